@@ -1,6 +1,6 @@
 import type { Api } from '../cluster/api.ts';
 import { apiPath } from '../cluster/paths.ts';
-import { helmOwner, type ReleaseName } from '../crd/ownership.ts';
+import { claimedFor, helmOwner, type ReleaseName } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import type { Manifest } from '../documents/predict.ts';
 import type { World } from '../operations/check/check.ts';
@@ -46,16 +46,8 @@ async function owningRelease(
 }
 
 /** Helm refuses to install or upgrade a chart whose templates hold a CRD that exists without these marks. */
-function markForHelm({ crd: { metadata }, notes }: Manifest, live?: Crd, release?: ReleaseName): void {
+function markForHelm({ crd, notes }: Manifest, live?: Crd, release?: ReleaseName): void {
   if (live) return;
-  if (!release) {
-    notes.push('Helm adopts this templated CRD only if it is created with --release and --namespace');
-    return;
-  }
-  metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
-  metadata.annotations = {
-    ...metadata.annotations,
-    'meta.helm.sh/release-name': release.name,
-    'meta.helm.sh/release-namespace': release.namespace,
-  };
+  if (release) crd.metadata = claimedFor(crd.metadata, release);
+  else notes.push('Helm adopts this templated CRD only if it is created with --release and --namespace');
 }

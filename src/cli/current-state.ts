@@ -1,10 +1,11 @@
 import { findVersion } from '../crd/crd.ts';
 import { applyDefaults } from '../crd/schema/defaults.ts';
+import { isObject } from '../crd/schema/json.ts';
 import { prune } from '../crd/schema/prune.ts';
 import { schemaAt } from '../crd/schema/structure.ts';
 import type { Crd, JsonObject, KubeObject } from '../crd/types.ts';
 import { isCrd, toCrd } from '../documents/crd.ts';
-import { type Document, InputError, isFields } from '../documents/document.ts';
+import { type Document, InputError } from '../documents/document.ts';
 import { parseDocuments } from '../documents/parse.ts';
 import { findCopies, readCrd, readObjects } from '../operations/backup/read.ts';
 import { isFolder, readInputs, STDIN } from './read-input.ts';
@@ -50,7 +51,7 @@ function currentCrd(document: Document, earlier: Crd[]): Crd {
     throw new InputError(document, `--from has ${crd.metadata.name} twice`);
   }
   const { status } = document.object;
-  const stored = isFields(status) && Array.isArray(status.storedVersions) ? status.storedVersions : [];
+  const stored = isObject(status) && Array.isArray(status.storedVersions) ? status.storedVersions : [];
   return stored.length > 0 ? { ...crd, status: { storedVersions: stored.map(String) } } : crd;
 }
 
@@ -61,10 +62,10 @@ function asObjectOf(crd: Crd, document: Document): KubeObject[] {
   if (kind !== crd.spec.names.kind || group !== crd.spec.group) return [];
   if (!findVersion(crd, version))
     throw new InputError(document, `its apiVersion is no version of ${crd.metadata.name}`);
-  if (!isFields(metadata)) throw new InputError(document, 'the object has no metadata');
+  if (!isObject(metadata)) throw new InputError(document, 'the object has no metadata');
 
   const name = String(metadata.name ?? metadata.generateName ?? 'unnamed');
-  const recorded = Array.isArray(metadata.managedFields) ? metadata.managedFields.filter(isFields) : [];
+  const recorded = Array.isArray(metadata.managedFields) ? metadata.managedFields.filter(isObject) : [];
   const managedFields =
     recorded.length > 0 ? recorded : [{ manager: document.source, apiVersion: `${group}/${version}` }];
   const schema = schemaAt(crd, version);

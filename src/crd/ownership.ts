@@ -2,6 +2,10 @@ import type { ObjectMeta } from './types.ts';
 
 export const HELM_RESOURCE_POLICY = 'helm.sh/resource-policy';
 
+const MANAGED_BY = 'app.kubernetes.io/managed-by';
+const RELEASE_NAME = 'meta.helm.sh/release-name';
+const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+
 export interface ReleaseName {
   name: string;
   namespace: string;
@@ -9,7 +13,20 @@ export interface ReleaseName {
 
 /** The Helm release that claims the object. Helm does not mark what it installs from `crds/`. */
 export function helmOwner({ annotations = {} }: ObjectMeta): ReleaseName | undefined {
-  const name = annotations['meta.helm.sh/release-name'];
-  const namespace = annotations['meta.helm.sh/release-namespace'];
+  const name = annotations[RELEASE_NAME];
+  const namespace = annotations[RELEASE_NAMESPACE];
   return name && namespace ? { name, namespace } : undefined;
+}
+
+export function isManagedByHelm({ labels }: ObjectMeta): boolean {
+  return labels?.[MANAGED_BY] === 'Helm';
+}
+
+/** With the marks that Helm puts on what a release's templates hold. */
+export function claimedFor(metadata: ObjectMeta, { name, namespace }: ReleaseName): ObjectMeta {
+  return {
+    ...metadata,
+    labels: { ...metadata.labels, [MANAGED_BY]: 'Helm' },
+    annotations: { ...metadata.annotations, [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace },
+  };
 }

@@ -1,5 +1,6 @@
+import { isObject } from '../crd/schema/json.ts';
 import type { Shape } from './crd-shape.ts';
-import { type Fields, isFields } from './document.ts';
+import type { Fields } from './document.ts';
 
 export interface Faults {
   /** Called with the path of each field that the shape lacks. The field is dropped. */
@@ -25,7 +26,7 @@ export function conform(value: unknown, shape: Shape, path: string, faults: Faul
       if (!Array.isArray(value)) break;
       return value.map((item, index) => conform(item ?? zero(shape.of), shape.of, `${path}[${index}]`, faults));
     case 'map':
-      if (!isFields(value)) break;
+      if (!isObject(value)) break;
       return Object.fromEntries(
         Object.entries(value).map(([key, item]) => [
           key,
@@ -33,7 +34,7 @@ export function conform(value: unknown, shape: Shape, path: string, faults: Faul
         ]),
       );
     case 'struct':
-      if (isFields(value)) return conformFields(value, shape.fields, path, faults);
+      if (isObject(value)) return conformFields(value, shape.fields, path, faults);
       if (typeof value === shape.or) return value;
       break;
     default:

@@ -30,7 +30,3 @@ export function countLines(text: string, from: number, to: number): number {
   for (let at = from; at < to; at++) if (text[at] === '\n') count++;
   return count;
 }
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}

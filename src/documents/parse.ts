@@ -1,4 +1,5 @@
-import { type Document, type Excerpt, InputError, isFields } from './document.ts';
+import { isObject } from '../crd/schema/json.ts';
+import { type Document, type Excerpt, InputError } from './document.ts';
 import { parseExact } from './exact-json.ts';
 import { splitJson } from './json-stream.ts';
 import { LIMITS, TOO_LARGE } from './limits.ts';
@@ -40,12 +41,12 @@ function fromYaml(input: Excerpt, exact: boolean): Document[] {
 
 function unpack(excerpt: Excerpt, value: unknown): Document[] {
   if (Array.isArray(value)) return value.flatMap((item) => unpack(excerpt, item));
-  if (!isFields(value) || !(value.kind || value.apiVersion)) return [];
+  if (!isObject(value) || !(value.kind || value.apiVersion)) return [];
   const { apiVersion, kind, items } = value;
   if (typeof kind !== 'string' || !kind.endsWith('List') || !Array.isArray(items)) {
     return [{ ...excerpt, object: value }];
   }
   // The API server leaves the type off the items of a built-in kind's list.
   const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
-  return items.filter(isFields).flatMap((item) => unpack(excerpt, { ...type, ...item }));
+  return items.filter(isObject).flatMap((item) => unpack(excerpt, { ...type, ...item }));
 }

@@ -1,6 +1,6 @@
 import { storageVersion, storedVersions } from '../crd/crd.ts';
-import type { Crd, CrdSpec, ManagedFieldsEntry } from '../crd/types.ts';
-import { isFields } from './document.ts';
+import { isObject } from '../crd/schema/json.ts';
+import type { Crd, CrdSpec, Json, ManagedFieldsEntry } from '../crd/types.ts';
 import { stringifyExact } from './exact-json.ts';
 
 /** A CRD to be written. */
@@ -82,14 +82,14 @@ function holdsCertificate(bundle: unknown): boolean {
 }
 
 function valueAt(root: unknown, path: string[]): unknown {
-  return path.reduce((node, key) => (isFields(node) ? node[key] : undefined), root);
+  return path.reduce((node, key) => (isObject(node) ? node[key] : undefined), root);
 }
 
 /** Does nothing if the parent is missing. */
 export function setAt(root: object, path: string[], value: unknown): void {
   const parent = valueAt(root, path.slice(0, -1));
   const key = path.at(-1) as string;
-  if (!isFields(parent)) return;
+  if (!isObject(parent)) return;
   if (value === undefined) delete parent[key];
-  else parent[key] = value;
+  else parent[key] = value as Json;
 }

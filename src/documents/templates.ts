@@ -1,4 +1,5 @@
-import { type Document, type Fields, InputError, isFields } from './document.ts';
+import { isObject } from '../crd/schema/json.ts';
+import { type Document, type Fields, InputError } from './document.ts';
 
 export const UNRENDERED =
   'this is an unrendered Helm template: render it with "helm template", or pass the chart with --chart';
@@ -15,7 +16,7 @@ export function refuseTemplate(document: Document): void {
 }
 
 function fieldsOf(value: unknown): Fields {
-  return isFields(value) ? value : {};
+  return isObject(value) ? value : {};
 }
 
 function findAction(value: unknown): string | undefined {

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { isObject } from '../crd/schema/json.ts';
 import type { KubeObject } from '../crd/types.ts';
-import { isFields } from '../documents/document.ts';
 import { parseExact, stringifyExact } from '../documents/exact-json.ts';
 
 const SECRET_TYPE = 'helm.sh/release.v1';
@@ -46,9 +46,9 @@ export async function encodeRelease(release: Release): Promise<string> {
 }
 
 function isRelease(value: unknown): value is Release {
-  if (!isFields(value) || typeof value.name !== 'string' || !isFields(value.chart)) return false;
+  if (!isObject(value) || typeof value.name !== 'string' || !isObject(value.chart)) return false;
   const files = value.chart.files ?? [];
-  const isFile = (file: unknown): boolean => isFields(file) && typeof file.name === 'string';
+  const isFile = (file: unknown): boolean => isObject(file) && typeof file.name === 'string';
   return typeof (value.manifest ?? '') === 'string' && Array.isArray(files) && files.every(isFile);
 }
 

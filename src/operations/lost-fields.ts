@@ -1,11 +1,12 @@
-import { type Fields, isFields } from '../documents/document.ts';
+import { isObject } from '../crd/schema/json.ts';
+import type { Fields } from '../documents/document.ts';
 
 /** The paths of what `whole` has and `pruned` lacks. List indexes are `[*]`. */
 export function lostFields(whole: unknown, pruned: unknown, path = ''): string[] {
   if (Array.isArray(whole) && Array.isArray(pruned)) {
     return whole.flatMap((item, index) => lostFields(item, pruned[index], `${path}[*]`));
   }
-  if (!isFields(whole) || !isFields(pruned)) return [];
+  if (!isObject(whole) || !isObject(pruned)) return [];
   return Object.keys(whole).flatMap((key) => lostField(whole, pruned, key, path ? `${path}.${key}` : key));
 }
 

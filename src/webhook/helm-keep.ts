@@ -1,4 +1,4 @@
-import { HELM_RESOURCE_POLICY } from '../crd/ownership.ts';
+import { HELM_RESOURCE_POLICY, isManagedByHelm } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { exceptionFor, type Policy, settingsFor, type User } from '../policy/policy.ts';
 import type { Route } from './app.ts';
@@ -13,9 +13,9 @@ export function helmKeepRoute(policy: () => Policy): Route<Crd> {
     failsOpen: true,
     handle({ request: { operation, object, userInfo } }): AdmissionResponse {
       if (operation === 'DELETE') return ADMIT;
-      const { name, labels, annotations } = object.metadata;
+      const { name, annotations } = object.metadata;
       const isWanted =
-        labels?.['app.kubernetes.io/managed-by'] === 'Helm' &&
+        isManagedByHelm(object.metadata) &&
         annotations?.[HELM_RESOURCE_POLICY] === undefined &&
         isProtected(policy(), name, userInfo);
       return isWanted ? annotate(object.metadata, HELM_RESOURCE_POLICY, 'keep') : ADMIT;
