@@ -3,8 +3,8 @@ import type { Api } from './api.ts';
 import { listPages } from './list.ts';
 import { VALIDATING_WEBHOOKS } from './paths.ts';
 
-/** The webhook that judges CRD changes has this name whatever the install is called. */
-const GUARD_WEBHOOK = 'crds.crd-keeper.internal';
+/** It has this name whatever the install is called, and no match condition of the chart's own. */
+const GUARD_WEBHOOK = 'deletes.crd-keeper.internal';
 
 /** How the API server's errors name any of the guard's webhooks. */
 export const DENIED_BY_GUARD = /admission webhook "[a-z-]+\.crd-keeper\.internal" denied the request: /;
@@ -14,10 +14,16 @@ export interface Install {
   name: string;
   namespace: string;
   hasCaBundle: boolean;
+  /** The names of the operator's match conditions, which may exempt any CRD or user. */
+  conditions: string[];
 }
 
 interface Configuration {
-  webhooks?: { name: string; clientConfig: { service?: ServiceReference; caBundle?: string } }[];
+  webhooks?: {
+    name: string;
+    clientConfig: { service?: ServiceReference; caBundle?: string };
+    matchConditions?: { name: string }[];
+  }[];
 }
 
 /** The install that is registered with the API server, under any name and in any namespace. */
@@ -25,7 +31,9 @@ export async function findInstall(api: Api): Promise<Install | undefined> {
   for await (const { objects } of listPages<Configuration>(api, VALIDATING_WEBHOOKS)) {
     const guard = objects.flatMap(({ webhooks }) => webhooks ?? []).find(({ name }) => name === GUARD_WEBHOOK);
     const { service, caBundle } = guard?.clientConfig ?? {};
-    if (service) return { name: service.name, namespace: service.namespace, hasCaBundle: Boolean(caBundle) };
+    if (!service) continue;
+    const conditions = guard?.matchConditions?.map(({ name }) => name) ?? [];
+    return { name: service.name, namespace: service.namespace, hasCaBundle: Boolean(caBundle), conditions };
   }
   return undefined;
 }

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { APPLY_PATCH } from '../../src/cluster/api.ts';
-import { corePath, crdPath, subPath } from '../../src/cluster/paths.ts';
+import { corePath, crdPath, subPath, VALIDATING_WEBHOOKS } from '../../src/cluster/paths.ts';
 import { accountWith, cli, cliJson } from '../support/cli.ts';
 import { createCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
@@ -145,6 +145,22 @@ describe('with a guard of another name that fails open', () => {
     expect(checked).toMatchObject({ code: 0, policy: 'ConfigMap crd-keeper/other-policy' });
     const refused = await cli(plane, ['approve', '--delete', nameOf('pending'), '--no-backup', '--yes']);
     expect(refused).toMatchObject({ code: 1, stdout: expect.stringContaining('admin is not an approver') });
+  });
+
+  test('a match condition that exempts the first CRD is a note, and no finding', async () => {
+    const [{ crd: first }] = (await audit()).crds;
+    const matchConditions = [{ name: 'not-the-first', expression: `oldObject.metadata.name != '${first}'` }];
+    await plane.api.text({
+      method: 'PATCH',
+      path: subPath(VALIDATING_WEBHOOKS, 'other'),
+      contentType: 'application/strategic-merge-patch+json',
+      body: { webhooks: ['crds', 'deletes'].map((name) => ({ name: `${name}.crd-keeper.internal`, matchConditions })) },
+    });
+    const dryDelete = () => plane.kubectl(['delete', 'crd', first, '--dry-run=server']);
+    await waitFor('the condition', async () => !(await dryDelete()).stderr.includes('[objects-deleted]'));
+    const result = await audit();
+    expect(idsOf(result)).toEqual([]);
+    expect(result.notes).toContainEqual(expect.stringContaining('match conditions (not-the-first)'));
   });
 
   test('an invalid policy and a webhook that is down are findings', async () => {

@@ -13,6 +13,8 @@ export const GUARD_NOT_ANSWERING = 'guard-not-answering';
 /** The webhook refuses this under any policy, so its objection proves that it answers, also where it fails open. */
 const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;
 const OBJECTION = '[approval-refused]';
+/** A webhook that hangs and fails open holds each probe for its whole timeout. */
+const MAX_PROBES = 10;
 
 export const guardDown: ClusterCheck = {
   subject: "crd-keeper's webhook",
@@ -23,7 +25,14 @@ export const guardDown: ClusterCheck = {
       const fix = 'Install it from manifests/install.yaml or the Helm chart';
       return [{ id: 'guard-missing', message: "crd-keeper's webhook is not installed, so no CRD is protected", fix }];
     }
-    const cause = install.hasCaBundle ? await whyNoAnswer(cluster) : 'it has no caBundle yet';
+    const isNarrowed = install.conditions.length > 0;
+    if (isNarrowed)
+      cluster.note(
+        `what the webhook's match conditions (${install.conditions.join(', ')}) exempt is not protected, whatever the table says`,
+      );
+    const cause = install.hasCaBundle
+      ? await whyNoAnswer(cluster, isNarrowed ? MAX_PROBES : 1)
+      : 'it has no caBundle yet';
     if (!cause) return [];
     return [
       {
@@ -48,14 +57,16 @@ export const policyInvalid: ClusterCheck = {
   },
 };
 
-async function whyNoAnswer({ api, crds: [crd], note }: Cluster): Promise<string | undefined> {
-  if (!crd) {
+/** Tries CRDs of different groups, since a match condition may exempt some. */
+async function whyNoAnswer({ api, crds, note }: Cluster, probes: number): Promise<string | undefined> {
+  const names = [...new Map(crds.map(({ spec, metadata }) => [spec.group, metadata.name])).values()].slice(0, probes);
+  if (names.length === 0) {
     note('there is no CRD with which to test whether the webhook answers');
     return undefined;
   }
   try {
-    const answered = (await probe(api, crd.metadata.name)).includes(OBJECTION);
-    return answered ? undefined : `a dry run on ${crd.metadata.name} went through unchecked`;
+    for (const name of names) if ((await probe(api, name)).includes(OBJECTION)) return undefined;
+    return `a dry run on ${names.join(', ')} went through unchecked`;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.message.includes(OBJECTION)) return undefined;
