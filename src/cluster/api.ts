@@ -55,12 +55,12 @@ export function connect(options: ClusterOptions): Api {
 
 async function open(credentials: Credentials, request: ApiRequest): Promise<http.IncomingMessage> {
   for (let attempt = 0; ; attempt++) {
-    const auth = await credentials.current();
-    const response = await send(credentials.server, auth, request);
+    const target = await credentials.current();
+    const response = await send(credentials.server, target, request);
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const error = ApiError.fromBody(code, await read(response));
-    if (code === 401 && attempt === 0) credentials.discard(auth);
+    if (code === 401 && attempt === 0) credentials.discard(target);
     else if (code === 429 && attempt < MAX_RETRIES) {
       const pause = 1000 * (Number(response.headers['retry-after']) || 1);
       await sleep(pause, undefined, { signal: request.signal }).catch(() => Promise.reject(error));
@@ -68,26 +68,27 @@ async function open(credentials: Credentials, request: ApiRequest): Promise<http
   }
 }
 
-function send(server: string, auth: https.RequestOptions, request: ApiRequest): Promise<http.IncomingMessage> {
+function send(server: string, target: https.RequestOptions, request: ApiRequest): Promise<http.IncomingMessage> {
   const { method = 'GET', body, signal } = request;
-  const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
-  const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
   const headers = {
-    ...auth.headers,
+    ...target.headers,
     'user-agent': 'crd-keeper',
     accept: request.accept ?? 'application/json',
     ...(body !== undefined && { 'content-type': request.contentType ?? 'application/json' }),
   };
+  const path = `${target.path}${request.path}?${queryString(request)}`;
   return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
     let answered = false;
-    const outgoing = (server.startsWith('http:') ? http : https).request(
-      `${server}${request.path}?${search}`,
-      { ...auth, method, headers, signal, timeout: CONNECT_MS },
-      (response) => {
-        answered = true;
-        resolve(response);
-      },
-    );
+    const transport = target.protocol === 'http:' ? http : https;
+    const outgoing = transport.request({ ...target, path, method, headers, timeout: CONNECT_MS }, (response) => {
+      answered = true;
+      resolve(response);
+    });
+    // Node's own `signal` option watches every event of the stream, which shows in a delete verdict.
+    const abort = (): unknown => outgoing.destroy(signal?.reason);
+    signal?.addEventListener('abort', abort);
+    outgoing.on('close', () => signal?.removeEventListener('abort', abort));
     // Takes over from CONNECT_MS once the socket is connected.
     outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
     outgoing.on('error', (error: NodeJS.ErrnoException) => {
@@ -95,20 +96,33 @@ function send(server: string, auth: https.RequestOptions, request: ApiRequest): 
       if (signal?.aborted) reject(signal.reason);
       // The server may close a kept connection just as it is reused.
       else if (outgoing.reusedSocket && method === 'GET' && error.code === 'ECONNRESET') {
-        resolve(send(server, auth, request));
+        resolve(send(server, target, request));
       } else reject(new Error(`cannot reach the API server at ${server}: ${messageOf(error) || error.code}`));
     });
     outgoing.end(body === undefined || typeof body === 'string' ? body : JSON.stringify(body));
   });
 }
 
-async function read(response: http.IncomingMessage, maxBytes = Number.POSITIVE_INFINITY): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBytes) throw new ResponseTooLarge(`the API server's answer is larger than ${maxBytes} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, size).toString();
+function queryString({ query = {} }: ApiRequest): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return given.map(([key, value]) => `${key}=${encodeURIComponent(String(value))}`).join('&');
+}
+
+/** Resolves at the last byte. Node puts the connection away before `end`, which a delete verdict need not wait for. */
+function read(response: http.IncomingMessage, maxBytes = Number.POSITIVE_INFINITY): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const take = (): void => {
+      for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) {
+        size += chunk.length;
+        chunks.push(chunk);
+      }
+      if (size > maxBytes)
+        response.destroy(new ResponseTooLarge(`the API server's answer is larger than ${maxBytes} bytes`));
+      else if (response.complete) resolve(Buffer.concat(chunks.splice(0)).toString());
+    };
+    response.on('readable', take).on('error', reject);
+    take();
+  });
 }

@@ -1,4 +1,5 @@
 import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../crd/errors.ts';
 import { type ClusterOptions, loadKubeConfig } from './kubeconfig.ts';
@@ -10,7 +11,7 @@ export interface Credentials {
   readonly server: string;
   /** The namespace of the kubeconfig's context, or of the pod. */
   readonly namespace?: string;
-  /** TLS settings, headers and the agent for a request. */
+  /** The address, headers and agent for a request. Its `path` is the prefix of every path. */
   current(): Promise<https.RequestOptions>;
   /** After a 401 on `refused`: read the kubeconfig again, and run its plugin again. */
   discard(refused: https.RequestOptions): void;
@@ -20,6 +21,7 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   const first = loadKubeConfig(options);
   // Pinned, so that a `kubectl config use-context` in another terminal cannot move a running command.
   const pinned = { ...options, context: first.getCurrentContext() };
+  const server = (first.getCurrentCluster()?.server ?? '').replace(/\/+$/, '');
   // The library makes an agent per request, which costs a TLS handshake each time.
   const agent = new https.Agent({ keepAlive: true, maxFreeSockets: 16 });
   let config: KubeConfig | undefined = first;
@@ -29,6 +31,8 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   async function authenticate(): Promise<https.RequestOptions> {
     const request: https.RequestOptions = {};
     try {
+      const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
+      Object.assign(request, { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') });
       config ??= loadKubeConfig(pinned);
       await config.applyToHTTPSOptions(request);
     } catch (error) {
@@ -41,7 +45,7 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   }
 
   return {
-    server: (first.getCurrentCluster()?.server ?? '').replace(/\/+$/, ''),
+    server,
     namespace: first.getContextObject(first.getCurrentContext())?.namespace,
     current(): Promise<https.RequestOptions> {
       if (!cached || Date.now() - cached.at > REFRESH_MS) {

@@ -11,7 +11,8 @@ export type VerifyCrd = (crd: Crd, signal?: AbortSignal) => Promise<void>;
 
 /** Anything on the pod network can post a review, so its word that a resource is a CRD is not taken. */
 export function crdVerifier(api: Api): VerifyCrd {
-  const uids = new LRUCache<string, string>({ max: 2000, ttl: 60_000 });
+  // With any other resolution, each look-up sets a timer.
+  const uids = new LRUCache<string, string>({ max: 2000, ttl: 60_000, ttlResolution: 0 });
   return async (crd, signal) => {
     const { name, uid } = crd.metadata;
     if (uid !== undefined && uids.get(name) === uid && name === resourceOf(crd)) return;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import { CLEANUP_FINALIZER, findVersion, storedVersions } from './crd.ts';
 import { isObject, memoize } from './schema/json.ts';
@@ -31,7 +31,7 @@ export const changeDigest = memoize((change: Change): string => {
     skipsCleanup(change),
   ];
   const identity = JSON.stringify([change.before.metadata.uid, change.type, update], canonicalValue);
-  return createHash('sha256').update(identity).digest('hex');
+  return hash('sha256', identity);
 });
 
 /** Fills in the API server's defaults, and leaves out the `caBundle`, which injectors rotate at any time. */

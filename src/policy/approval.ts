@@ -1,6 +1,7 @@
 import parseDuration from 'parse-duration';
 import { changeDigest } from '../crd/change.ts';
 import { APPROVAL_ANNOTATION } from '../crd/names.ts';
+import { memoize } from '../crd/schema/json.ts';
 import type { Change, Crd } from '../crd/types.ts';
 import { includesUser, type Policy, type User } from './policy.ts';
 
@@ -8,9 +9,9 @@ import { includesUser, type Policy, type User } from './policy.ts';
 const CLOCK_SKEW_MS = 60_000;
 const TOKEN = /^((?:delete|update)\.[0-9a-f]{24})\.(\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\dZ)$/;
 
-export function maxAgeMs(policy: Policy): number {
-  return Math.min(parseDuration(policy.approvals?.maxAge ?? '24h') ?? 0, 3650 * 86_400_000);
-}
+export const maxAgeMs = memoize((policy: Policy): number =>
+  Math.min(parseDuration(policy.approvals?.maxAge ?? '24h') ?? 0, 3650 * 86_400_000),
+);
 
 /** Such as `delete.<digest>.2027-01-31T12:00:00Z`. It is no secret: what counts is who may set the annotation. */
 export function approvalToken(change: Change, policy: Policy, now: number): string {

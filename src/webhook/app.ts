@@ -1,6 +1,5 @@
 import type { ServerOptions } from 'node:https';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyRequest } from 'fastify';
-import parseDuration from 'parse-duration';
 import type { Logger } from 'pino';
 import { messageOf } from '../crd/errors.ts';
 import { clip, defuse, oneLine } from '../report/text.ts';
@@ -58,7 +57,8 @@ export function buildApp({ routes, log, metrics, https }: AppOptions): FastifyIn
       const request = route.read(http.body);
       const bytes = Number(http.headers['content-length']) || 2 ** 20;
       const response = await answer(route, { request, bytes, deadline: arrived + budget(http.query.timeout) }, log);
-      metrics.reviewed(route.path, (Date.now() - arrived) / 1000);
+      const seconds = (Date.now() - arrived) / 1000;
+      setImmediate(() => metrics.reviewed(route.path, seconds));
       return {
         apiVersion: 'admission.k8s.io/v1',
         kind: 'AdmissionReview',
@@ -97,7 +97,7 @@ async function answer<T>(route: Route<T>, call: Omit<Call<T>, 'signal'>, log: Lo
 
 /** The API server's clock started before ours, and it rounds `?timeout=` up to whole seconds. */
 function budget(timeout: unknown): number {
-  const asked = typeof timeout === 'string' && timeout.length < 20 ? parseDuration(timeout) : null;
-  const total = asked && asked > 0 ? Math.min(asked, MAX_TIMEOUT_MS) : DEFAULT_TIMEOUT_MS;
+  const asked = typeof timeout === 'string' && timeout.endsWith('s') ? 1000 * Number(timeout.slice(0, -1)) : 0;
+  const total = asked > 0 ? Math.min(asked, MAX_TIMEOUT_MS) : DEFAULT_TIMEOUT_MS;
   return total - Math.min(1500, total / 4);
 }

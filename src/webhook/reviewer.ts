@@ -50,7 +50,9 @@ export function createReviewer({ source, verify, scan, policy, log }: ReviewerDe
     const unchecked = (cause: string): Decision =>
       decide(change, { ...NOTHING_FOUND, gap: gapOver([{ rule: 'check-incomplete' }], cause) }, circumstances);
 
-    if (nestsDeeper(change, MAX_DEPTH)) return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
+    if (change.type === 'update' && nestsDeeper(change, MAX_DEPTH)) {
+      return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
+    }
     try {
       return await judge(change, after(verified, source), circumstances, { signal, runScans });
     } catch (error) {

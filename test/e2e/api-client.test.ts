@@ -1,5 +1,9 @@
-import { writeFile } from 'node:fs/promises';
+import { once } from 'node:events';
+import { readFile, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { connect as dial } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/cluster/api.ts';
@@ -46,4 +50,29 @@ test.concurrent('a token file is read again after a 401', async () => {
   await must(plane.kubectl(['create', 'serviceaccount', 'rotated']));
   await writeFile(tokenFile, await must(plane.kubectl(['create', 'token', 'rotated'])));
   expect(await api.json({ path: apiPath`/apis` })).toMatchObject({ kind: 'APIGroupList' });
+});
+
+test.concurrent("requests go through the kubeconfig's proxy", async ({ onTestFinished }) => {
+  const { host, hostname, port } = new URL(plane.api.server);
+  const tunnels = [];
+  const proxy = createServer().on('connect', ({ url }, socket) => {
+    tunnels.push(url);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, dial(port, hostname), socket, () => {});
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => proxy.close());
+  const config = JSON.parse(await readFile(plane.kubeconfig, 'utf8'));
+  config.clusters[0].cluster['proxy-url'] = `http://127.0.0.1:${proxy.address().port}`;
+  const kubeconfig = join(plane.dir, 'proxied');
+  await writeFile(kubeconfig, JSON.stringify(config));
+  expect(await connect({ kubeconfig }).json({ path: apiPath`/apis` })).toMatchObject({ kind: 'APIGroupList' });
+  expect(tunnels).toEqual([host]);
+});
+
+test.concurrent('requests in a row use kept connections', async () => {
+  const api = connect({ kubeconfig: plane.kubeconfig });
+  for (let i = 0; i < 10; i++) await api.text({ path: apiPath`/version` });
+  const response = await api.stream({ path: apiPath`/version` });
+  expect(response.resume().req.reusedSocket).toBe(true);
 });

@@ -8,7 +8,7 @@ import { findCrd } from '../../src/cluster/crds.ts';
 import { ApiError } from '../../src/cluster/errors.ts';
 import { apiPath, crdPath, subPath } from '../../src/cluster/paths.ts';
 import { backUp as backUpWith } from '../../src/operations/backup/backup.ts';
-import { accountWith, cli, cliJson, killAfterWrites, scratch } from '../support/cli.ts';
+import { accountWith, cli, cliJson, scratch } from '../support/cli.ts';
 import {
   createCrd,
   createObject,
@@ -19,6 +19,7 @@ import {
   useControlPlane,
 } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
+import { killAfterWrites } from '../support/relay.ts';
 
 const plane = useControlPlane({ controllers: true });
 

@@ -1,10 +1,7 @@
-import { once } from 'node:events';
 import { mkdtempSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
-import { must, run, startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
+import { must, run } from '../../scripts/control-plane/process.ts';
 
 /** Runs the built program with no cluster, unless the arguments name one. */
 export const offline = (args, options = {}) => run(process.execPath, [MAIN, ...args], options);
@@ -18,40 +15,6 @@ export async function cliJson(plane, args, options = {}) {
   const { code, stdout, stderr } = await cli(plane, [...args, '-o', 'json'], options);
   if (!stdout) throw new Error(`exit ${code} with no result: ${stderr}`);
   return { code, ...JSON.parse(stdout) };
-}
-
-/** Kills a command at an exact point: it reaches the API server through a relay that stalls after this many writes. */
-export async function killAfterWrites(plane, args, writes) {
-  let [started, finished] = [0, 0];
-  const relay = createServer(async (request, response) => {
-    const { method, headers } = request;
-    const body = (await text(request).catch(() => '')) || undefined;
-    if (body && ++started > writes) return;
-    const url = new URL(request.url, 'http://relay');
-    const query = Object.fromEntries(url.searchParams);
-    const forwarded = {
-      method,
-      path: url.pathname,
-      query,
-      body,
-      contentType: headers['content-type'],
-      accept: headers.accept,
-    };
-    await plane.api.text(forwarded).then(
-      (answer) => response.end(answer),
-      (error) => response.writeHead(error.code).end(JSON.stringify(error.status)),
-    );
-    if (body) finished++;
-  });
-  await once(relay.listen(0, '127.0.0.1'), 'listening');
-  const kubeconfig = kubeconfigAt(plane.dir, `http://127.0.0.1:${relay.address().port}`);
-  const running = startDaemon(process.execPath, [MAIN, ...args, '--kubeconfig', kubeconfig]);
-  try {
-    await waitFor('the command to be midway', async () => finished === writes, running);
-  } finally {
-    await running.stop();
-    relay.close().closeAllConnections();
-  }
 }
 
 /** A kubeconfig without credentials. */

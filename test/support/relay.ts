@@ -2,19 +2,26 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { pipeline } from 'node:stream';
+import { MAIN } from '../../scripts/control-plane/guard.ts';
+import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
 import { loadCredentials } from '../../src/cluster/credentials.ts';
 import { kubeconfigAt } from './cli.ts';
 
-/** Passes requests to the real API server as `kubeconfig`'s user. `before(url)` may delay one, and sees them all. */
+/** Passes requests to the real API server as `kubeconfig`'s user. `before(url, method)` may delay one, and sees them all. */
 export async function startRelay(plane, kubeconfig) {
   const credentials = loadCredentials({ kubeconfig });
   const relay = { answers: [], dropConnections: () => server.closeAllConnections() };
   const server = createServer(async (incoming, outgoing) => {
-    await relay.before?.(incoming.url);
+    await relay.before?.(incoming.url, incoming.method);
     const auth = await credentials.current();
-    const options = { ...auth, method: incoming.method, headers: { ...incoming.headers, ...auth.headers } };
-    const upstream = request(credentials.server + incoming.url, options, (answer) => {
-      relay.answers.push({ url: incoming.url, code: answer.statusCode });
+    const options = {
+      ...auth,
+      path: incoming.url,
+      method: incoming.method,
+      headers: { ...incoming.headers, ...auth.headers },
+    };
+    const upstream = request(options, (answer) => {
+      relay.answers.push({ url: incoming.url, method: incoming.method, code: answer.statusCode });
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       pipeline(answer, outgoing, () => {});
     });
@@ -24,4 +31,19 @@ export async function startRelay(plane, kubeconfig) {
   relay.kubeconfig = kubeconfigAt(plane.dir, `http://127.0.0.1:${server.address().port}`);
   relay.stop = () => server.close().closeAllConnections();
   return relay;
+}
+
+/** Kills a command at an exact point: it reaches the API server through a relay that stalls after this many writes. */
+export async function killAfterWrites(plane, args, writes) {
+  const relay = await startRelay(plane, plane.kubeconfig);
+  let started = 0;
+  relay.before = (_, method) => method !== 'GET' && ++started > writes && new Promise(() => {});
+  const finished = async () => relay.answers.filter(({ method }) => method !== 'GET').length === writes;
+  const running = startDaemon(process.execPath, [MAIN, ...args, '--kubeconfig', relay.kubeconfig]);
+  try {
+    await waitFor('the command to be midway', finished, running);
+  } finally {
+    await running.stop();
+    relay.stop();
+  }
 }

@@ -48,7 +48,7 @@ test('a failed scan thread loses no finding that was certain, and can be approve
 test('an API server that never answers gets a denial at the deadline', async () => {
   const census = (_, signal) =>
     new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
-  const { status } = await answer(validating({ source: { census } }), reviewOf(live()), { timeout: '100ms' });
+  const { status } = await answer(validating({ source: { census } }), reviewOf(live()), { timeout: '0.1s' });
   expect(status.message).toContain('the API server did not answer in time [check-incomplete]');
 });
 
