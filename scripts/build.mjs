@@ -47,6 +47,8 @@ await build({
   // The source text stays in memory. Names are kept, for stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
+  // node-fetch loads 300 KB of it, to use only where Node has no URL class.
+  alias: { 'whatwg-url': 'node:url' },
   plugins: [shakeGenerated, requireHttp],
   logLevel: 'warning',
 });

@@ -3,8 +3,8 @@ import { BlockList, isIP } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { load } from 'js-yaml';
 import { getProxyForUrl } from 'proxy-from-env';
-import { parse } from 'yaml';
 import { messageOf } from '../crd/errors.ts';
 
 export interface ClusterOptions {
@@ -54,7 +54,9 @@ function merge(config: KubeConfig, parts: KubeConfig[]): void {
 function readFile(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
-    const raw: { users?: { name: string; user?: { tokenFile?: string } }[] } | null = parse(readFileSync(file, 'utf8'));
+    const raw = load(readFileSync(file, 'utf8')) as {
+      users?: { name: string; user?: { tokenFile?: string } }[];
+    } | null;
     if (!raw) return config;
     config.loadFromFile(file);
     // The library does not know `tokenFile`.

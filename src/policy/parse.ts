@@ -9,7 +9,12 @@ import type { Policy } from './policy.ts';
 const MAX_LENGTH = 2 ** 20;
 const MAX_PROBLEMS = 5;
 
-const validate = new Ajv({ allErrors: true, meta: false, validateSchema: false }).compile<Policy>(schema);
+const validate = new Ajv({
+  allErrors: true,
+  meta: false,
+  validateSchema: false,
+  code: { optimize: false },
+}).compile<Policy>(schema);
 
 /** Throws an error that gives the path of each unknown key or bad value. */
 export function parsePolicy(text: string): Policy {

@@ -1,6 +1,5 @@
 import { readFile } from 'node:fs/promises';
 import type { Server } from 'node:https';
-import { setFlagsFromString } from 'node:v8';
 import { type Logger, pino } from 'pino';
 import { type Api, connect } from '../cluster/api.ts';
 import { crdVerifier } from '../cluster/known-crds.ts';
@@ -22,6 +21,9 @@ import { Scanner } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
 import { validateRoute } from './validate.ts';
 
+/** So that starting the scan thread does not compete with getting ready. */
+const SCANNER_DELAY_MS = 1000;
+
 export interface ServeOptions {
   cluster: ClusterOptions;
   name: string;
@@ -38,10 +40,6 @@ export interface ServeOptions {
 
 /** Runs the webhook until a signal stops it. */
 export async function serve(options: ServeOptions): Promise<void> {
-  // V8 would otherwise keep the code of every schema that ajv has ever compiled.
-  setFlagsFromString('--no-compilation-cache');
-  // And it would let garbage grow to four times what is live before collecting it.
-  setFlagsFromString('--heap-growing-percent=100');
   const { name, namespace, clientAuth } = options;
   const log = pino({ level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime });
   const api = connect(options.cluster);
@@ -81,7 +79,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   await health.listen({ host, port: options.healthPort });
   log.info({ port: options.port, healthPort: options.healthPort, namespace, install: name }, 'listening');
 
+  const warmUp = setTimeout(() => scanner.start(), SCANNER_DELAY_MS);
+
   await shutdown.drained;
+  clearTimeout(warmUp);
   stop.abort();
   scanner.stop();
   await health.close();

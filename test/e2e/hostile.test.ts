@@ -184,5 +184,8 @@ test('200 reviews at once, with 2 MB CRDs among them, are all answered in bounde
   expect(deletes.filter(({ status }) => !status.message.includes('[objects-deleted]'))).toEqual([]);
   // The chart's memory limit.
   expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(384 * 2 ** 20);
+  const young = (await plane.metrics()).match(/^crd_keeper_nodejs_heap_space_size_total_bytes\{space="new"\} (\d+)$/m);
+  // The most that Node 20 takes. Node 24 would take four times as much.
+  expect(Number(young[1])).toBeLessThanOrEqual(32 * 2 ** 20);
   await expectIntact(plane, live, 1);
 });

@@ -3,6 +3,7 @@ import parseDuration from 'parse-duration';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../crd/names.ts';
 import type { ServeOptions } from '../../webhook/serve.ts';
 import { collect, withExamples } from '../flags.ts';
+import { boundHeap } from '../heap.ts';
 
 interface ServeFlags {
   kubeconfig?: string;
@@ -49,6 +50,7 @@ export function serveCommand(): Command {
     .action(async (flags: ServeFlags) => {
       const options = serveOptions(flags);
       const { serve } = await import('../../webhook/serve.ts');
+      boundHeap();
       await serve(options);
       // Kept connections and unwritten Events must not hold up a pod's end.
       process.exit(0);

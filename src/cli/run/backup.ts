@@ -2,10 +2,12 @@ import { connect } from '../../cluster/api.ts';
 import { backUp, type Saved } from '../../operations/backup/backup.ts';
 import { EXIT } from '../exit.ts';
 import type { ClusterFlags } from '../flags.ts';
+import { boundHeap } from '../heap.ts';
 import { count, finish, type Line, noteLines } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
 export async function runBackup(names: string[], flags: ClusterFlags & { to: string }): Promise<void> {
+  boundHeap();
   const api = connect(flags);
   const crds = await withProgress((progress) => backUp(api, names, flags.to, progress));
   finish(flags, { kind: 'BackupResult', data: { crds }, lines: crds.flatMap(savedLines), exitCode: EXIT.ok });

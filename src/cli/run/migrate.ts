@@ -5,11 +5,13 @@ import { type Migration, migrate } from '../../operations/migrate/migrate.ts';
 import { confirm } from '../confirm.ts';
 import { EXIT } from '../exit.ts';
 import type { WriteFlags } from '../flags.ts';
+import { boundHeap } from '../heap.ts';
 import { count, dryRunLines, finish, type Line, noteLines } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
 export async function runMigrate(name: string, flags: WriteFlags & { dropFields?: boolean }): Promise<void> {
   const { dryRun = false, dropFields = false } = flags;
+  boundHeap();
   const api = connect(flags);
   const crd = await requireCrd(api, name);
   await confirm(flags, api.server, [

@@ -6,6 +6,7 @@ import { restore } from '../../operations/restore/restore.ts';
 import { confirm } from '../confirm.ts';
 import { EXIT } from '../exit.ts';
 import type { WriteFlags } from '../flags.ts';
+import { boundHeap } from '../heap.ts';
 import { count, dryRunLines, finish, type Line, noteLines } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
@@ -13,6 +14,7 @@ export async function runRestore(folder: string, flags: WriteFlags & { overwrite
   const { overwrite = false, dryRun = false } = flags;
   const copies = await findCopies(folder);
   if (copies.length === 0) throw new Error(`${folder} holds no backup`);
+  boundHeap();
   const api = connect(flags);
   const plan: Line[] = [];
   for (const copy of copies) {

@@ -38,7 +38,7 @@ interface Source {
 
 const sources = new LRUCache<string, Source>({
   maxSize: 500_000,
-  sizeCalculation: (_, text) => text.length + 50,
+  sizeCalculation: (_, text) => text.length + 250,
   memoMethod: readSource,
 });
 

@@ -74,7 +74,7 @@ function translate(schema: Schema): SchemaObject {
 }
 
 const validators = new LRUCache<string, ValidateFunction>({
-  max: 400,
+  max: 64,
   maxSize: 2 ** 20,
   sizeCalculation: (_, text) => text.length,
   // An Ajv instance holds on to all that it ever compiled, so each validator has its own.

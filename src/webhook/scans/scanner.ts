@@ -38,6 +38,11 @@ export class Scanner {
     this.#onEvent = onEvent;
   }
 
+  /** Starting the thread takes about as long as a small scan, so one is kept ready. After a failure, the next task starts it. */
+  start(): void {
+    this.#worker ??= this.#spawn();
+  }
+
   scan(request: ScanRequest): Promise<Report> {
     return this.#ask({ type: 'scan', ...request }, STILL_CHECKING) as Promise<Report>;
   }
@@ -57,8 +62,8 @@ export class Scanner {
   #ask(task: Task, ifLate: string): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const id = ++this.#lastId;
-      this.#worker ??= this.#spawn();
-      this.#worker.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
+      this.start();
+      this.#worker?.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
       clearTimeout(this.#idle);
       const left = task.deadline - Date.now();
       const timers = [
@@ -84,8 +89,13 @@ export class Scanner {
     else this.#take(message.id)?.reject(new Error(message.failure));
     if (message.type === 'load') this.#jobs = message.running + message.kept;
     clearTimeout(this.#idle);
-    // Ending an idle thread gives its memory back.
-    if (this.#worker && this.#jobs + this.#pending.size === 0) this.#idle = setTimeout(() => this.stop(), IDLE_MS);
+    if (this.#worker && this.#jobs + this.#pending.size === 0) this.#idle = setTimeout(() => this.#renew(), IDLE_MS);
+  }
+
+  /** Ending a used thread gives its memory back. */
+  #renew(): void {
+    this.stop();
+    this.start();
   }
 
   #take(id: number): Pending | undefined {
