@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
 import { startGuard } from '../scripts/control-plane/guard.ts';
 import { freePort, run } from '../scripts/control-plane/process.ts';
 import type { Schema } from '../src/crd/types.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print, printRatio, timed } from './measure.ts';
 import { dryUpdate, type Rig } from './rig.ts';
+import { installPrometheus, tighten } from './updates.ts';
 
 const SCHEMAS = 500;
 const FIELDS = Array.from({ length: 40 }, (_, i) => `field${i}`);
@@ -38,17 +40,32 @@ export async function manySchemas(rig: Rig): Promise<void> {
     20,
     values,
   );
-  const readings: string[] = [];
-  for (let round = 1; round <= SCHEMAS; round++) {
-    const strict = fields((name) => ({ maxLength: 100 + round, pattern: `^(value|${name}-${round})$` }));
-    strict['x-kubernetes-validations'] = [{ rule: `self.field0.size() < ${100 + round}` }];
-    await dryUpdate(
-      rig,
-      crd.metadata.name,
-      edited(crd, (spec) => Object.assign(spec, strict)),
-    );
-    if (round % 100 === 0) readings.push(memoryOf(rig.guard, 'VmRSS'));
-  }
-  print(`memory after each 100 of ${SCHEMAS} distinct schemas`, `${readings.join(', ')} MiB`);
+  const readings = async (variant: (round: number) => number): Promise<string> => {
+    const sizes: string[] = [];
+    for (let round = 1; round <= SCHEMAS; round++) {
+      const bound = 100 + variant(round);
+      const strict = fields((name) => ({ maxLength: bound, pattern: `^(value|${name}-${bound})$` }));
+      strict['x-kubernetes-validations'] = [{ rule: `self.field0.size() < ${bound}` }];
+      await dryUpdate(
+        rig,
+        crd.metadata.name,
+        edited(crd, (spec) => Object.assign(spec, strict)),
+      );
+      if (round % 100 === 0) sizes.push(memoryOf(rig.guard, 'VmRSS'));
+    }
+    return `${sizes.join(', ')} MiB`;
+  };
+  // The control: V8's heaps and compilers take their share whatever is reviewed.
+  print(`memory after each 100 of ${SCHEMAS} scans with one schema`, await readings(() => 0));
+  print(`  then with ${SCHEMAS} distinct schemas`, await readings((round) => round));
+  print(`  then with ${SCHEMAS} more`, await readings((round) => SCHEMAS + round));
   print('  peak', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
+}
+
+/** As when a GitOps tool upgrades many large CRDs at once. */
+export async function largeBurst(rig: Rig): Promise<void> {
+  const crd = await installPrometheus(rig, 'guard');
+  const update = (): Promise<string> => dryUpdate(rig, crd.metadata.name, edited(crd, tighten));
+  await pMap(Array.from({ length: 200 }), update, { concurrency: 16 });
+  print('peak memory over 200 tightenings of the Prometheus CRD, 16 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
 }

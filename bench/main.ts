@@ -1,19 +1,22 @@
 import { cpus, loadavg } from 'node:os';
 import { KUBERNETES_VERSION } from '../scripts/control-plane/binaries.ts';
 import { auditCommand, dataCommands } from './commands.ts';
-import { manySchemas, startUp } from './footprint.ts';
+import { deleteVerdict } from './deletes.ts';
+import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
-import { deleteVerdict, updateVerdicts } from './verdicts.ts';
+import { firstVerdicts, harmlessUpdates } from './updates.ts';
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
-  update: updateVerdicts,
+  update: harmlessUpdates,
+  first: firstVerdicts,
   scan: (rig) => fullScan(rig, 15_000, 5),
   large: (rig) => fullScan(rig, 150_000, 1),
   busy: deletesUnderLoad,
   start: startUp,
   schemas: manySchemas,
+  burst: largeBurst,
   data: dataCommands,
   audit: auditCommand,
 };

@@ -2,6 +2,13 @@ import { readFileSync } from 'node:fs';
 
 export type Arms<Name extends string> = Record<Name, (round: number) => Promise<unknown>>;
 
+export interface Schedule<Name> {
+  rounds: number;
+  warmUp?: number;
+  /** Runs before each sample, and is not timed. */
+  before?(name: Name, round: number): Promise<unknown>;
+}
+
 /** Milliseconds. */
 export async function timed(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
@@ -9,17 +16,17 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start;
 }
 
-/** Times each arm once a round. The order turns, so that drift and noise fall on all of them alike. */
+/** Times each arm once a round. The order is random, because an arm is faster after one that did the same work. */
 export async function interleave<Name extends string>(
   arms: Arms<Name>,
-  rounds: number,
-  warmUp = 0,
+  { rounds, warmUp = 0, before }: Schedule<Name>,
 ): Promise<Record<Name, number[]>> {
   const names = Object.keys(arms) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as number[]])) as Record<Name, number[]>;
   for (let round = 0; round < warmUp + rounds; round++) {
-    const turn = round % names.length;
-    for (const name of [...names.slice(turn), ...names.slice(0, turn)]) {
+    const order = names.map((name) => ({ name, place: Math.random() })).sort((a, b) => a.place - b.place);
+    for (const { name } of order) {
+      await before?.(name, round);
       const time = await timed(() => arms[name](round));
       if (round >= warmUp) samples[name].push(time);
     }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type ControlPlane, startControlPlane } from '../scripts/control-plane/control-plane.ts';
 import { type Guard, type Installed, installGuard, startGuard } from '../scripts/control-plane/guard.ts';
 import { JSON_PATCH } from '../src/cluster/api.ts';
@@ -15,10 +16,10 @@ export interface Rig {
 /** Runs `work` on a new control plane, where the guard is called only for CRDs labelled `arm: guard`. */
 export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> {
   const plane = await startControlPlane();
-  let guard: Guard | undefined;
+  let rig: Rig | undefined;
   try {
     const installed = await installGuard(plane);
-    guard = await startGuard(plane, installed);
+    rig = { plane, installed, guard: await startGuard(plane, installed) };
     for (const collection of [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS]) {
       const path = subPath(collection, DEFAULT_NAME);
       const { webhooks } = await plane.api.json<{ webhooks: { objectSelector: { matchLabels?: object } }[] }>({ path });
@@ -30,11 +31,18 @@ export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> 
       }));
       await plane.api.text({ method: 'PATCH', path, body, contentType: JSON_PATCH });
     }
-    await work({ plane, installed, guard });
+    await work(rig);
   } finally {
-    await guard?.stop();
+    await rig?.guard.stop();
     await plane.stop();
   }
+}
+
+/** Resolves once the new process has gone idle. */
+export async function restartGuard(rig: Rig): Promise<void> {
+  await rig.guard.stop();
+  rig.guard = await startGuard(rig.plane, rig.installed, { wait: 'ready' });
+  await sleep(2000);
 }
 
 /** Rejects unless the outcome is the expected one: admitted, or denied with these words. */

@@ -6,7 +6,7 @@ import type { Crd, Schema } from '../src/crd/types.ts';
 import { edited, install, widgetCrd, widgetSpec } from './fixtures.ts';
 import { interleave, memoryOf, print, printRatio, timed } from './measure.ts';
 import { dryDelete, dryUpdate, metric, type Rig } from './rig.ts';
-import { installPrometheus, tighten } from './verdicts.ts';
+import { installPrometheus, tighten } from './updates.ts';
 
 let serial = 0;
 
@@ -32,7 +32,7 @@ export async function fullScan(rig: Rig, count: number, rounds: number): Promise
     schema: () => scan(rig, crd, stricter(), count),
     cel: () => scan(rig, crd, withRules(), count),
   };
-  const samples = await interleave(arms, rounds);
+  const samples = await interleave(arms, { rounds });
   printRatio(`scan of ${count} objects, pruning and schema / download`, samples.schema, samples.download);
   printRatio(`scan of ${count} objects, with 32 CEL runs each / download`, samples.cel, samples.download);
   print('  peak memory of the guard', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
@@ -54,13 +54,7 @@ export async function deletesUnderLoad(rig: Rig): Promise<void> {
       work.finally(() => {
         busy = false;
       }),
-      repeat(() =>
-        dryUpdate(
-          rig,
-          prometheus.metadata.name,
-          edited(prometheus, (spec) => tighten(spec, serial++)),
-        ),
-      ),
+      repeat(() => dryUpdate(rig, prometheus.metadata.name, edited(prometheus, tighten))),
       repeat(async () => times.push(await timed(() => dryDelete(rig, victim, '1,000 Widgets')))),
     ]);
   };
@@ -68,7 +62,7 @@ export async function deletesUnderLoad(rig: Rig): Promise<void> {
     download: () => during(download(rig, large), unguarded, samples.download),
     scan: () => during(scan(rig, large, stricter(), 15_000), guarded, samples.scan),
   };
-  await interleave(arms, 4);
+  await interleave(arms, { rounds: 4 });
   for (const rank of [50, 99]) {
     printRatio('delete verdict during scans and compiles / during a download', samples.scan, samples.download, rank);
   }

@@ -1,0 +1,27 @@
+import { waitFor } from '../scripts/control-plane/process.ts';
+import { type Arm, install, widgetCrd } from './fixtures.ts';
+import { interleave, printRatio } from './measure.ts';
+import { startOpa } from './opa.ts';
+import { dryDelete, type Rig } from './rig.ts';
+
+export async function deleteVerdict(rig: Rig): Promise<void> {
+  const opa = await startOpa(rig);
+  try {
+    const arm = async (name: Arm, denial?: string): Promise<() => Promise<void>> => {
+      const crd = await install(rig.plane, widgetCrd(name), 1000);
+      const attempt = (): Promise<void> => dryDelete(rig, crd, denial);
+      await waitFor(`the ${name} arm`, () => attempt().then(() => true), opa);
+      return attempt;
+    };
+    const arms = {
+      none: await arm('none'),
+      guard: await arm('guard', '1,000 Widgets'),
+      opa: await arm('opa', '1000 objects'),
+    };
+    const samples = await interleave(arms, { rounds: 2000, warmUp: 200 });
+    printRatio('delete verdict, 1,000 objects: guard / OPA', samples.guard, samples.opa);
+    printRatio('delete verdict, 1,000 objects: guard / no webhook', samples.guard, samples.none);
+  } finally {
+    await opa.stop();
+  }
+}

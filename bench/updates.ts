@@ -1,0 +1,92 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { APPLY_PATCH, type ApiRequest, MERGE_PATCH } from '../src/cluster/api.ts';
+import { requireCrd } from '../src/cluster/crds.ts';
+import { crdPath } from '../src/cluster/paths.ts';
+import type { Crd, Schema } from '../src/crd/types.ts';
+import { type Arm, edited, install, prometheus } from './fixtures.ts';
+import { interleave, printRatio } from './measure.ts';
+import { metric, type Rig, restartGuard } from './rig.ts';
+
+type Way = (crd: Crd) => Omit<ApiRequest, 'path'>;
+
+const OBJECTS = 20;
+/** The API server goes on working after a CRD is written, which would slow the next sample. */
+const SETTLE_MS = 1000;
+
+const dryRun: Way = (body) => ({ method: 'PUT', query: { dryRun: 'All' }, body });
+
+/** The CRD is too large for a client-side `kubectl apply`. */
+const WAYS: Record<string, Way> = {
+  'server-side apply': ({ apiVersion, kind, metadata: { name }, spec }) => ({
+    method: 'PATCH',
+    contentType: APPLY_PATCH,
+    query: { fieldManager: 'bench', force: true },
+    body: { apiVersion, kind, metadata: { name }, spec },
+  }),
+  'merge patch': ({ spec: { versions } }) => ({
+    method: 'PATCH',
+    contentType: MERGE_PATCH,
+    body: { spec: { versions } },
+  }),
+  replace: (body) => ({ method: 'PUT', body }),
+  'dry-run replace': dryRun,
+};
+
+let serial = 0;
+
+export async function harmlessUpdates(rig: Rig): Promise<void> {
+  const compare = await comparer(rig);
+  const reword = (spec: Schema): unknown => Object.assign(spec, { description: `Revision ${serial++}.` });
+  for (const [name, way] of Object.entries(WAYS)) {
+    await compare(`harmless update of the Prometheus CRD, ${name}`, { way, edit: reword });
+  }
+}
+
+export async function firstVerdicts(rig: Rig): Promise<void> {
+  const compare = await comparer(rig);
+  const expectScans = async (scans: number): Promise<void> => {
+    if ((await metric(rig, 'scanned_objects_total')) !== scans * OBJECTS) throw new Error('a verdict needed no scan');
+  };
+  await compare('first verdict on a tightened schema', { way: dryRun, edit: tighten, rounds: 15 });
+  await expectScans(15);
+  const prepare = (): Promise<void> => restartGuard(rig);
+  await compare('  as the first review of a new process', { way: dryRun, edit: tighten, rounds: 9, prepare });
+  await expectScans(1);
+}
+
+interface Comparison {
+  way: Way;
+  edit(spec: Schema): unknown;
+  rounds?: number;
+  /** Runs before each of the guard's samples. */
+  prepare?(): Promise<void>;
+}
+
+async function comparer(rig: Rig): Promise<(measure: string, comparison: Comparison) => Promise<void>> {
+  const { api } = rig.plane;
+  const crds = { none: await installPrometheus(rig, 'none'), guard: await installPrometheus(rig, 'guard') };
+  return async (measure, { way, edit, rounds = 21, prepare }) => {
+    let request: ApiRequest;
+    const before = async (arm: keyof typeof crds): Promise<void> => {
+      if (arm === 'guard') await prepare?.();
+      const { name } = crds[arm].metadata;
+      const { body, ...rest } = way(edited(await requireCrd(api, name), edit));
+      request = { ...rest, path: crdPath(name), body: JSON.stringify(body) };
+      await sleep(SETTLE_MS);
+    };
+    const send = (): Promise<string> => api.text(request);
+    const samples = await interleave({ none: send, guard: send }, { rounds, before });
+    printRatio(`${measure} / no webhook`, samples.guard, samples.none);
+  };
+}
+
+export async function installPrometheus(rig: Rig, arm: Arm): Promise<Crd> {
+  const { crd, spec } = await prometheus(arm);
+  return install(rig.plane, crd, OBJECTS, spec);
+}
+
+/** Bounds every string directly under `spec`, differently each time, so that nothing compiled can be reused. */
+export function tighten(spec: Schema): void {
+  const maxLength = 2000 + serial++;
+  for (const field of Object.values(spec.properties ?? {})) if (field.type === 'string') field.maxLength = maxLength;
+}
