@@ -79,20 +79,23 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
   const path = `${target.path}${request.path}?${queryString(request)}`;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    let answered = false;
+    let answer: http.IncomingMessage | undefined;
     const transport = target.protocol === 'http:' ? http : https;
     const outgoing = transport.request({ ...target, path, method, headers, timeout: CONNECT_MS }, (response) => {
-      answered = true;
+      answer = response;
       resolve(response);
     });
     // Node's own `signal` option watches every event of the stream, which shows in a delete verdict.
-    const abort = (): unknown => outgoing.destroy(signal?.reason);
+    const abort = (): void => {
+      // After the last byte the connection is on its way back to the agent, where an error would go uncaught.
+      if (!answer?.complete) outgoing.destroy(signal?.reason);
+    };
     signal?.addEventListener('abort', abort);
     outgoing.on('close', () => signal?.removeEventListener('abort', abort));
     // Takes over from CONNECT_MS once the socket is connected.
     outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
     outgoing.on('error', (error: NodeJS.ErrnoException) => {
-      if (answered) return;
+      if (answer) return;
       if (signal?.aborted) reject(signal.reason);
       // The server may close a kept connection just as it is reused.
       else if (outgoing.reusedSocket && method === 'GET' && error.code === 'ECONNRESET') {

@@ -4,9 +4,11 @@ import { createServer } from 'node:http';
 import { connect as dial } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/cluster/api.ts';
+import { ResponseTooLarge } from '../../src/cluster/errors.ts';
 import { apiPath, corePath, subPath } from '../../src/cluster/paths.ts';
 import { followObject } from '../../src/cluster/watch.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
@@ -75,4 +77,16 @@ test.concurrent('requests in a row use kept connections', async () => {
   for (let i = 0; i < 10; i++) await api.text({ path: apiPath`/version` });
   const response = await api.stream({ path: apiPath`/version` });
   expect(response.resume().req.reusedSocket).toBe(true);
+});
+
+test.concurrent('giving up on an answer as it completes raises no uncaught error', async () => {
+  const api = connect({ kubeconfig: plane.kubeconfig });
+  const path = apiPath`/version`;
+  const stop = new AbortController();
+  await api.text({ path, signal: stop.signal });
+  stop.abort(new Error('no longer needed'));
+  await nextTurn();
+  expect((await api.stream({ path })).resume().req.reusedSocket).toBe(true);
+  await expect(api.text({ path, maxBytes: 10 })).rejects.toBeInstanceOf(ResponseTooLarge);
+  expect(await api.json({ path })).toHaveProperty('gitVersion');
 });
