@@ -299,6 +299,8 @@ metadata:
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.1.0
 webhooks:
+  # Also judges a move of the conversion webhook, whose repair must not depend on the server. One webhook does
+  # both because the API server converts both CRDs for each one that has a match condition.
   - name: storage-record.crd-keeper.internal
     admissionReviewVersions: [v1]
     clientConfig:
@@ -309,7 +311,7 @@ webhooks:
         path: /mutate/storage-record
     failurePolicy: Ignore
     timeoutSeconds: 3
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: [v1]
@@ -318,7 +320,7 @@ webhooks:
         scope: Cluster
     matchConditions:
       # Mutation comes before validation, so the new CRD may have no versions.
-      - name: storage-version-or-record-changed
+      - name: storage-or-conversion-service-changed
         expression: |-
           (object.spec.?versions.orValue(null) != null
             && object.spec.versions.filter(v, v.storage).map(v, v.name)
@@ -326,6 +328,9 @@ webhooks:
           || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
             && object.metadata.?annotations[?'crd-keeper/storage-record']
               != oldObject.metadata.?annotations[?'crd-keeper/storage-record'])
+          || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
+            && object.spec.?conversion.?webhook.?clientConfig.?service
+              != oldObject.spec.?conversion.?webhook.?clientConfig.?service)
   - name: helm-keep.crd-keeper.internal
     admissionReviewVersions: [v1]
     clientConfig:
@@ -418,42 +423,3 @@ webhooks:
         resources: [customresourcedefinitions]
         operations: [DELETE]
         scope: Cluster
-  # Fails open: repairing a conversion webhook's address must not depend on the server.
-  - name: conversion.crd-keeper.internal
-    admissionReviewVersions: [v1]
-    clientConfig:
-      service:
-        name: crd-keeper
-        namespace: "crd-keeper"
-        port: 443
-        path: /validate
-    failurePolicy: Ignore
-    timeoutSeconds: 3
-    sideEffects: NoneOnDryRun
-    rules:
-      - apiGroups: [apiextensions.k8s.io]
-        apiVersions: [v1]
-        resources: [customresourcedefinitions]
-        operations: [UPDATE]
-        scope: Cluster
-    matchConditions:
-      - name: only-conversion-service-changed
-        expression: |-
-          object.spec.?conversion.?webhook.?clientConfig.?service
-            != oldObject.spec.?conversion.?webhook.?clientConfig.?service
-          && !(
-            (object.metadata.generation != oldObject.metadata.generation
-              && ((object.spec.names == oldObject.spec.names && object.spec.?conversion == oldObject.spec.?conversion)
-                || object.spec.versions != oldObject.spec.versions))
-            || object.spec.?conversion.?strategy.orValue('None') != oldObject.spec.?conversion.?strategy.orValue('None')
-            || object.spec.?preserveUnknownFields.orValue(false) != oldObject.spec.?preserveUnknownFields.orValue(false)
-            || (oldObject.?status.?storedVersions.orValue(null) != null
-              && oldObject.status.storedVersions.exists(v,
-                object.?status.?storedVersions.orValue(null) == null || !(v in object.status.storedVersions)))
-            || (request.userInfo.?username.orValue('') != 'system:apiserver'
-              && has(oldObject.metadata.deletionTimestamp)
-              && 'customresourcecleanup.apiextensions.k8s.io' in oldObject.metadata.?finalizers.orValue([])
-              && !('customresourcecleanup.apiextensions.k8s.io' in object.metadata.?finalizers.orValue([])))
-            || (object.metadata.?annotations[?'crd-keeper/approve'].hasValue()
-              && object.metadata.?annotations[?'crd-keeper/approve'] != oldObject.metadata.?annotations[?'crd-keeper/approve'])
-          )

@@ -1,4 +1,4 @@
-import type { Crd, CrdVersion, ObjectMeta } from './types.ts';
+import type { Crd, CrdVersion, ObjectMeta, ServiceReference } from './types.ts';
 
 /** The API server holds a deleted CRD with this finalizer until it has removed the objects. */
 export const CLEANUP_FINALIZER = 'customresourcecleanup.apiextensions.k8s.io';
@@ -38,6 +38,10 @@ export function neverEstablished(crd: Crd): boolean {
 
 export function usesConversionWebhook(crd: Crd): boolean {
   return crd.spec.conversion?.strategy === 'Webhook';
+}
+
+export function conversionService(crd: Crd): ServiceReference | undefined {
+  return usesConversionWebhook(crd) ? crd.spec.conversion?.webhook?.clientConfig?.service : undefined;
 }
 
 /** The field managers that wrote the object at `version`. */

@@ -1,5 +1,4 @@
-import { findVersion, usesConversionWebhook } from '../crd/crd.ts';
-import type { Crd, ServiceReference } from '../crd/types.ts';
+import { conversionService, findVersion } from '../crd/crd.ts';
 import type { Concern, Rule } from './rule.ts';
 
 export const conversionUnreachable: Rule = {
@@ -15,7 +14,3 @@ export const conversionUnreachable: Rule = {
     return moved || hasMoreToConvert ? [{ needs: 'service', service, risks }] : [];
   },
 };
-
-function conversionService(crd: Crd): ServiceReference | undefined {
-  return usesConversionWebhook(crd) ? crd.spec.conversion?.webhook?.clientConfig?.service : undefined;
-}

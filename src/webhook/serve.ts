@@ -9,6 +9,7 @@ import { type CertificateOptions, keepCertificates } from '../tls/certificates.t
 import { buildApp, type Route } from './app.ts';
 import { createTrail } from './audit-trail.ts';
 import { logRefusedClients, requireClientName } from './client-auth.ts';
+import { withConversionMoves } from './conversion-move.ts';
 import { createEventRecorder } from './events.ts';
 import { buildHealthApp } from './health.ts';
 import { helmKeepRoute } from './helm-keep.ts';
@@ -108,8 +109,9 @@ function createRoutes({ api, log, metrics, policy, scanner }: Parts): Route<unkn
     scan: (request) => scanner.scan(request),
     policy: () => policy.policy,
   });
+  const validate = validateRoute(api, review, trail);
   return [
-    validateRoute(api, review, trail),
+    validate,
     helmPreflightRoute({
       api,
       review,
@@ -117,7 +119,7 @@ function createRoutes({ api, log, metrics, policy, scanner }: Parts): Route<unkn
       policy: () => policy.policy,
       readRelease: (...args) => scanner.readRelease(...args),
     }),
-    recordStorageRoute(source, verify, log),
+    withConversionMoves(recordStorageRoute(source, verify, log), validate),
     helmKeepRoute(() => policy.policy),
   ];
 }

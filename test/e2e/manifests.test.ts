@@ -221,7 +221,7 @@ describe('the match conditions', () => {
     'an annotation beside an approval': [update('marked', annotated({ note: 'a' }))],
     'a label': [update('plain', { metadata: { labels: { team: 'a' } } })],
     'a short name': [update('plain', { spec: { names: { shortNames: ['wd'] } } })],
-    'another conversion Service': [update('converted', { spec: { conversion: conversion('b') } }), 'conversion'],
+    'another conversion Service': [update('converted', { spec: { conversion: conversion('b') } }), 'storage-record'],
     'a conversion caBundle': [update('converted', { spec: { conversion: conversion('a', { caBundle }) } })],
     'a new storage version': [
       update('plain', versions(version('v1', FREE_FORM, old), version('v2'))),
@@ -268,19 +268,13 @@ describe('the match conditions', () => {
     await expect(patch(crds.plain, { spec: { versions: null } })).rejects.toMatchObject({ code: 422 });
   });
 
-  test('never send one update to both validating webhooks', async () => {
-    await installFailingClosed({}, (webhooks) => webhooks.filter(({ name }) => !name.startsWith('crds.')));
-    await expect.poll(() => reached(CASES['a schema change'][0])).toBeUndefined();
-    expect(await reached(CASES['a new conversion strategy'][0])).toBeUndefined();
-    expect(await reached(CASES['another conversion Service'][0])).toBe('conversion');
-  });
-
   test('can be added to', async () => {
-    const expression = `oldObject.spec.group != '${crds.converted.spec.group}'`;
+    const expression = `oldObject.spec.group != '${crds.converted.spec.group}'\n  || false // A comment`;
     await installFailingClosed({ webhook: { matchConditions: [{ name: 'not-that-group', expression }] } });
-    await expect.poll(() => reached(CASES['a schema change'][0])).toBe('crds');
+    await expect.poll(() => reached(() => remove(crds.converted, DRY))).toBeUndefined();
+    await expect.poll(() => reached(CASES['another conversion Service'][0])).toBeUndefined();
+    expect(await reached(CASES['a schema change'][0])).toBe('crds');
     expect(await reached(CASES['a delete'][0])).toBe('deletes');
-    expect(await reached(() => remove(crds.converted, DRY))).toBeUndefined();
-    expect(await reached(CASES['another conversion Service'][0])).toBeUndefined();
+    expect(await reached(CASES['a new storage version'][0])).toBe('storage-record');
   });
 });

@@ -60,7 +60,6 @@ test.for([
   expect(await caBundles()).toStrictEqual({
     crds: ca,
     deletes: ca,
-    conversion: ca,
     'storage-record': ca,
     'helm-releases': undefined,
   });

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../src/crd/names.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../support/cluster.ts';
@@ -113,15 +113,56 @@ describe.concurrent('trimming storedVersions', () => {
   });
 });
 
-test.concurrent('a conversion webhook whose Service is missing gets a warning, and its repair gets none', async () => {
+describe('a conversion webhook whose Service is missing', () => {
   const through = (name) => ({
     strategy: 'Webhook',
     webhook: { conversionReviewVersions: ['v1'], clientConfig: { service: { namespace: 'default', name } } },
   });
-  const crd = widgets(both('v1'), { conversion: through('converter') });
-  await must(plane.kubectl(['create', 'service', 'clusterip', 'converter', '--tcp=443']));
-  await createCrd(plane, crd);
-  const moved = await patchCrd(plane, crd, { spec: { conversion: through('typo') } });
-  expect(expectAdmitted(moved, 'conversion-unreachable')).toContain('names the Service default/typo');
-  expectAdmitted(await patchCrd(plane, crd, { spec: { conversion: through('converter') } }));
+  const moveTo = (crd, name, spec) => patchCrd(plane, crd, { spec: { conversion: through(name), ...spec } });
+  const decisionsOn = ({ metadata }) =>
+    plane.guard
+      .output()
+      .split('\n')
+      .filter((line) => line.includes('"decision"') && line.includes(metadata.name));
+  async function converted() {
+    const crd = widgets(both('v1'), { conversion: through('converter') });
+    await createCrd(plane, crd);
+    return crd;
+  }
+  beforeAll(() => must(plane.kubectl(['create', 'service', 'clusterip', 'converter', '--tcp=443'])));
+
+  test('gets a warning, and its repair gets none', async () => {
+    const crd = await converted();
+    expect(expectAdmitted(await moveTo(crd, 'typo'), 'conversion-unreachable')).toContain(
+      'names the Service default/typo',
+    );
+    expectAdmitted(await moveTo(crd, 'converter'));
+  });
+
+  test('is judged once beside a new storage version, and a replace that moves it keeps the record', async () => {
+    const crd = await converted();
+    expectAdmitted(await moveTo(crd, 'typo', { versions: both('v2') }), 'conversion-unreachable');
+    const { annotations } = (await getCrd(plane, crd)).metadata;
+    expect(annotations).toHaveProperty([STORAGE_RECORD_ANNOTATION]);
+    expect(decisionsOn(crd)).toHaveLength(1);
+
+    const { metadata, ...live } = await getCrd(plane, crd);
+    const replacement = {
+      ...live,
+      metadata: { name: metadata.name },
+      spec: { ...live.spec, conversion: through('other-typo') },
+      // A write of the main resource ignores this, so it is no trim.
+      status: { storedVersions: ['v2'] },
+    };
+    expectAdmitted(await plane.kubectl(['replace', '-f', '-'], JSON.stringify(replacement)), 'conversion-unreachable');
+    expect((await getCrd(plane, crd)).metadata.annotations).toEqual(annotations);
+  });
+
+  test('is denied where the policy says so, until it is approved', async () => {
+    const crd = await converted();
+    await plane.setPolicy({ exceptions: [{ crds: [crd.metadata.name], rules: { 'conversion-unreachable': 'deny' } }] });
+    const denial = expectDenied(await moveTo(crd, 'typo'), 'conversion-unreachable');
+    await must(plane.kubectl(denial.match(/^ +kubectl (annotate .*)$/m)[1].split(' ')));
+    expect(expectAdmitted(await moveTo(crd, 'typo'), 'conversion-unreachable')).toContain('approved: ');
+  });
 });

@@ -3,11 +3,13 @@ kind: MutatingWebhookConfiguration
 metadata:
   {{- include "crd-keeper.webhookMetadata" . | nindent 2 }}
 webhooks:
+  # Also judges a move of the conversion webhook, whose repair must not depend on the server. One webhook does
+  # both because the API server converts both CRDs for each one that has a match condition.
   - name: storage-record.crd-keeper.internal
     {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/storage-record") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 3
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: [v1]
@@ -16,7 +18,7 @@ webhooks:
         scope: Cluster
     matchConditions:
       # Mutation comes before validation, so the new CRD may have no versions.
-      - name: storage-version-or-record-changed
+      - name: storage-or-conversion-service-changed
         expression: |-
           (object.spec.?versions.orValue(null) != null
             && object.spec.versions.filter(v, v.storage).map(v, v.name)
@@ -24,6 +26,14 @@ webhooks:
           || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
             && object.metadata.?annotations[?'crd-keeper/storage-record']
               != oldObject.metadata.?annotations[?'crd-keeper/storage-record'])
+          || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
+            && object.spec.?conversion.?webhook.?clientConfig.?service
+              != oldObject.spec.?conversion.?webhook.?clientConfig.?service
+            {{- range .Values.webhook.matchConditions }}
+            && (
+              {{- .expression | nindent 14 }}
+            )
+            {{- end }})
   {{- if .Values.helm.keep }}
   - name: helm-keep.crd-keeper.internal
     {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/helm-keep") | nindent 4 }}

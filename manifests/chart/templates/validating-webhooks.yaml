@@ -42,29 +42,6 @@ webhooks:
     matchConditions:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-  # Fails open: repairing a conversion webhook's address must not depend on the server.
-  - name: conversion.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/validate") | nindent 4 }}
-    failurePolicy: Ignore
-    timeoutSeconds: 3
-    sideEffects: NoneOnDryRun
-    rules:
-      - apiGroups: [apiextensions.k8s.io]
-        apiVersions: [v1]
-        resources: [customresourcedefinitions]
-        operations: [UPDATE]
-        scope: Cluster
-    matchConditions:
-      - name: only-conversion-service-changed
-        expression: |-
-          object.spec.?conversion.?webhook.?clientConfig.?service
-            != oldObject.spec.?conversion.?webhook.?clientConfig.?service
-          && !(
-            {{- include "crd-keeper.couldHarm" . | nindent 12 }}
-          )
-      {{- with .Values.webhook.matchConditions }}
-      {{- toYaml . | nindent 6 }}
-      {{- end }}
   {{- if .Values.helm.preflight }}
   - name: helm-releases.crd-keeper.internal
     {{- include "crd-keeper.client" (dict "root" . "path" "/validate/helm-release") | nindent 4 }}
