@@ -23,13 +23,14 @@ const WAYS: Record<string, Way> = {
     query: { fieldManager: 'bench', force: true },
     body: { apiVersion, kind, metadata: { name }, spec },
   }),
-  'merge patch': ({ spec: { versions } }) => ({
-    method: 'PATCH',
-    contentType: MERGE_PATCH,
-    body: { spec: { versions } },
-  }),
   replace: (body) => ({ method: 'PUT', body }),
   'dry-run replace': dryRun,
+  // Last, because the label stays, and brings in one more webhook.
+  "Helm's merge patch": ({ spec: { versions } }) => ({
+    method: 'PATCH',
+    contentType: MERGE_PATCH,
+    body: { metadata: { labels: { 'app.kubernetes.io/managed-by': 'Helm' } }, spec: { versions } },
+  }),
 };
 
 let serial = 0;
@@ -65,7 +66,7 @@ interface Comparison {
 async function comparer(rig: Rig): Promise<(measure: string, comparison: Comparison) => Promise<void>> {
   const { api } = rig.plane;
   const crds = { none: await installPrometheus(rig, 'none'), guard: await installPrometheus(rig, 'guard') };
-  return async (measure, { way, edit, rounds = 21, prepare }) => {
+  return async (measure, { way, edit, rounds = 35, prepare }) => {
     let request: ApiRequest;
     const before = async (arm: keyof typeof crds): Promise<void> => {
       if (arm === 'guard') await prepare?.();

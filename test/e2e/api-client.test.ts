@@ -27,7 +27,7 @@ test.concurrent('a paged list yields every object once', async () => {
   expect((await listObjects(plane, crd)).map(({ metadata }) => metadata.name)).toEqual(names.sort());
 });
 
-test.concurrent('a followed object is seen to come and go', async () => {
+test.concurrent('a followed object is seen to come and go', async ({ expect }) => {
   const path = corePath('default', 'configmaps');
   const stop = new AbortController();
   const seen = [];
