@@ -1,5 +1,4 @@
-import { hash } from 'node:crypto';
-import { skipsCleanup, trimmedVersions } from '../../crd/change.ts';
+import { changeDigest } from '../../crd/change.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../crd/names.ts';
 import type { Change, Crd, Schema } from '../../crd/types.ts';
 import type { RuleId } from '../../rules/rule.ts';
@@ -16,29 +15,22 @@ export interface ScanRequest {
 }
 
 export function scanRequest({ change, ...rest }: Omit<ScanRequest, 'key'>): ScanRequest {
-  const after = change.type === 'update' && { after: essentials(change.after) };
-  const lean = { ...change, before: essentials(change.before), ...after };
-  return { ...rest, key: keyOf(lean, rest.ignored), change: lean };
-}
-
-/** The API server writes equal specs alike, so this is spared the canonical form that makes `changeDigest` slow. */
-function keyOf(change: Change, ignored: readonly RuleId[]): string {
-  const { metadata, spec, status } = change.before;
+  const { metadata, status } = change.before;
   const record = metadata.annotations?.[STORAGE_RECORD_ANNOTATION];
-  const live = [metadata.uid, metadata.generation, spec, status?.storedVersions, record];
-  const update = change.type === 'update' && [change.after.spec, trimmedVersions(change), skipsCleanup(change)];
-  return hash('sha256', JSON.stringify([live, update, ignored]));
+  const after = change.type === 'update' && { after: withoutProse(change.after) };
+  const lean = { ...change, before: withoutProse(change.before), ...after };
+  // The digest is canonical, so the Helm preflight's scan also serves the update that follows it.
+  const key = JSON.stringify([changeDigest(lean), metadata.generation, status?.storedVersions, record, rest.ignored]);
+  return { ...rest, key, change: lean };
 }
 
-/** Descriptions are most of a real CRD, and some charts make a new `caBundle` each time. No scan looks at either. */
-function essentials(crd: Crd): Crd {
+/** Descriptions are most of a real CRD, and would be digested and copied to the scan thread. */
+function withoutProse(crd: Crd): Crd {
   const versions = crd.spec.versions.map(({ schema, ...version }) => ({
     ...version,
     schema: schema?.openAPIV3Schema && { openAPIV3Schema: bare(schema.openAPIV3Schema) },
   }));
-  const conversion = structuredClone(crd.spec.conversion);
-  delete conversion?.webhook?.clientConfig?.caBundle;
-  return { ...crd, spec: { ...crd.spec, versions, conversion } };
+  return { ...crd, spec: { ...crd.spec, versions } };
 }
 
 function bare({ description, ...schema }: Schema): Schema {

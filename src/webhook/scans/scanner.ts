@@ -38,7 +38,7 @@ export class Scanner {
     this.#onEvent = onEvent;
   }
 
-  /** Starting the thread takes about as long as a small scan, so one is kept ready. After a failure, the next task starts it. */
+  /** Starting the thread takes longer than a small scan, so one is kept ready. */
   start(): void {
     this.#worker ??= this.#spawn();
   }

@@ -28,6 +28,8 @@ test.each(
   Object.entries({
     'a description': ({ after }) => Object.assign(specOf(after), { description: 'Reworded.' }),
     'a caBundle': ({ after }) => Object.assign(clientOf(after), { caBundle: 'b' }),
+    'how a manifest spells the schema': ({ after }) =>
+      Object.assign(specOf(after).properties, { size: { maximum: 5, nullable: false, type: 'integer' } }),
     'a label': ({ after }) => Object.assign(after.metadata, { labels: { a: 'b' } }),
     'the deadline': ({ request }) => Object.assign(request, { deadline: 1 }),
   }),
