@@ -9,7 +9,7 @@ import { hasCondition, storageVersion } from '../src/crd/crd.ts';
 import type { Crd, KubeObject, Schema } from '../src/crd/types.ts';
 
 /** A CRD's `arm` label says which webhook is called for it. */
-export type Arm = 'none' | 'guard' | 'opa';
+export type Arm = 'none' | 'guard' | 'opa' | 'floor';
 
 const PROMETHEUS = 'prometheus-prometheuses-v0.85.0-to-v0.93.0';
 /** etcd's limit on one transaction. */

@@ -5,11 +5,12 @@ import { deleteVerdict } from './deletes.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
-import { firstVerdicts, harmlessUpdates } from './updates.ts';
+import { firstVerdicts, harmlessUpdates, replaceFloor } from './updates.ts';
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
   update: harmlessUpdates,
+  replace: replaceFloor,
   first: firstVerdicts,
   scan: (rig) => fullScan(rig, 15_000, 5),
   large: (rig) => fullScan(rig, 150_000, 1),

@@ -1,4 +1,7 @@
+import { randomInt } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+
+const MIN_FOR_INTERVAL = 9;
 
 export type Arms<Name extends string> = Record<Name, (round: number) => Promise<unknown>>;
 
@@ -44,7 +47,19 @@ export function print(measure: string, result: string): void {
 
 export function printRatio(measure: string, ours: number[], theirs: number[], rank = 50): void {
   const [a, b] = [percentile(ours, rank), percentile(theirs, rank)];
-  print(measure, `${(a / b).toFixed(2)}  (${a.toFixed(1)} / ${b.toFixed(1)} ms, p${rank} of ${ours.length})`);
+  const range = ours.length < MIN_FOR_INTERVAL ? '' : `; 95% in ${interval(ours, theirs, rank)}`;
+  print(measure, `${(a / b).toFixed(2)}  (${a.toFixed(1)} / ${b.toFixed(1)} ms, p${rank} of ${ours.length}${range})`);
+}
+
+/** A bootstrap interval for the ratio, which says whether a run can tell it from its target. */
+function interval(ours: number[], theirs: number[], rank: number): string {
+  const redrawn = (samples: number[]): number =>
+    percentile(
+      samples.map(() => samples[randomInt(samples.length)] ?? Number.NaN),
+      rank,
+    );
+  const ratios = Array.from({ length: 1000 }, () => redrawn(ours) / redrawn(theirs));
+  return [2.5, 97.5].map((end) => percentile(ratios, end).toFixed(2)).join(' to ');
 }
 
 /** From the text of /proc/PID/status. `getrusage` would count the memory of the process that forked it. */

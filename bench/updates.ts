@@ -4,6 +4,7 @@ import { requireCrd } from '../src/cluster/crds.ts';
 import { crdPath } from '../src/cluster/paths.ts';
 import type { Crd, Schema } from '../src/crd/types.ts';
 import { type Arm, edited, install, prometheus } from './fixtures.ts';
+import { startFloor } from './floor.ts';
 import { interleave, printRatio } from './measure.ts';
 import { metric, type Rig, restartGuard } from './rig.ts';
 
@@ -13,6 +14,7 @@ const OBJECTS = 20;
 /** The API server goes on working after a CRD is written, which would slow the next sample. */
 const SETTLE_MS = 1000;
 
+const replace: Way = (body) => ({ method: 'PUT', body });
 const dryRun: Way = (body) => ({ method: 'PUT', query: { dryRun: 'All' }, body });
 
 /** The CRD is too large for a client-side `kubectl apply`. */
@@ -23,8 +25,6 @@ const WAYS: Record<string, Way> = {
     query: { fieldManager: 'bench', force: true },
     body: { apiVersion, kind, metadata: { name }, spec },
   }),
-  replace: (body) => ({ method: 'PUT', body }),
-  'dry-run replace': dryRun,
   // Last, because the label stays, and brings in one more webhook.
   "Helm's merge patch": ({ spec: { versions } }) => ({
     method: 'PATCH',
@@ -37,9 +37,19 @@ let serial = 0;
 
 export async function harmlessUpdates(rig: Rig): Promise<void> {
   const compare = await comparer(rig);
-  const reword = (spec: Schema): unknown => Object.assign(spec, { description: `Revision ${serial++}.` });
   for (const [name, way] of Object.entries(WAYS)) {
     await compare(`harmless update of the Prometheus CRD, ${name}`, { way, edit: reword });
+  }
+}
+
+/** The cheapest write has the worst ratio. This says how much of it any server could change. */
+export async function replaceFloor(rig: Rig): Promise<void> {
+  const floor = await startFloor(rig);
+  try {
+    const compare = await comparer(rig, ['floor']);
+    await compare('harmless update of the Prometheus CRD, replace', { way: replace, edit: reword, rounds: 200 });
+  } finally {
+    floor.close().closeAllConnections();
   }
 }
 
@@ -63,12 +73,16 @@ interface Comparison {
   prepare?(): Promise<void>;
 }
 
-async function comparer(rig: Rig): Promise<(measure: string, comparison: Comparison) => Promise<void>> {
+type Compare = (measure: string, comparison: Comparison) => Promise<void>;
+
+async function comparer(rig: Rig, others: Arm[] = []): Promise<Compare> {
   const { api } = rig.plane;
-  const crds = { none: await installPrometheus(rig, 'none'), guard: await installPrometheus(rig, 'guard') };
-  return async (measure, { way, edit, rounds = 35, prepare }) => {
+  const arms: Arm[] = ['none', 'guard', ...others];
+  const crds = {} as Record<Arm, Crd>;
+  for (const arm of arms) crds[arm] = await installPrometheus(rig, arm);
+  return async (measure, { way, edit, rounds = 100, prepare }) => {
     let request: ApiRequest;
-    const before = async (arm: keyof typeof crds): Promise<void> => {
+    const before = async (arm: Arm): Promise<void> => {
       if (arm === 'guard') await prepare?.();
       const { name } = crds[arm].metadata;
       const { body, ...rest } = way(edited(await requireCrd(api, name), edit));
@@ -76,14 +90,23 @@ async function comparer(rig: Rig): Promise<(measure: string, comparison: Compari
       await sleep(SETTLE_MS);
     };
     const send = (): Promise<string> => api.text(request);
-    const samples = await interleave({ none: send, guard: send }, { rounds, before });
+    const sends = Object.fromEntries(arms.map((arm) => [arm, send])) as Record<Arm, typeof send>;
+    const samples = await interleave(sends, { rounds, before });
     printRatio(`${measure} / no webhook`, samples.guard, samples.none);
+    for (const arm of others) {
+      printRatio(`  the ${arm} / no webhook`, samples[arm], samples.none);
+      printRatio(`  the guard / the ${arm}`, samples.guard, samples[arm]);
+    }
   };
 }
 
 export async function installPrometheus(rig: Rig, arm: Arm): Promise<Crd> {
   const { crd, spec } = await prometheus(arm);
   return install(rig.plane, crd, OBJECTS, spec);
+}
+
+function reword(spec: Schema): void {
+  Object.assign(spec, { description: `Revision ${serial++}.` });
 }
 
 /** Bounds every string directly under `spec`, differently each time, so that nothing compiled can be reused. */
