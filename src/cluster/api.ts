@@ -108,7 +108,7 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
 
 function queryString({ query = {} }: ApiRequest): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return given.map(([key, value]) => `${key}=${encodeURIComponent(String(value))}`).join('&');
+  return new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)])).toString();
 }
 
 /** Resolves at the last byte. Node puts the connection away before `end`, which a delete verdict need not wait for. */

@@ -22,6 +22,7 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   // Pinned, so that a `kubectl config use-context` in another terminal cannot move a running command.
   const pinned = { ...options, context: first.getCurrentContext() };
   const server = (first.getCurrentCluster()?.server ?? '').replace(/\/+$/, '');
+  const address = addressOf(server);
   // The library makes an agent per request, which costs a TLS handshake each time.
   const agent = new https.Agent({ keepAlive: true, maxFreeSockets: 16 });
   let config: KubeConfig | undefined = first;
@@ -29,10 +30,8 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   let latest: https.RequestOptions | undefined;
 
   async function authenticate(): Promise<https.RequestOptions> {
-    const request: https.RequestOptions = {};
+    const request = { ...address };
     try {
-      const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
-      Object.assign(request, { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') });
       config ??= loadKubeConfig(pinned);
       await config.applyToHTTPSOptions(request);
     } catch (error) {
@@ -58,4 +57,12 @@ export function loadCredentials(options: ClusterOptions): Credentials {
       config = cached = latest = undefined;
     },
   };
+}
+
+function addressOf(server: string): https.RequestOptions {
+  if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
+    throw new Error(`the kubeconfig's server ${JSON.stringify(server)} is not a URL such as https://HOST:6443`);
+  }
+  const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
+  return { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') };
 }
