@@ -18,7 +18,7 @@ import { Metrics } from './metrics.ts';
 import { PolicyKeeper } from './policy-keeper.ts';
 import { recordStorageRoute } from './record-storage.ts';
 import { createReviewer } from './reviewer.ts';
-import { Scanner } from './scans/scanner.ts';
+import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
 import { validateRoute } from './validate.ts';
 
@@ -48,7 +48,11 @@ export async function serve(options: ServeOptions): Promise<void> {
   const metrics = new Metrics();
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);
-  const scanner = new Scanner(options.cluster, log, (event) => metrics.scanEvent(event));
+  const scanner = new Scanner(
+    () => scanThread(options.cluster),
+    log,
+    (event) => metrics.scanEvent(event),
+  );
 
   const ca = clientAuth && (await readFile(clientAuth.caFile));
   const routes = createRoutes({ api, log, metrics, policy, scanner });

@@ -21,9 +21,14 @@ interface Pending {
   timers: NodeJS.Timeout[];
 }
 
+/** `built` is any file of the build, which puts every chunk in one folder. */
+export function scanThread(cluster: ClusterOptions, built: URL | string = import.meta.url): Worker {
+  return new Worker(new URL('./scan-worker.js', built), { workerData: cluster, resourceLimits: HEAP });
+}
+
 /** Scans, compiles schemas and parses releases on a second thread, so that no other verdict waits for that. */
 export class Scanner {
-  readonly #cluster: ClusterOptions;
+  readonly #startThread: () => Worker;
   readonly #log: Logger;
   readonly #onEvent: (event: ScanEvent) => void;
   readonly #pending = new Map<number, Pending>();
@@ -32,15 +37,16 @@ export class Scanner {
   #jobs = 0;
   #lastId = 0;
 
-  constructor(cluster: ClusterOptions, log: Logger, onEvent: (event: ScanEvent) => void) {
-    this.#cluster = cluster;
+  constructor(startThread: () => Worker, log: Logger, onEvent: (event: ScanEvent) => void) {
+    this.#startThread = startThread;
     this.#log = log;
     this.#onEvent = onEvent;
   }
 
   /** Starting the thread takes longer than a small scan, so one is kept ready. */
-  start(): void {
+  start(): Worker {
     this.#worker ??= this.#spawn();
+    return this.#worker;
   }
 
   scan(request: ScanRequest): Promise<Report> {
@@ -62,8 +68,7 @@ export class Scanner {
   #ask(task: Task, ifLate: string): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const id = ++this.#lastId;
-      this.start();
-      this.#worker?.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
+      this.start().postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
       clearTimeout(this.#idle);
       const left = task.deadline - Date.now();
       const timers = [
@@ -75,9 +80,7 @@ export class Scanner {
   }
 
   #spawn(): Worker {
-    // The build puts every chunk in one folder.
-    const file = new URL('./scan-worker.js', import.meta.url);
-    const worker = new Worker(file, { workerData: this.#cluster, resourceLimits: HEAP });
+    const worker = this.#startThread();
     worker.on('message', (message: FromWorker) => worker === this.#worker && this.#receive(message));
     worker.on('error', (error) => worker === this.#worker && this.#fail(error));
     return worker;

@@ -1,0 +1,82 @@
+import { once } from 'node:events';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { pino } from 'pino';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { MAIN } from '../../scripts/control-plane/guard.ts';
+import { scanRequest } from '../../src/webhook/scans/request.ts';
+import { Scanner, scanThread } from '../../src/webhook/scans/scanner.ts';
+import { createCrd, useControlPlane } from '../support/cluster.ts';
+import { object, objectOf, version, widgets } from '../support/crds.ts';
+
+const plane = useControlPlane();
+const change = { type: 'update' };
+const MINUTE = 60_000;
+const PRUNED = { findings: [{ rule: 'fields-pruned', count: 1 }] };
+
+beforeAll(async () => {
+  const crd = widgets([version('v1', object({ kept: { type: 'string' }, dropped: { type: 'string' } }))]);
+  change.before = await createCrd(plane, crd, [objectOf(crd, 'a', { spec: { dropped: 'x' } })]);
+  const versions = [version('v1', object({ kept: { type: 'string' } }))];
+  change.after = { ...change.before, spec: { ...change.before.spec, versions } };
+});
+
+/** The built thread, on a clock that the test moves. `faulty` is the code of a stand-in for the first thread. */
+function rig(faulty) {
+  const threads = [];
+  const start = () => {
+    const standIn = faulty && threads.length === 0 && new Worker(faulty, { eval: true });
+    threads.push(standIn || scanThread({ kubeconfig: plane.kubeconfig }, pathToFileURL(MAIN)));
+    return threads.at(-1);
+  };
+  const scanner = new Scanner(start, pino({ level: 'silent' }), () => {});
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => {
+    scanner.stop();
+    vi.useRealTimers();
+  });
+  const scan = () => scanner.scan(scanRequest({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE }));
+  return { threads, scan };
+}
+
+test('a used thread is replaced once, five minutes after its last work', async () => {
+  const { threads, scan } = rig();
+  await scan();
+  vi.advanceTimersByTime(4 * MINUTE);
+  await scan();
+  vi.advanceTimersByTime(4 * MINUTE);
+  expect(threads).toHaveLength(1);
+
+  vi.advanceTimersByTime(MINUTE);
+  expect(threads).toHaveLength(2);
+  await once(threads[0], 'exit');
+  vi.advanceTimersByTime(60 * MINUTE);
+  expect(await scan()).toMatchObject(PRUNED);
+  expect(threads).toHaveLength(2);
+});
+
+test('a thread is not replaced under a scan that was asked for at the last moment', async () => {
+  const { threads, scan } = rig();
+  await scan();
+  vi.advanceTimersByTime(5 * MINUTE - 1);
+  const late = scan();
+  vi.advanceTimersByTime(1000);
+  expect(await late).toMatchObject(PRUNED);
+  expect(threads).toHaveLength(1);
+});
+
+test('a stuck thread costs a request no more than its deadline, and is then replaced', async () => {
+  const { threads, scan } = rig('for (;;);');
+  const stuck = scan();
+  vi.advanceTimersByTime(MINUTE);
+  await expect(stuck).rejects.toThrow('still checking');
+  vi.advanceTimersByTime(30_000);
+  await once(threads[0], 'exit');
+  expect(await scan()).toMatchObject(PRUNED);
+});
+
+test('a thread that crashes fails its request, and the next gets a new one', async () => {
+  const { scan } = rig('throw new Error("out of order")');
+  await expect(scan()).rejects.toThrow('internal error in the scan thread: out of order');
+  expect(await scan()).toMatchObject(PRUNED);
+});
