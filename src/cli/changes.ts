@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Api } from '../cluster/api.ts';
 import { messageOf } from '../crd/errors.ts';
-import type { Manifest } from '../documents/predict.ts';
+import type { Manifest } from '../documents/manifest.ts';
 import { type Checked, checkDelete, checkManifest, type World } from '../operations/check/check.ts';
 import type { ChosenPolicy } from '../operations/check/worlds.ts';
 import { parsePolicy } from '../policy/parse.ts';

@@ -2,7 +2,7 @@ import type { Api } from '../cluster/api.ts';
 import { apiPath } from '../cluster/paths.ts';
 import { claimedFor, helmOwner, type ReleaseName } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
-import type { Manifest } from '../documents/predict.ts';
+import type { Manifest } from '../documents/manifest.ts';
 import type { World } from '../operations/check/check.ts';
 import { type ChartFlags, renderChart } from './chart.ts';
 import { readManifests } from './manifests.ts';

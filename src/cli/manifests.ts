@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { STORAGE_RECORD_ANNOTATION } from '../crd/names.ts';
-import { isCrd, toCrd } from '../documents/crd.ts';
-import { type Document, InputError, locate } from '../documents/document.ts';
+import { isCrd } from '../documents/crd.ts';
+import { type Document, InputError } from '../documents/document.ts';
+import { type Manifest, toManifest } from '../documents/manifest.ts';
 import { parseDocuments } from '../documents/parse.ts';
-import type { Manifest } from '../documents/predict.ts';
 import type { Input } from './read-input.ts';
 
 /** The CRDs among the inputs, each once. Having none is an error, so that a wrong path cannot pass a check. */
@@ -32,15 +31,4 @@ export async function readManifests(
 function isTemplated(rendered: string, { line }: Document): boolean {
   const source = rendered.split('\n', line).findLast((text) => text.startsWith('# Source: '));
   return !/^[^/]+(\/charts\/[^/]+)*\/crds\//.test(source ?? '');
-}
-
-function toManifest(document: Document, templated: boolean): Manifest {
-  const notes: string[] = [];
-  const crd = toCrd(document, (path) => {
-    notes.push(`${path} is not a field of a CRD: kubectl refuses it, and crd-keeper leaves it out`);
-  });
-  // In a CRD that was exported from a cluster, this describes that cluster at that time.
-  delete crd.metadata.annotations?.[STORAGE_RECORD_ANNOTATION];
-  const specKeys = Object.keys(document.object.spec as object);
-  return { crd, specKeys, source: locate(document), templated, notes };
 }

@@ -2,19 +2,7 @@ import { storageVersion, storedVersions } from '../crd/crd.ts';
 import { isObject } from '../crd/schema/json.ts';
 import type { Crd, CrdSpec, Json, ManagedFieldsEntry } from '../crd/types.ts';
 import { stringifyExact } from './exact-json.ts';
-
-/** A CRD to be written. */
-export interface Manifest {
-  /** As `toCrd` returns it. An integer beyond 2^53 is a bigint. */
-  crd: Crd;
-  /** The keys of `spec` as it was written, before defaults. */
-  specKeys: string[];
-  /** Such as `file:line`. */
-  source: string;
-  /** It is from a chart's templates. */
-  templated: boolean;
-  notes: string[];
-}
+import type { Manifest } from './manifest.ts';
 
 export interface Prediction {
   /** The CRD after the write, with numbers as the engine reads them. */

@@ -1,6 +1,5 @@
-import { toCrd } from '../documents/crd.ts';
 import type { Document } from '../documents/document.ts';
-import type { Manifest } from '../documents/predict.ts';
+import { type Manifest, toManifest } from '../documents/manifest.ts';
 import { folderCrds, templatedCrds } from './contents.ts';
 import { decodeRelease, type Secret } from './release.ts';
 
@@ -15,15 +14,15 @@ export interface ReleaseCrds {
 export async function readReleaseCrds(secret: Secret): Promise<ReleaseCrds> {
   const release = await decodeRelease(secret);
   return {
-    templated: templatedCrds(release).map((crd) => toManifest(crd, true)),
-    folder: folderCrds(release).map((crd) => toManifest(crd, false)),
+    templated: templatedCrds(release).map((crd) => read(crd, true)),
+    folder: folderCrds(release).map((crd) => read(crd, false)),
   };
 }
 
-function toManifest(document: Document, templated: boolean): Manifest {
+/** The fault is not passed on, because it may quote the release. */
+function read(document: Document, templated: boolean): Manifest {
   try {
-    const specKeys = Object.keys(document.object.spec ?? {});
-    return { crd: toCrd(document), specKeys, source: document.source, templated, notes: [] };
+    return toManifest(document, templated);
   } catch {
     throw new Error('the stored release holds a CRD that is not valid');
   }

@@ -2,7 +2,8 @@ import { APPLY_PATCH, type ApiRequest, JSON_PATCH } from '../../cluster/api.ts';
 import { crdPath } from '../../cluster/paths.ts';
 import type { Crd } from '../../crd/types.ts';
 import { stringifyExact } from '../../documents/exact-json.ts';
-import { type Manifest, ownersOf, type Prediction, setAt } from '../../documents/predict.ts';
+import type { Manifest } from '../../documents/manifest.ts';
+import { ownersOf, type Prediction, setAt } from '../../documents/predict.ts';
 import { FIELD_MANAGER } from '../managed-fields.ts';
 
 /** A server-side apply of the manifest. It leaves out what stays as it is, so as not to become an owner of that. */
