@@ -12,7 +12,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   update: harmlessUpdates,
   replace: replaceFloor,
   first: firstVerdicts,
-  scan: (rig) => fullScan(rig, 15_000, 5),
+  scan: (rig) => fullScan(rig, 15_000, 11),
   large: (rig) => fullScan(rig, 150_000, 1),
   busy: deletesUnderLoad,
   start: startUp,

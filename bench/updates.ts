@@ -25,6 +25,7 @@ const WAYS: Record<string, Way> = {
     query: { fieldManager: 'bench', force: true },
     body: { apiVersion, kind, metadata: { name }, spec },
   }),
+  'dry-run replace': dryRun,
   // Last, because the label stays, and brings in one more webhook.
   "Helm's merge patch": ({ spec: { versions } }) => ({
     method: 'PATCH',
