@@ -9,6 +9,8 @@ import { dryUpdate, type Rig } from './rig.ts';
 import { installPrometheus, tighten } from './updates.ts';
 
 const SCHEMAS = 500;
+/** Enough to tell a slow leak from caches that are still filling. */
+const LONG_RUN = 5000;
 const FIELDS = Array.from({ length: 40 }, (_, i) => `field${i}`);
 
 export async function startUp({ plane, installed }: Rig): Promise<void> {
@@ -40,9 +42,9 @@ export async function manySchemas(rig: Rig): Promise<void> {
     20,
     values,
   );
-  const readings = async (variant: (round: number) => number): Promise<string> => {
+  const readings = async (rounds: number, variant: (round: number) => number): Promise<string> => {
     const sizes: string[] = [];
-    for (let round = 1; round <= SCHEMAS; round++) {
+    for (let round = 1; round <= rounds; round++) {
       const bound = 100 + variant(round);
       const strict = fields((name) => ({ maxLength: bound, pattern: `^(value|${name}-${bound})$` }));
       strict['x-kubernetes-validations'] = [{ rule: `self.field0.size() < ${bound}` }];
@@ -51,14 +53,14 @@ export async function manySchemas(rig: Rig): Promise<void> {
         crd.metadata.name,
         edited(crd, (spec) => Object.assign(spec, strict)),
       );
-      if (round % 100 === 0) sizes.push(memoryOf(rig.guard, 'VmRSS'));
+      if (round % (rounds / 5) === 0) sizes.push(memoryOf(rig.guard, 'VmRSS'));
     }
     return `${sizes.join(', ')} MiB`;
   };
   // The control: V8's heaps and compilers take their share whatever is reviewed.
-  print(`memory after each 100 of ${SCHEMAS} scans with one schema`, await readings(() => 0));
-  print(`  then with ${SCHEMAS} distinct schemas`, await readings((round) => round));
-  print(`  then with ${SCHEMAS} more`, await readings((round) => SCHEMAS + round));
+  print(`memory after each fifth of ${SCHEMAS} scans with one schema`, await readings(SCHEMAS, () => 0));
+  print(`  then with ${SCHEMAS} distinct schemas`, await readings(SCHEMAS, (round) => round));
+  print(`  then with ${LONG_RUN} more`, await readings(LONG_RUN, (round) => SCHEMAS + round));
   print('  peak', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
 }
 
