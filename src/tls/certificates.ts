@@ -64,7 +64,7 @@ export function keepCertificates(options: CertificateOptions): { status(): Certi
     const follow = (collection: ApiPath, object: string): void =>
       void followObject(options.api, collection, object, { onValue, onError, signal });
     for (const collection of Object.values(WEBHOOK_CONFIGURATIONS)) follow(collection, name);
-    if (files) watchFiles(files, onValue, signal);
+    if (files) watchFiles([files.cert, files.key, ...(files.ca ? [files.ca] : [])], onValue, signal);
     else follow(secrets, tlsSecretName(name));
   }
 

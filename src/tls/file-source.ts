@@ -15,8 +15,8 @@ export function fileSource(files: CertificateFiles): Source {
 }
 
 /** Polls, because a kubelet replaces a mounted file by swapping a symbolic link further up its path. */
-export function watchFiles({ cert, key, ca }: CertificateFiles, onChange: () => void, signal: AbortSignal): void {
-  for (const file of ca ? [cert, key, ca] : [cert, key]) {
+export function watchFiles(files: string[], onChange: () => void, signal: AbortSignal): void {
+  for (const file of files) {
     watchFile(file, { interval: 1000, persistent: false }, onChange);
     signal.addEventListener('abort', () => unwatchFile(file, onChange));
   }
@@ -30,7 +30,7 @@ async function readPair({ cert, key }: CertificateFiles): Promise<Pair> {
   }
 }
 
-async function readCas(file: string): Promise<Certificate[]> {
+export async function readCas(file: string): Promise<Certificate[]> {
   const cas = parseCertificates(await readFile(file, 'utf8'));
   if (cas.length === 0) throw new Error(`there is no PEM certificate in ${file}`);
   return cas;

@@ -1,11 +1,12 @@
-import { readFile } from 'node:fs/promises';
 import type { Server } from 'node:https';
+import type { SecureContextOptions } from 'node:tls';
 import { type Logger, pino } from 'pino';
 import { type Api, connect } from '../cluster/api.ts';
 import { crdVerifier } from '../cluster/known-crds.ts';
 import type { ClusterOptions } from '../cluster/kubeconfig.ts';
 import { clusterSource } from '../cluster/object-source.ts';
 import { type CertificateOptions, keepCertificates } from '../tls/certificates.ts';
+import { followClientCa } from '../tls/client-ca.ts';
 import { buildApp, type Route } from './app.ts';
 import { createTrail } from './audit-trail.ts';
 import { logRefusedClients, requireClientName } from './client-auth.ts';
@@ -54,15 +55,26 @@ export async function serve(options: ServeOptions): Promise<void> {
     (event) => metrics.scanEvent(event),
   );
 
-  const ca = clientAuth && (await readFile(clientAuth.caFile));
   const routes = createRoutes({ api, log, metrics, policy, scanner });
-  const app = buildApp({ routes, log, metrics, https: { requestCert: Boolean(ca) } });
+  const app = buildApp({ routes, log, metrics, https: { requestCert: Boolean(clientAuth) } });
   logRefusedClients(app, log);
   if (clientAuth?.names) requireClientName(app, clientAuth.names);
   const shutdown = drainOnSignal(app, options.shutdownDelayMs);
 
-  const onPair: CertificateOptions['onPair'] = (pair) => (app.server as Server).setSecureContext({ ...pair, ca });
-  const certificates = keepCertificates({ api, name, namespace, log, signal: stop.signal, onPair, ...options.tls });
+  // The pair and the client CA change apart, but Node takes only a whole context.
+  const context: SecureContextOptions = {};
+  const secure = (change: SecureContextOptions): void =>
+    (app.server as Server).setSecureContext(Object.assign(context, change));
+  if (clientAuth) await followClientCa(clientAuth.caFile, (ca) => secure({ ca }), log, stop.signal);
+  const certificates = keepCertificates({
+    api,
+    name,
+    namespace,
+    log,
+    signal: stop.signal,
+    onPair: secure,
+    ...options.tls,
+  });
   void (options.policyFile
     ? policy.followFile(options.policyFile, stop.signal)
     : policy.followConfigMap(api, namespace, name, stop.signal));

@@ -181,10 +181,10 @@ test('only the caBundles of our own webhooks are written, and a platform’s edi
 });
 
 /** Posts an empty review straight to a replica, and resolves to the status code or to 'refused'. */
-async function post({ port }, files = undefined) {
+async function post({ port }, files = undefined, trusted = server) {
   const identity = files && { cert: await text(files.cert), key: await text(files.key) };
   const options = { host: '127.0.0.1', port, path: '/validate', method: 'POST', agent: false, ...identity };
-  const trust = { ca: await text(server.ca), servername: HOST };
+  const trust = { ca: await text(trusted.ca), servername: HOST };
   return new Promise((resolve) => {
     request({ ...options, ...trust, headers: { 'content-type': 'application/json' } }, (answer) =>
       resolve(answer.resume().statusCode),
@@ -220,4 +220,39 @@ test('a server that expects another client refuses the API server, and the delet
   await expect.poll(fleet.endpoints).toEqual([otherCa]);
   expect(await post(otherCa, stranger)).toBe(400);
   expect(await fleet.tryDelete()).toMatch(/failed calling webhook/);
+});
+
+test('the client CA is rotated without a restart, and outlives a broken file and a new pair', async () => {
+  const fleet = await newFleet();
+  const bundle = async (...contents) => {
+    const files = filesIn(await mkdtemp(join(root, 'bundle-')));
+    await writeFile(files.ca, contents.join(''));
+    return files;
+  };
+  const [pair, cas] = [await mount(server), await mount(stranger)];
+  const replica = await fleet.add({ args: [...fileArgs(pair), `--client-ca-file=${cas.ca}`] });
+  const answers = (trusted) => Promise.all([stranger, client, undefined].map((as) => post(replica, as, trusted)));
+  expect(await answers()).toEqual([400, 'refused', 'refused']);
+
+  await cas.swap(await bundle(await text(stranger.ca), await text(client.ca)));
+  await expect.poll(answers).toEqual([400, 400, 'refused']);
+  await fleet.working();
+
+  const rotate = async () => {
+    await cas.swap(client);
+    await expect.poll(answers).toEqual(['refused', 400, 'refused']);
+    await cas.swap(await bundle(''));
+    await expect.poll(replica.output).toMatch(/there is no PEM certificate.*the client CA was not loaded/);
+    expect(await answers()).toEqual(['refused', 400, 'refused']);
+    const next = await ecdsa('next', `subjectAltName=DNS:${HOST}`);
+    await pair.swap(next);
+    await expect.poll(() => answers(next)).toEqual(['refused', 400, 'refused']);
+  };
+  expect(await fleet.failuresDuring(rotate, { newConnections: true })).toEqual([]);
+});
+
+test('a client CA file with no certificate stops the start, since no caller could be answered', async () => {
+  const replica = await (await newFleet()).launch({ args: [...fileArgs(server), `--client-ca-file=${client.key}`] });
+  await expect.poll(replica.output).toContain(`there is no PEM certificate in ${client.key}`);
+  await expect.poll(replica.running).toBe(false);
 });
