@@ -7,6 +7,7 @@ import { APPROVAL_ANNOTATION } from '../../src/crd/names.ts';
 import { createCrd, getCrd } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
+import { logged, logOf } from '../support/log.ts';
 import {
   approvalIn,
   deleteCrd,
@@ -14,7 +15,6 @@ import {
   expectAdmitted,
   expectDenied,
   expectIntact,
-  logOf,
   patchCrd,
   replaceCrd,
   setVersions,
@@ -95,7 +95,8 @@ describe.concurrent('an approval', () => {
     );
     expect(await eventsOn(rehearsed)).toEqual([]);
 
-    const lines = (of) => logOf(plane.guard).filter((line) => line.msg === 'decision' && line.crd === of.metadata.name);
+    const decisions = await logged([plane.guard], 'decision');
+    const lines = (of) => decisions.filter((line) => line.crd === of.metadata.name);
     const findings = [{ rule: 'objects-deleted', action: 'deny', count: 1 }];
     expect(lines(crd)).toMatchObject(
       Array(4).fill({ user: 'tired', operation: 'delete', verdict: 'deny', dryRun: false, findings }),
@@ -123,7 +124,7 @@ describe('the policy', () => {
   test('that is broken leaves the last good one in force, and says where', async () => {
     await plane.setPolicy({ exceptions: [{ crds: ['*'], mood: 'warn' }] });
     expectAdmitted(await deleteCrd(plane, crd, DRY), 'objects-deleted');
-    expect(plane.guard.output()).toContain('exceptions[0].mood is not a known key');
+    expect(JSON.stringify(await logOf(plane.guard))).toContain('exceptions[0].mood is not a known key');
     expect(await plane.metrics()).toMatch(/^crd_keeper_policy_valid 0$/m);
     await plane.setPolicy({});
     expectDenied(await deleteCrd(plane, crd, DRY));
@@ -182,7 +183,7 @@ describe('the policy', () => {
     await plane.guard.stop();
     plane.guard = await startGuard(plane, plane.installed, { args: [`--policy=${file}`] });
     expectDenied(await setVersions(plane, crd, without('v1'), DRY));
-    expect(plane.guard.output()).toContain('mode must be enforce or warn');
+    expect(JSON.stringify(await logOf(plane.guard))).toContain('mode must be enforce or warn');
     await writeFile(file, (await readFile(file, 'utf8')).replace('warm', 'warn'));
     await eventually(
       async () => (await setVersions(plane, crd, without('v1'), DRY)).code,

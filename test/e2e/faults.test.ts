@@ -13,6 +13,7 @@ import { startBalancer } from '../support/balancer.ts';
 import { createCrd, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 import { createFleet, INSTALL, publishedCas, SECRET, servedBy, setCaBundles } from '../support/fleet.ts';
+import { logged } from '../support/log.ts';
 
 // Each fleet checks, when its test ends, that no delete succeeded and that the objects are untouched.
 
@@ -59,7 +60,7 @@ test('three replicas that start at once with no Secret make one CA', async () =>
   await fleet.working();
   const { signer } = await agreed(replicas);
   expect(distinct(await publishedCas(plane))).toEqual([signer.certificate.id]);
-  expect(replicas.flatMap((replica) => replica.output().match(/wrote the TLS Secret/g) ?? [])).toHaveLength(1);
+  expect(await logged(replicas, 'wrote the TLS Secret')).toHaveLength(1);
 });
 
 test('no call fails through a leaf renewal and a CA rollover', async () => {

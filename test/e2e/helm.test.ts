@@ -9,8 +9,9 @@ import { cli, cliJson } from '../support/cli.ts';
 import { createObject, getCrd, listObjects, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
+import { logOf } from '../support/log.ts';
 import { operatorRelease } from '../support/operator-chart.ts';
-import { approvalIn, eventually, expectIntact, logOf, setVersions } from '../support/verdicts.ts';
+import { approvalIn, eventually, expectIntact, setVersions } from '../support/verdicts.ts';
 
 /** Each story shows its harm on `bare`, and then the outcome on `guarded`. */
 const bare = useControlPlane();
@@ -137,7 +138,7 @@ describe.concurrent.each([3, 4])('with Helm %i', (major) => {
     ]);
     expect(await release.image()).toBe('2');
     expect(await specsOf(guarded, crd)).toEqual([{ colour: 'red' }]);
-    expect(logOf(guarded.guard)).toContainEqual(
+    expect(await logOf(guarded.guard)).toContainEqual(
       expect.objectContaining({ release: `default/${release.name}`, verdict: 'deny' }),
     );
     expect(guarded.guard.output() + stderr).not.toContain('hunter2');

@@ -9,8 +9,9 @@ import { BODY_LIMIT } from '../../src/webhook/app.ts';
 import { createCrd } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
+import { logged, logOf } from '../support/log.ts';
 import { post, reviewOf } from '../support/reviews.ts';
-import { deleteCrd, eventually, expectDenied, expectIntact, logOf, setVersions } from '../support/verdicts.ts';
+import { deleteCrd, eventually, expectDenied, expectIntact, setVersions } from '../support/verdicts.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-audit-'));
 const auditPolicy = {
@@ -54,7 +55,9 @@ test('a harmless update makes no list call', async () => {
   const crd = await createCrd(plane, widgets([version('v1', object(SPEC))]));
   const looser = object({ ...SPEC, extra: { type: 'string' } }, { description: 'New words.' });
   expect(await setVersions(plane, crd, [version('v1', looser)])).toMatchObject({ code: 0, stderr: '' });
-  expect(logOf(plane.guard)).toContainEqual(expect.objectContaining({ crd: crd.metadata.name, verdict: 'allow' }));
+  expect(await logOf(plane.guard)).toContainEqual(
+    expect.objectContaining({ crd: crd.metadata.name, verdict: 'allow' }),
+  );
   expect(readByGuard().filter((uri) => uri.includes(crd.spec.group))).toEqual([]);
 });
 
@@ -109,8 +112,7 @@ test('a body that is broken or too large gets a 4xx and a log line', async () =>
   large.on('error', () => {}).flushHeaders();
   expect((await once(large, 'response'))[0].statusCode).toBe(413);
   large.destroy();
-  const codes = () => logOf(plane.guard).flatMap(({ msg, code }) => (msg === 'request rejected' ? code : []));
-  await eventually(codes, (it) => it.toEqual(expect.arrayContaining([400, 413])));
+  expect((await logged([plane.guard], 'request rejected')).slice(-2)).toMatchObject([{ code: 400 }, { code: 413 }]);
 });
 
 test('no generated corruption of a delete review is admitted, or crashes the server', async () => {

@@ -12,6 +12,7 @@ import { subPath, VALIDATING_WEBHOOKS } from '../../src/cluster/paths.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 import { createFleet, publishedCas, SECRET, servedBy, setCaBundles } from '../support/fleet.ts';
+import { logged } from '../support/log.ts';
 
 const HOST = 'crd-keeper.crd-keeper.svc';
 const root = await mkdtemp(join(tmpdir(), 'crd-keeper-'));
@@ -101,7 +102,7 @@ test('the files of `certs` are served, then swapped for ECDSA ones, a replica at
   await fleet.working();
   expect(await ifFound(plane.api.json({ path: SECRET }))).toBeUndefined();
   // Each configuration was written for the first CA and for the second, and never back again.
-  expect(replicas.flatMap((replica) => replica.output().match(/wrote caBundle/g) ?? [])).toHaveLength(4);
+  expect(await logged(replicas, 'wrote caBundle')).toHaveLength(4);
 });
 
 test('a replica waits for missing files, and keeps its last good pair when they break', async () => {

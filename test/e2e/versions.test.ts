@@ -4,6 +4,7 @@ import { STORAGE_RECORD_ANNOTATION } from '../../src/crd/names.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
+import { logged } from '../support/log.ts';
 import {
   eventually,
   expectAdmitted,
@@ -119,11 +120,8 @@ describe('a conversion webhook whose Service is missing', () => {
     webhook: { conversionReviewVersions: ['v1'], clientConfig: { service: { namespace: 'default', name } } },
   });
   const moveTo = (crd, name, spec) => patchCrd(plane, crd, { spec: { conversion: through(name), ...spec } });
-  const decisionsOn = ({ metadata }) =>
-    plane.guard
-      .output()
-      .split('\n')
-      .filter((line) => line.includes('"decision"') && line.includes(metadata.name));
+  const decisionsOn = async ({ metadata }) =>
+    (await logged([plane.guard], 'decision')).filter(({ crd }) => crd === metadata.name);
   async function converted() {
     const crd = widgets(both('v1'), { conversion: through('converter') });
     await createCrd(plane, crd);
@@ -144,7 +142,7 @@ describe('a conversion webhook whose Service is missing', () => {
     expectAdmitted(await moveTo(crd, 'typo', { versions: both('v2') }), 'conversion-unreachable');
     const { annotations } = (await getCrd(plane, crd)).metadata;
     expect(annotations).toHaveProperty([STORAGE_RECORD_ANNOTATION]);
-    expect(decisionsOn(crd)).toHaveLength(1);
+    expect(await decisionsOn(crd)).toHaveLength(1);
 
     const { metadata, ...live } = await getCrd(plane, crd);
     const replacement = {

@@ -48,11 +48,3 @@ export function approvalIn(denial) {
   expect(lines).toHaveLength(1);
   return lines[0].trim().split(' ').slice(1);
 }
-
-/** The guard's log lines, parsed. */
-export const logOf = (guard) =>
-  guard
-    .output()
-    .split('\n')
-    .filter((line) => line.startsWith('{') && line.endsWith('}'))
-    .map((line) => JSON.parse(line));
