@@ -62,9 +62,12 @@ export async function serve(options: ServeOptions): Promise<void> {
   const shutdown = drainOnSignal(app, options.shutdownDelayMs);
 
   // The pair and the client CA change apart, but Node takes only a whole context.
-  const context: SecureContextOptions = {};
-  const secure = (change: SecureContextOptions): void =>
-    (app.server as Server).setSecureContext(Object.assign(context, change));
+  let accepted: SecureContextOptions = {};
+  const secure = (change: SecureContextOptions): void => {
+    const context = { ...accepted, ...change };
+    (app.server as Server).setSecureContext(context);
+    accepted = context;
+  };
   if (clientAuth) await followClientCa(clientAuth.caFile, (ca) => secure({ ca }), log, stop.signal);
   const certificates = keepCertificates({
     api,

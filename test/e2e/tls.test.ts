@@ -257,3 +257,22 @@ test('a client CA file with no certificate stops the start, since no caller coul
   await expect.poll(replica.output).toContain(`there is no PEM certificate in ${client.key}`);
   await expect.poll(replica.running).toBe(false);
 });
+
+test('a pair that Node refuses to serve does not hold up a new client CA', async () => {
+  const fleet = await newFleet();
+  const weak = filesIn(await mkdtemp(join(root, 'weak-')));
+  await writeFile(weak.ca, await text(server.ca));
+  await must(
+    run('openssl', [
+      ...['req', '-config', '/dev/null', '-x509', '-nodes', '-newkey', 'rsa:512', '-subj', '/CN=weak'],
+      ...['-out', weak.cert, '-keyout', weak.key, '-addext', `subjectAltName=DNS:${HOST}`],
+      ...['-CA', server.ca, '-CAkey', join(server.dir, 'ca.key')],
+    ]),
+  );
+  const [pair, cas] = [await mount(server), await mount(stranger)];
+  const replica = await fleet.add({ args: [...fileArgs(pair), `--client-ca-file=${cas.ca}`] });
+  await pair.swap(weak);
+  await expect.poll(replica.output).toContain('key too small');
+  await cas.swap(client);
+  await expect.poll(() => post(replica, client)).toBe(400);
+});
