@@ -5,8 +5,8 @@ import type { ControlPlane } from '../scripts/control-plane/control-plane.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
 import { requireCrd } from '../src/cluster/crds.ts';
 import { CRDS, collectionPath } from '../src/cluster/paths.ts';
-import { hasCondition, storageVersion } from '../src/crd/crd.ts';
-import type { Crd, KubeObject, Schema } from '../src/crd/types.ts';
+import { hasCondition, storageVersion } from '../src/kube/crd.ts';
+import type { Crd, KubeObject, Schema } from '../src/kube/types.ts';
 
 /** A CRD's `arm` label says which webhook is called for it. */
 export type Arm = 'none' | 'guard' | 'opa' | 'floor';

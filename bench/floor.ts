@@ -4,7 +4,7 @@ import { createServer, type Server } from 'node:https';
 import { join } from 'node:path';
 import { freePort } from '../scripts/control-plane/process.ts';
 import { MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
-import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/crd/names.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import { writeCertificates } from '../src/tls/write-files.ts';
 import type { Rig } from './rig.ts';
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { startGuard } from '../scripts/control-plane/guard.ts';
 import { freePort, run } from '../scripts/control-plane/process.ts';
-import type { Schema } from '../src/crd/types.ts';
+import type { Schema } from '../src/kube/types.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print, printRatio, timed } from './measure.ts';
 import { dryUpdate, type Rig } from './rig.ts';

@@ -4,8 +4,8 @@ import { type Guard, type Installed, installGuard, startGuard } from '../scripts
 import { JSON_PATCH } from '../src/cluster/api.ts';
 import { hasCode } from '../src/cluster/errors.ts';
 import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
-import { DEFAULT_NAME } from '../src/crd/names.ts';
-import type { Crd } from '../src/crd/types.ts';
+import { DEFAULT_NAME } from '../src/kube/names.ts';
+import type { Crd } from '../src/kube/types.ts';
 
 export interface Rig {
   plane: ControlPlane;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../src/cluster/errors.ts';
 import { type List, listPages } from '../src/cluster/list.ts';
 import { collectionPath } from '../src/cluster/paths.ts';
-import type { Crd, Schema } from '../src/crd/types.ts';
+import type { Crd, Schema } from '../src/kube/types.ts';
 import { edited, install, widgetCrd, widgetSpec } from './fixtures.ts';
 import { interleave, memoryOf, print, printRatio, timed } from './measure.ts';
 import { dryDelete, dryUpdate, metric, type Rig } from './rig.ts';

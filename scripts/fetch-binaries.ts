@@ -1,5 +1,5 @@
 // Runs before the test workers start, so that they do not each install the same programs.
-import { messageOf } from '../src/crd/errors.ts';
+import { messageOf } from '../src/util/errors.ts';
 import { helmBinary, kubernetesBinary } from './control-plane/binaries.ts';
 
 try {

@@ -4,7 +4,7 @@ import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { quote } from 'shlex';
-import { messageOf } from '../../src/crd/errors.ts';
+import { messageOf } from '../../src/util/errors.ts';
 import { helmBinary, kubernetesBin, kubernetesBinary } from '../control-plane/binaries.ts';
 import { startControlPlane } from '../control-plane/control-plane.ts';
 import { installGuard, MAIN, startGuard } from '../control-plane/guard.ts';

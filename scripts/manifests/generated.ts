@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'yaml';
-import policySchema from '../../src/policy/policy.schema.json' with { type: 'json' };
+import policySchema from '../../src/verdict/policy/policy.schema.json' with { type: 'json' };
 import { CHART, INSTALL_YAML, renderInstall } from './render.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));

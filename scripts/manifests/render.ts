@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments, stringify } from 'yaml';
-import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../src/crd/names.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../src/kube/names.ts';
 import { type HelmMajor, helmBinary } from '../control-plane/binaries.ts';
 import { must, run } from '../control-plane/process.ts';
 

@@ -1,7 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 import { type Credentials, loadCredentials } from './credentials.ts';
 import { ApiError, ResponseTooLarge } from './errors.ts';
 import type { ClusterOptions } from './kubeconfig.ts';

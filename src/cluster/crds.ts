@@ -1,4 +1,4 @@
-import type { Crd } from '../crd/types.ts';
+import type { Crd } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { ifFound } from './errors.ts';
 import { crdPath } from './paths.ts';

@@ -1,7 +1,7 @@
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 import { type ClusterOptions, loadKubeConfig } from './kubeconfig.ts';
 
 /** A kubelet rotates a token minutes before it expires, so once a minute is often enough to look. */

@@ -1,4 +1,4 @@
-import type { ObjectMeta } from '../crd/types.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import { type Api, MERGE_PATCH } from './api.ts';
 import { ifFound } from './errors.ts';
 import { corePath, subPath } from './paths.ts';

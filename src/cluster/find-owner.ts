@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { KubeObject, OwnerReference } from '../crd/types.ts';
+import type { KubeObject, OwnerReference } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { apiVersionPath, discoverKinds, type Resource } from './discovery.ts';
 import { hasCode, ifFound } from './errors.ts';

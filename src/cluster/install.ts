@@ -1,4 +1,4 @@
-import type { ServiceReference } from '../crd/types.ts';
+import type { ServiceReference } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { listPages } from './list.ts';
 import { VALIDATING_WEBHOOKS } from './paths.ts';

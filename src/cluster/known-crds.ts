@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { messageOf } from '../crd/errors.ts';
-import type { Crd, KubeObject, ObjectMeta } from '../crd/types.ts';
+import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
+import { messageOf } from '../util/errors.ts';
 import type { Api } from './api.ts';
 import { hasCode, ifFound } from './errors.ts';
 import { METADATA } from './list.ts';

@@ -5,7 +5,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load } from 'js-yaml';
 import { getProxyForUrl } from 'proxy-from-env';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 
 export interface ClusterOptions {
   kubeconfig?: string;

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../crd/types.ts';
-import type { Census, Page } from '../engine/source.ts';
+import type { KubeObject } from '../kube/types.ts';
+import type { ObjectCount, Page } from '../verdict/source.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { hasCode, ResponseTooLarge } from './errors.ts';
 import type { ApiPath } from './paths.ts';
@@ -53,7 +53,7 @@ export async function* listPages<T = KubeObject>(
 }
 
 /** One fresh metadata list. Its `limit` sets the size of the sample, and the API server counts the rest. */
-export async function peek(api: Api, request: ApiRequest): Promise<Census> {
+export async function peek(api: Api, request: ApiRequest): Promise<ObjectCount> {
   const { items, metadata } = await api.json<List<KubeObject>>({ ...request, accept: METADATA_LIST });
   const sample = items ?? [];
   const remaining = metadata.continue ? metadata.remainingItemCount : 0;

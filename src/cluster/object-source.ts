@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readableVersions, usesConversionWebhook } from '../crd/crd.ts';
-import { messageOf } from '../crd/errors.ts';
-import type { Crd, ServiceReference } from '../crd/types.ts';
-import { SAMPLES } from '../engine/report.ts';
-import type { Census, ObjectSource, Page, Reading } from '../engine/source.ts';
+import { readableVersions, usesConversionWebhook } from '../kube/crd.ts';
+import type { Crd, ServiceReference } from '../kube/types.ts';
+import { messageOf } from '../util/errors.ts';
+import { SAMPLES } from '../verdict/report.ts';
+import type { ObjectCount, ObjectSource, Page, Reading } from '../verdict/source.ts';
 import type { Api } from './api.ts';
 import { hasCode, ifFound } from './errors.ts';
 import { listPages, METADATA, peek } from './list.ts';
@@ -16,15 +16,15 @@ const ROUTING_PAUSES_MS = [25, 100, 250, 600];
 
 export function clusterSource(api: Api): ObjectSource {
   return {
-    census: (crd, signal) => census(api, crd, signal),
+    count: (crd, signal) => count(api, crd, signal),
     pages: (crd, reading, signal) => pages(api, crd, reading, signal),
     hasService: (service, signal) => hasService(api, service, signal),
   };
 }
 
-async function census(api: Api, crd: Crd, signal?: AbortSignal): Promise<Census> {
+async function count(api: Api, crd: Crd, signal?: AbortSignal): Promise<ObjectCount> {
   const versions = versionsToTry(crd);
-  const ask = (version: string, limit: number, timeout?: string): Promise<Census> =>
+  const ask = (version: string, limit: number, timeout?: string): Promise<ObjectCount> =>
     onceRouted(() => peek(api, { path: collectionPath(crd, version), query: { limit, timeout }, signal }));
 
   try {

@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectMeta, OwnerReference } from '../crd/types.ts';
+import type { KubeObject, ObjectMeta, OwnerReference } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { apiVersionPath, discoverKinds } from './discovery.ts';
 import { type List, METADATA_LIST } from './list.ts';

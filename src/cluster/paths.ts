@@ -1,4 +1,4 @@
-import type { Crd } from '../crd/types.ts';
+import type { Crd } from '../kube/types.ts';
 
 declare const escaped: unique symbol;
 /** A URL path whose variable parts were escaped by `apiPath`. The client takes no other. */

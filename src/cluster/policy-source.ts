@@ -1,5 +1,5 @@
-import { POLICY_KEY, policyConfigMapName } from '../crd/names.ts';
-import type { ObjectMeta } from '../crd/types.ts';
+import { POLICY_KEY, policyConfigMapName } from '../kube/names.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { ifFound } from './errors.ts';
 import { corePath, subPath } from './paths.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCondition, servedVersions, storageVersion } from '../crd/crd.ts';
-import type { Crd } from '../crd/types.ts';
+import { hasCondition, servedVersions, storageVersion } from '../kube/crd.ts';
+import type { Crd } from '../kube/types.ts';
 import type { Api } from './api.ts';
 import { requireCrd } from './crds.ts';
 import { hasCode } from './errors.ts';

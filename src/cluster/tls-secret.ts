@@ -1,4 +1,4 @@
-import { tlsSecretName } from '../crd/names.ts';
+import { tlsSecretName } from '../kube/names.ts';
 import type { Api } from './api.ts';
 import { ifFound } from './errors.ts';
 import { corePath, subPath } from './paths.ts';

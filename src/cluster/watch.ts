@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../crd/types.ts';
+import type { KubeObject } from '../kube/types.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { ApiError, type Status } from './errors.ts';
 import type { List } from './list.ts';

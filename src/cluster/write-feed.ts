@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../crd/types.ts';
+import type { KubeObject } from '../kube/types.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { hasCode } from './errors.ts';
 import { METADATA, peek } from './list.ts';

@@ -1,6 +1,6 @@
-import { isCrd } from '../documents/crd.ts';
-import type { Document } from '../documents/document.ts';
-import { parseDocuments } from '../documents/parse.ts';
+import { isCrd } from '../kube/documents/crd.ts';
+import type { Document } from '../kube/documents/document.ts';
+import { parseDocuments } from '../kube/documents/parse.ts';
 import type { Release } from './release.ts';
 
 /** Cuts a manifest where Helm does. Joined again, the parts are the manifest. */

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, type Node, parseAllDocuments, type YAMLMap } from 'yaml';
-import { HELM_RESOURCE_POLICY } from '../crd/ownership.ts';
-import type { ObjectMeta } from '../crd/types.ts';
-import type { Document } from '../documents/document.ts';
+import type { Document } from '../kube/documents/document.ts';
+import { HELM_RESOURCE_POLICY } from '../kube/ownership.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import { crdsIn, manifestParts } from './contents.ts';
 import type { Release } from './release.ts';
 

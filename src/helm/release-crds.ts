@@ -1,5 +1,5 @@
-import type { Document } from '../documents/document.ts';
-import { type Manifest, toManifest } from '../documents/manifest.ts';
+import type { Document } from '../kube/documents/document.ts';
+import { type Manifest, toManifest } from '../kube/documents/manifest.ts';
 import { folderCrds, templatedCrds } from './contents.ts';
 import { decodeRelease, type Secret } from './release.ts';
 

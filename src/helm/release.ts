@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
-import { isObject } from '../crd/schema/json.ts';
-import type { KubeObject } from '../crd/types.ts';
-import { parseExact, stringifyExact } from '../documents/exact-json.ts';
+import { parseExact, stringifyExact } from '../kube/documents/exact-json.ts';
+import { isObject } from '../kube/json.ts';
+import type { KubeObject } from '../kube/types.ts';
 
 const SECRET_TYPE = 'helm.sh/release.v1';
 /** A Secret holds 1 MiB, and real releases inflate about tenfold. */

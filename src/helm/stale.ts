@@ -1,5 +1,5 @@
-import { findVersion, servedVersions } from '../crd/crd.ts';
-import type { Crd, Schema } from '../crd/types.ts';
+import { findVersion, servedVersions } from '../kube/crd.ts';
+import type { Crd, Schema } from '../kube/types.ts';
 
 const NAMED = 5;
 

@@ -1,7 +1,7 @@
 import { type Api, MERGE_PATCH } from '../cluster/api.ts';
 import { listPages } from '../cluster/list.ts';
 import { type ApiPath, apiPath, corePath, subPath } from '../cluster/paths.ts';
-import type { ReleaseName } from '../crd/ownership.ts';
+import type { ReleaseName } from '../kube/ownership.ts';
 import { decodeRelease, encodeRelease, type Release, type Secret } from './release.ts';
 
 export interface Revision extends ReleaseName {

@@ -1,4 +1,4 @@
-import { findVersion } from '../crd/crd.ts';
+import { findVersion } from '../kube/crd.ts';
 import type { Concern, Rule } from './rule.ts';
 import { writtenAt } from './written-at.ts';
 

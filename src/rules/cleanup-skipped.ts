@@ -1,4 +1,4 @@
-import { skipsCleanup } from '../crd/change.ts';
+import { skipsCleanup } from '../kube/change.ts';
 import type { Rule } from './rule.ts';
 
 export const cleanupSkipped: Rule = {

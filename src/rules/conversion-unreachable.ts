@@ -1,4 +1,4 @@
-import { conversionService, findVersion } from '../crd/crd.ts';
+import { conversionService, findVersion } from '../kube/crd.ts';
 import type { Concern, Rule } from './rule.ts';
 
 export const conversionUnreachable: Rule = {

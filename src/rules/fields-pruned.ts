@@ -1,4 +1,4 @@
-import { lossConcerns } from './impact/losses.ts';
+import { lossConcerns } from '../impact/losses.ts';
 import type { Rule } from './rule.ts';
 
 /** A live value would be lost, on read or on the next write. */

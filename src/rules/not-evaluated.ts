@@ -1,6 +1,6 @@
-import { failureConcerns } from './impact/failures.ts';
-import { firstOfEach, pathAndReason, plain } from './impact/harms.ts';
-import { planFor } from './impact/plan.ts';
+import { failureConcerns } from '../impact/failures.ts';
+import { firstOfEach, pathAndReason, plain } from '../impact/harms.ts';
+import { planFor } from '../impact/plan.ts';
 import type { Concern, Rule } from './rule.ts';
 
 /** Part of the change cannot be judged: a rule that cannot be run, or a version at which objects cannot be read. */

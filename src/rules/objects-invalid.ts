@@ -1,4 +1,4 @@
-import { failureConcerns } from './impact/failures.ts';
+import { failureConcerns } from '../impact/failures.ts';
 import type { Rule } from './rule.ts';
 
 /** An object newly fails validation. Ratcheting lets updates through, but re-creating or restoring it would fail. */

@@ -1,5 +1,5 @@
-import { trimmedVersions } from '../crd/change.ts';
-import { possiblyStoredAt, readStorageRecord } from '../crd/storage-record.ts';
+import { trimmedVersions } from '../kube/change.ts';
+import { possiblyStoredAt, readStorageRecord } from '../kube/storage-record.ts';
 import type { Concern, Hit, Rule } from './rule.ts';
 
 export const objectsUnmigrated: Rule = {

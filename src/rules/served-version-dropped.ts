@@ -1,4 +1,4 @@
-import { findVersion, servedVersions } from '../crd/crd.ts';
+import { findVersion, servedVersions } from '../kube/crd.ts';
 import type { Concern, Rule } from './rule.ts';
 import { writtenAt } from './written-at.ts';
 

@@ -1,4 +1,4 @@
-import { writersAt } from '../crd/crd.ts';
+import { writersAt } from '../kube/crd.ts';
 import type { Hit, MetadataConcern } from './rule.ts';
 
 /** Hits the objects whose `managedFields` name one of `versions`. */

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 import { readCas, watchFiles } from './file-source.ts';
 import { toPem } from './x509.ts';
 

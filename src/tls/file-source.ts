@@ -1,6 +1,6 @@
 import { unwatchFile, watchFile } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 import type { Source } from './source.ts';
 import { type Certificate, type Pair, parseCertificates, parsePair } from './x509.ts';
 

@@ -1,5 +1,5 @@
 import type { ConfigurationKind } from '../cluster/webhook-configurations.ts';
-import { messageOf } from '../crd/errors.ts';
+import { messageOf } from '../util/errors.ts';
 import { type Moment, shouldSwitch } from './plan.ts';
 import type { Publisher } from './publisher.ts';
 import type { Offer, Source } from './source.ts';

@@ -1,8 +1,8 @@
 import type { ServerOptions } from 'node:https';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import { messageOf } from '../crd/errors.ts';
-import { clip, defuse, oneLine } from '../report/text.ts';
+import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
+import { messageOf } from '../util/errors.ts';
 import { gateLargeBodies } from './body-gate.ts';
 import type { Call } from './call.ts';
 import type { Metrics } from './metrics.ts';
@@ -86,7 +86,7 @@ async function answer<T>(route: Route<T>, call: Omit<Call<T>, 'signal'>, log: Lo
     return await route.handle({ ...call, signal: late.signal });
   } catch (error) {
     log.error({ err: error, route: route.path }, 'internal error');
-    const message = defuse(
+    const message = withoutRecreateTrigger(
       `crd-keeper had an internal error: ${clip(oneLine(messageOf(error)), 300)} [check-incomplete]`,
     );
     return { ...(route.failsOpen ? ADMIT : deny(message)), warnings: [message] };

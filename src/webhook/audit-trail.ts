@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { Decision } from '../policy/decide.ts';
-import { clip } from '../report/text.ts';
+import { clip } from '../kube/text.ts';
+import type { Decision } from '../verdict/decide.ts';
 import type { EventRecorder } from './events.ts';
 import type { Metrics } from './metrics.ts';
 import type { AdmissionRequest } from './review.ts';

@@ -1,6 +1,6 @@
-import { conversionService } from '../crd/crd.ts';
-import { jsonEqual } from '../crd/schema/json.ts';
-import type { Crd } from '../crd/types.ts';
+import { conversionService } from '../kube/crd.ts';
+import { jsonEqual } from '../kube/json.ts';
+import type { Crd } from '../kube/types.ts';
 import type { Route } from './app.ts';
 import type { AdmissionResponse } from './response.ts';
 

@@ -5,11 +5,11 @@ import type { Logger } from 'pino';
 import type { Api } from '../cluster/api.ts';
 import { type CrdEvent, writeEvent } from '../cluster/events.ts';
 import type { VerifyCrd } from '../cluster/known-crds.ts';
-import { messageOf } from '../crd/errors.ts';
-import type { Crd } from '../crd/types.ts';
-import type { Decision } from '../policy/decide.ts';
-import { rulingLine } from '../report/message.ts';
-import { clip, oneLine } from '../report/text.ts';
+import { clip, oneLine } from '../kube/text.ts';
+import type { Crd } from '../kube/types.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Decision } from '../verdict/decide.ts';
+import { rulingLine } from '../verdict/message.ts';
 
 /** A decision that repeats is written at most this often, as one Event with a count. */
 const FOLD_MS = 10_000;

@@ -1,6 +1,6 @@
-import { HELM_RESOURCE_POLICY, isManagedByHelm } from '../crd/ownership.ts';
-import type { Crd } from '../crd/types.ts';
-import { exceptionFor, type Policy, settingsFor, type User } from '../policy/policy.ts';
+import { HELM_RESOURCE_POLICY, isManagedByHelm } from '../kube/ownership.ts';
+import type { Crd } from '../kube/types.ts';
+import { exceptionFor, type Policy, settingsFor, type User } from '../verdict/policy/policy.ts';
 import type { Route } from './app.ts';
 import { ADMIT, type AdmissionResponse, annotate } from './response.ts';
 import { readCrdReview } from './review.ts';

@@ -1,18 +1,18 @@
 import pMap from 'p-map';
 import type { Api } from '../cluster/api.ts';
 import { findCrd } from '../cluster/crds.ts';
-import { removedStoredVersions } from '../crd/change.ts';
-import { messageOf } from '../crd/errors.ts';
-import type { Manifest } from '../documents/manifest.ts';
-import { predict } from '../documents/predict.ts';
 import type { Secret } from '../helm/release.ts';
 import type { ReleaseCrds } from '../helm/release-crds.ts';
 import { staleness } from '../helm/stale.ts';
-import type { Decision } from '../policy/decide.ts';
-import { type Policy, type Settings, settingsFor } from '../policy/policy.ts';
-import type { Ruling } from '../policy/rulings.ts';
-import { denialMessage, fitWarnings } from '../report/message.ts';
-import { clip, defuse, oneLine } from '../report/text.ts';
+import { removedStoredVersions } from '../kube/change.ts';
+import type { Manifest } from '../kube/documents/manifest.ts';
+import { predict } from '../kube/documents/predict.ts';
+import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Decision } from '../verdict/decide.ts';
+import { denialMessage, fitWarnings } from '../verdict/message.ts';
+import { type Policy, type Settings, settingsFor } from '../verdict/policy/policy.ts';
+import type { Ruling } from '../verdict/rulings.ts';
 import type { Route } from './app.ts';
 import { auditAnnotations, type Trail } from './audit-trail.ts';
 import type { Call } from './call.ts';
@@ -85,7 +85,7 @@ export function helmPreflightRoute({ api, readRelease, review, trail, policy }: 
       const denials = decisions.filter(({ verdict }) => verdict === 'deny');
       return {
         ...(denials.length > 0 ? deny(vetoMessage(denials)) : ADMIT),
-        warnings: fitWarnings([...unchecked, ...stale].map(defuse)),
+        warnings: fitWarnings([...unchecked, ...stale].map(withoutRecreateTrigger)),
         auditAnnotations: auditAnnotations(decisions),
       };
     },

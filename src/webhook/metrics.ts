@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import type { Decision } from '../policy/decide.ts';
 import type { CertificateStatus } from '../tls/certificates.ts';
+import type { Decision } from '../verdict/decide.ts';
 import type { ScanEvent } from './scans/protocol.ts';
 
 const PREFIX = 'crd_keeper_';

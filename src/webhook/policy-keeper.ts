@@ -6,10 +6,10 @@ import { hasCode } from '../cluster/errors.ts';
 import { corePath } from '../cluster/paths.ts';
 import { type ConfigMap, policyTextOf } from '../cluster/policy-source.ts';
 import { followObject } from '../cluster/watch.ts';
-import { messageOf } from '../crd/errors.ts';
-import { policyConfigMapName } from '../crd/names.ts';
-import { parsePolicy } from '../policy/parse.ts';
-import { DEFAULT_POLICY, type Policy } from '../policy/policy.ts';
+import { policyConfigMapName } from '../kube/names.ts';
+import { messageOf } from '../util/errors.ts';
+import { parsePolicy } from '../verdict/policy/parse.ts';
+import { DEFAULT_POLICY, type Policy } from '../verdict/policy/policy.ts';
 import type { Metrics } from './metrics.ts';
 
 /** Polling also sees a kubelet swap the folder's symlink, which a file watch misses. */

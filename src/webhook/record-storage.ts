@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
 import type { VerifyCrd } from '../cluster/known-crds.ts';
-import { storageVersion } from '../crd/crd.ts';
-import { messageOf } from '../crd/errors.ts';
-import { STORAGE_RECORD_ANNOTATION } from '../crd/names.ts';
-import { nextStorageRecord, readStorageRecord } from '../crd/storage-record.ts';
-import type { Crd } from '../crd/types.ts';
-import type { ObjectSource } from '../engine/source.ts';
+import { storageVersion } from '../kube/crd.ts';
+import { STORAGE_RECORD_ANNOTATION } from '../kube/names.ts';
+import { nextStorageRecord, readStorageRecord } from '../kube/storage-record.ts';
+import type { Crd } from '../kube/types.ts';
+import { messageOf } from '../util/errors.ts';
+import type { ObjectSource } from '../verdict/source.ts';
 import type { Route } from './app.ts';
 import { ADMIT, type AdmissionResponse, annotate } from './response.ts';
 import { readCrdReview } from './review.ts';
@@ -15,7 +15,7 @@ export function recordStorageRoute(source: ObjectSource, verify: VerifyCrd, log:
   async function nextRecord(before: Crd, after: Crd, signal: AbortSignal): Promise<string | undefined> {
     try {
       await verify(before, signal);
-      const { resourceVersion } = await source.census(before, signal);
+      const { resourceVersion } = await source.count(before, signal);
       if (!resourceVersion) throw new Error('its objects could not be read');
       return JSON.stringify(nextStorageRecord({ type: 'update', before, after }, resourceVersion));
     } catch (error) {

@@ -1,4 +1,4 @@
-import type { ObjectMeta } from '../crd/types.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 
 export interface AdmissionResponse {
   allowed: boolean;

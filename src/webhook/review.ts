@@ -1,7 +1,7 @@
 import { Ajv, type ValidateFunction } from 'ajv';
-import type { Crd } from '../crd/types.ts';
 import type { Secret } from '../helm/release.ts';
-import type { User } from '../policy/policy.ts';
+import type { Crd } from '../kube/types.ts';
+import type { User } from '../verdict/policy/policy.ts';
 
 export interface AdmissionRequest<T> {
   uid: string;

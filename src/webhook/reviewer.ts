@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
 import type { VerifyCrd } from '../cluster/known-crds.ts';
-import { messageOf } from '../crd/errors.ts';
-import type { Change } from '../crd/types.ts';
-import { gapOver, NOTHING_FOUND, type Report } from '../engine/report.ts';
-import type { ObjectSource, Page } from '../engine/source.ts';
-import { type Decision, decide } from '../policy/decide.ts';
-import { judge } from '../policy/judge.ts';
-import { type Policy, rulesSetTo, settingsFor } from '../policy/policy.ts';
+import type { Change } from '../kube/types.ts';
 import type { RuleId } from '../rules/rule.ts';
+import { messageOf } from '../util/errors.ts';
+import { type Decision, decide } from '../verdict/decide.ts';
+import { judge } from '../verdict/judge.ts';
+import { type Policy, rulesSetTo, settingsFor } from '../verdict/policy/policy.ts';
+import { gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
+import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
 
@@ -65,7 +65,7 @@ export function createReviewer({ source, verify, scan, policy, log }: ReviewerDe
 /** The same source, read only once `verified` has resolved. */
 function after(verified: () => Promise<void>, source: ObjectSource): ObjectSource {
   return {
-    census: (...args) => verified().then(() => source.census(...args)),
+    count: (...args) => verified().then(() => source.count(...args)),
     hasService: (...args) => verified().then(() => source.hasService(...args)),
     async *pages(...args): AsyncGenerator<Page> {
       await verified();

@@ -1,10 +1,10 @@
 import type { Api } from '../cluster/api.ts';
 import { liveMetadata } from '../cluster/known-crds.ts';
 import { ownersGone } from '../cluster/owners.ts';
-import type { Change, Crd } from '../crd/types.ts';
-import type { Decision } from '../policy/decide.ts';
-import type { Context } from '../report/advice.ts';
-import { denialMessage, warningLines } from '../report/message.ts';
+import type { Change, Crd } from '../kube/types.ts';
+import type { Context } from '../verdict/advice.ts';
+import type { Decision } from '../verdict/decide.ts';
+import { denialMessage, warningLines } from '../verdict/message.ts';
 import type { Route } from './app.ts';
 import { auditAnnotations, type Trail } from './audit-trail.ts';
 import type { Call } from './call.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { must } from '../../scripts/control-plane/process.ts';
-import { APPROVAL_ANNOTATION } from '../../src/crd/names.ts';
+import { APPROVAL_ANNOTATION } from '../../src/kube/names.ts';
 import { createCrd, getCrd } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';

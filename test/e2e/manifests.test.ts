@@ -7,7 +7,7 @@ import { INSTALL_YAML, objectsIn, renderInstall } from '../../scripts/manifests/
 import { connect } from '../../src/cluster/api.ts';
 import { ifFound } from '../../src/cluster/errors.ts';
 import { apiPath, CRDS, collectionPath, corePath, crdPath, subPath } from '../../src/cluster/paths.ts';
-import { APPROVAL_ANNOTATION, STORAGE_RECORD_ANNOTATION } from '../../src/crd/names.ts';
+import { APPROVAL_ANNOTATION, STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
 import { OPTIONS, ofKind, render } from '../support/chart.ts';
 import { createCrd, getCrd, listObjects, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { STORAGE_RECORD_ANNOTATION } from '../../src/crd/names.ts';
+import { STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';

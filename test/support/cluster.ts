@@ -4,7 +4,7 @@ import { waitFor } from '../../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../../src/cluster/api.ts';
 import { listPages } from '../../src/cluster/list.ts';
 import { CRDS, collectionPath, crdPath, subPath } from '../../src/cluster/paths.ts';
-import { hasCondition, readableVersions } from '../../src/crd/crd.ts';
+import { hasCondition, readableVersions } from '../../src/kube/crd.ts';
 
 /** A control plane for this test file. The returned object is filled in before the first test. */
 export function useControlPlane(options = {}) {

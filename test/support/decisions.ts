@@ -1,6 +1,6 @@
-import { memorySource } from '../../src/engine/memory-source.ts';
-import { judge } from '../../src/policy/judge.ts';
-import { decisionLines } from '../../src/report/message.ts';
+import { judge } from '../../src/verdict/judge.ts';
+import { memorySource } from '../../src/verdict/memory-source.ts';
+import { decisionLines } from '../../src/verdict/message.ts';
 import { FREE_FORM, objectOf, version, widgets } from './crds.ts';
 
 export const NOW = Date.parse('2027-01-01T00:00:00Z');
@@ -22,7 +22,7 @@ export const writtenBy = (manager, at) => ({ managedFields: [{ manager, apiVersi
 
 /** A source whose every read fails. */
 export const UNREADABLE = Object.fromEntries(
-  ['census', 'pages', 'hasService'].map((method) => [
+  ['count', 'pages', 'hasService'].map((method) => [
     method,
     () => {
       throw new Error('no answer');

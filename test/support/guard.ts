@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { waitFor } from '../../scripts/control-plane/process.ts';
 import { corePath, subPath } from '../../src/cluster/paths.ts';
-import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../../src/crd/names.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../../src/kube/names.ts';
 import { mergePatch, useControlPlane } from './cluster.ts';
 
 const POLICY = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));

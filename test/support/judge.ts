@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { raiseConcerns } from '../../src/engine/concerns.ts';
-import { evaluate } from '../../src/engine/evaluate.ts';
 import { DEFAULT_ACTIONS } from '../../src/rules/rule.ts';
+import { raiseConcerns } from '../../src/verdict/concerns.ts';
+import { evaluate } from '../../src/verdict/evaluate.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from './crds.ts';
 
 const SCHEMA_RULES = ['fields-pruned', 'objects-stuck', 'minor-fields-pruned', 'objects-invalid', 'not-evaluated'];
@@ -13,7 +13,7 @@ export const concernsOf = (before, after) => raiseConcerns({ type: 'update', bef
 /** Their findings. `read` gives the objects as they read at a version. */
 export async function judge(before, after, read) {
   const source = {
-    census: async () => ({ total: read().length, sample: read() }),
+    count: async () => ({ total: read().length, sample: read() }),
     async *pages(_, reading) {
       yield { objects: read(reading.version) };
     },

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { compileRule, objectBudget } from '../../src/crd/cel/rule.ts';
+import { compileRule, objectBudget } from '../../src/cel/rule.ts';
 import { CORPUS, caseNames, loadCase } from '../support/corpus.ts';
 
 const SCALARS = { string: 'a', integer: 1, number: 1.5, boolean: true };

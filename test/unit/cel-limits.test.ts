@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { compileRule, objectBudget } from '../../src/crd/cel/rule.ts';
+import { compileRule, objectBudget } from '../../src/cel/rule.ts';
 import { CEL_GROUPS } from '../support/cel-cases.ts';
 import { object } from '../support/crds.ts';
 

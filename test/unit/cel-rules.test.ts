@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { compileRule, objectBudget } from '../../src/crd/cel/rule.ts';
+import { compileRule, objectBudget } from '../../src/cel/rule.ts';
 import { CEL_GROUPS } from '../support/cel-cases.ts';
 
 const OUTCOMES = { true: { result: 'pass' }, false: { result: 'fail' }, error: { result: 'fail', error: true } };

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { isCrd, toCrd } from '../../src/documents/crd.ts';
-import { parseExact, stringifyExact } from '../../src/documents/exact-json.ts';
-import { LIMITS } from '../../src/documents/limits.ts';
-import { parseDocuments } from '../../src/documents/parse.ts';
+import { isCrd, toCrd } from '../../src/kube/documents/crd.ts';
+import { parseExact, stringifyExact } from '../../src/kube/documents/exact-json.ts';
+import { LIMITS } from '../../src/kube/documents/limits.ts';
+import { parseDocuments } from '../../src/kube/documents/parse.ts';
 import { object, version, widgets } from '../support/crds.ts';
 
 const parse = (text, options) => parseDocuments(text, 'in.yaml', options);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { moveEntries } from '../../src/operations/managed-fields.ts';
+import { moveEntries } from '../../src/kube/managed-fields.ts';
 
 const entry = (apiVersion, fieldsV1, rest = {}) => ({
   manager: 'm',

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parsePolicy } from '../../src/policy/parse.ts';
-import schema from '../../src/policy/policy.schema.json' with { type: 'json' };
 import { RULES } from '../../src/rules/all.ts';
 import { DEFAULT_ACTIONS } from '../../src/rules/rule.ts';
+import { parsePolicy } from '../../src/verdict/policy/parse.ts';
+import schema from '../../src/verdict/policy/policy.schema.json' with { type: 'json' };
 import { Metrics } from '../../src/webhook/metrics.ts';
 
 const read = (file) => readFileSync(file, 'utf8');

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ApiError } from '../../src/cluster/errors.ts';
-import { retryWhileChecking } from '../../src/operations/failures.ts';
+import { retryWhileChecking } from '../../src/cluster/failures.ts';
 
 const denial = (cause) =>
   new ApiError(403, { message: `cannot tell what updating a.b would do: ${cause} [check-incomplete]` });

@@ -1,7 +1,7 @@
 import type { Api } from '../../cluster/api.ts';
-import type { Crd } from '../../crd/types.ts';
-import { mergeReports, type Report } from '../../engine/report.ts';
-import type { Scan } from '../../engine/scan.ts';
+import type { Crd } from '../../kube/types.ts';
+import { mergeReports, type Report } from '../../verdict/report.ts';
+import type { Scan } from '../../verdict/scan.ts';
 import { LiveScan } from './live-scan.ts';
 
 /** A scan that ends sooner is cheaper to repeat than to keep current. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../../cluster/api.ts';
-import { raiseConcerns } from '../../engine/concerns.ts';
-import { gapOver, NOTHING_FOUND, type Report, STILL_CHECKING } from '../../engine/report.ts';
-import { planScans } from '../../engine/scan.ts';
+import { raiseConcerns } from '../../verdict/concerns.ts';
+import { gapOver, NOTHING_FOUND, type Report, STILL_CHECKING } from '../../verdict/report.ts';
+import { planScans } from '../../verdict/scan.ts';
 import { Job } from './job.ts';
 import type { ScanEvent } from './protocol.ts';
 import type { ScanRequest } from './request.ts';

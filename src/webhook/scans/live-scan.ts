@@ -5,12 +5,12 @@ import { hasCode } from '../../cluster/errors.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import { collectionPath } from '../../cluster/paths.ts';
 import { WriteFeed } from '../../cluster/write-feed.ts';
-import { objectName } from '../../crd/crd.ts';
-import { messageOf } from '../../crd/errors.ts';
-import type { Crd, KubeObject } from '../../crd/types.ts';
-import { type Report, STILL_CHECKING } from '../../engine/report.ts';
-import type { Scan } from '../../engine/scan.ts';
-import type { Page } from '../../engine/source.ts';
+import { objectName } from '../../kube/crd.ts';
+import type { Crd, KubeObject } from '../../kube/types.ts';
+import { messageOf } from '../../util/errors.ts';
+import { type Report, STILL_CHECKING } from '../../verdict/report.ts';
+import type { Scan } from '../../verdict/scan.ts';
+import type { Page } from '../../verdict/source.ts';
 
 /** How long one scan may hold the thread before the others, and their deadlines, get a turn. */
 const SLICE_MS = 20;

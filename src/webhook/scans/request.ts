@@ -1,6 +1,6 @@
-import { changeDigest } from '../../crd/change.ts';
-import { STORAGE_RECORD_ANNOTATION } from '../../crd/names.ts';
-import type { Change, Crd, Schema } from '../../crd/types.ts';
+import { changeDigest } from '../../kube/change.ts';
+import { STORAGE_RECORD_ANNOTATION } from '../../kube/names.ts';
+import type { Change, Crd, Schema } from '../../kube/types.ts';
 import type { RuleId } from '../../rules/rule.ts';
 
 export interface ScanRequest {

@@ -1,10 +1,10 @@
 import { Worker } from 'node:worker_threads';
 import type { Logger } from 'pino';
 import type { ClusterOptions } from '../../cluster/kubeconfig.ts';
-import { messageOf } from '../../crd/errors.ts';
-import { type Report, STILL_CHECKING } from '../../engine/report.ts';
 import type { Secret } from '../../helm/release.ts';
 import type { ReleaseCrds } from '../../helm/release-crds.ts';
+import { messageOf } from '../../util/errors.ts';
+import { type Report, STILL_CHECKING } from '../../verdict/report.ts';
 import type { FromWorker, ScanEvent, Task, ToWorker } from './protocol.ts';
 import type { ScanRequest } from './request.ts';
 

@@ -1,6 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { connect } from '../../cluster/api.ts';
-import { messageOf } from '../../crd/errors.ts';
+import { messageOf } from '../../util/errors.ts';
 import { Jobs } from './jobs.ts';
 import type { FromWorker, Task, ToWorker } from './protocol.ts';
 

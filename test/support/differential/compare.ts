@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { storageVersion, writersAt } from '../../../src/crd/crd.ts';
+import { storageVersion, writersAt } from '../../../src/kube/crd.ts';
 import { isObject } from './generate.ts';
 
 export const body = ({ apiVersion, kind, metadata, ...rest }) => rest;

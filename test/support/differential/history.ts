@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { crdPath, subPath } from '../../../src/cluster/paths.ts';
-import { storageVersion } from '../../../src/crd/crd.ts';
+import { storageVersion } from '../../../src/kube/crd.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../cluster.ts';
 import { objectOf, version, widgets } from '../crds.ts';
 import { judge } from '../judge.ts';

@@ -2,7 +2,7 @@ import { waitFor } from '../../../scripts/control-plane/process.ts';
 import { APPLY_PATCH } from '../../../src/cluster/api.ts';
 import { hasCode } from '../../../src/cluster/errors.ts';
 import { collectionPath, crdPath } from '../../../src/cluster/paths.ts';
-import { servedVersions } from '../../../src/crd/crd.ts';
+import { servedVersions } from '../../../src/kube/crd.ts';
 import { createObject, listObjects, mergePatch, objectPath } from '../cluster.ts';
 
 /** Resolves to the API server's complaints, or to none if it accepts the request. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CLEANUP_FINALIZER } from '../../../src/crd/crd.ts';
+import { CLEANUP_FINALIZER } from '../../../src/kube/crd.ts';
 import { live, UNREADABLE, updating, verdictOn, widget } from '../../support/decisions.ts';
 
 const held = (deletionTimestamp, ...finalizers) => live(['v1'], { metadata: { deletionTimestamp, finalizers } });

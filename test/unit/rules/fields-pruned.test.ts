@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { STORAGE_RECORD_ANNOTATION } from '../../../src/crd/names.ts';
+import { STORAGE_RECORD_ANNOTATION } from '../../../src/kube/names.ts';
 import { FREE_FORM, object, version } from '../../support/crds.ts';
 import {
   crdOf,

@@ -15,7 +15,7 @@ test.each([
   [
     'objects that exist but cannot be counted',
     deleting(),
-    { census: async () => ({ sample: [] }) },
+    { count: async () => ({ sample: [] }) },
     denied('any existing Widgets'),
   ],
   [

@@ -13,7 +13,7 @@ export function simulate({ caMs, certMs, delays = [0] }) {
   const times = lifetimes(caMs, certMs);
   let requests = 0;
   let serial = 0;
-  const now = () => world.now;
+  const now = () => baseline.now;
 
   async function travel() {
     for (let turns = delays[requests++ % delays.length]; turns > 0; turns--) await undefined;
@@ -31,7 +31,7 @@ export function simulate({ caMs, certMs, delays = [0] }) {
           await travel();
           if (self.value !== seen) throw new ApiError(409, {});
           self.value = next;
-          world.writes++;
+          baseline.writes++;
         };
         return { seen, save };
       },
@@ -53,36 +53,36 @@ export function simulate({ caMs, certMs, delays = [0] }) {
     return createPublisher({ now, settleMs: times.settleMs, read });
   }
 
-  function startReplica(secret = world.secret) {
+  function startReplica(secret = baseline.secret) {
     const read = () => secret.read().then(({ seen, save }) => ({ stored: seen, save }));
     const replica = createReplica({
       source: secretSource({ read, issuer, lifetimes: times, log }),
-      publishers: { validating: publisher(world.validating), mutating: publisher(world.mutating) },
+      publishers: { validating: publisher(baseline.validating), mutating: publisher(baseline.mutating) },
       host: HOST,
       settleMs: times.settleMs,
       now,
       serve: (pair) => Object.assign(replica, { pair }),
     });
-    return Object.assign(replica, { startedAt: world.now });
+    return Object.assign(replica, { startedAt: baseline.now });
   }
 
   const empty = (...webhooks) => webhooks.map((webhook) => ({ webhook, cas: [] }));
-  const world = {
+  const baseline = {
     now: 0,
     writes: 0,
     secret: object({ cas: [] }),
     validating: object(empty('a', 'b')),
     mutating: object(empty('c')),
-    bundles: () => [...world.validating.value, ...world.mutating.value],
+    bundles: () => [...baseline.validating.value, ...baseline.mutating.value],
     /** Moves the clock on, and runs one round of each of these replicas at the same time. */
     step(ms, replicas) {
-      world.now += ms;
+      baseline.now += ms;
       return Promise.all(replicas.map((replica) => replica.reconcile()));
     },
     startReplica: () => startReplica(),
     startStranger: () => startReplica(object({ cas: [] })),
   };
-  return world;
+  return baseline;
 }
 
 /** The API server's verdict, worked out without the code under test. */

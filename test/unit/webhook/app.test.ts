@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { DEFAULT_POLICY } from '../../../src/policy/policy.ts';
+import { DEFAULT_POLICY } from '../../../src/verdict/policy/policy.ts';
 import { buildApp } from '../../../src/webhook/app.ts';
 import { Metrics } from '../../../src/webhook/metrics.ts';
 import { readCrdReview } from '../../../src/webhook/review.ts';
@@ -46,9 +46,9 @@ test('a failed scan thread loses no finding that was certain, and can be approve
 });
 
 test('an API server that never answers gets a denial at the deadline', async () => {
-  const census = (_, signal) =>
+  const count = (_, signal) =>
     new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
-  const { status } = await answer(validating({ source: { census } }), reviewOf(live()), { timeout: '0.1s' });
+  const { status } = await answer(validating({ source: { count } }), reviewOf(live()), { timeout: '0.1s' });
   expect(status.message).toContain('the API server did not answer in time [check-incomplete]');
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { STORAGE_RECORD_ANNOTATION } from '../../../src/crd/names.ts';
+import { STORAGE_RECORD_ANNOTATION } from '../../../src/kube/names.ts';
 import { scanRequest } from '../../../src/webhook/scans/request.ts';
 import { object, version, widgets } from '../../support/crds.ts';
 

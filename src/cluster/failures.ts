@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../util/errors.ts';
+import { ApiError, hasCode } from './errors.ts';
+
+const CONFLICT_ATTEMPTS = 20;
+/** The line of a denial that says that it is only for now, and how far a scan has got. */
+const STILL_CHECKING = /^.*try again.*\[check-incomplete\]/m;
+const STALLED_MS = 120_000;
+
+/** An object that an operation could not write. */
+export interface Failure {
+  object: string;
+  cause: string;
+}
+
+/** Why the API server refused one object. An error that every other object would meet too is thrown again. */
+export function refusalOf(error: unknown): string {
+  if (!(error instanceof ApiError) || error.code === 401 || lacksPermission(error)) throw error;
+  const causes = error.code === 422 ? (error.status.details?.causes ?? []).filter(({ field }) => field) : [];
+  if (causes.length === 0) return error.message;
+  // The server's own message quotes values.
+  const fields = causes.map(({ field, reason }) => `${field === '<nil>' ? 'the object' : field} (${reason})`);
+  return `fails validation: ${[...new Set(fields)].join(', ')}`;
+}
+
+export function lacksPermission(error: unknown): boolean {
+  return hasCode(error, 403) && / cannot \w+ resource /.test(error.message);
+}
+
+/** Runs `write` again while someone else's write gets in first. It must read the object afresh on a retry. */
+export async function retryConflicts<T>(write: (retry: boolean) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await write(attempt > 1);
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
+      await sleep(Math.random() * 20 * attempt);
+    }
+  }
+}
+
+export function isStillChecking(error: unknown): boolean {
+  return hasCode(error, 403) && STILL_CHECKING.test(error.message);
+}
+
+/** Runs `write` again while the webhook is busy or scanning in the background, until that stops making progress. */
+export async function retryWhileChecking<T>(write: () => Promise<T>, waiting?: () => void): Promise<T> {
+  let last: { report?: string; since: number } = { since: Date.now() };
+  for (;;) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!isStillChecking(error)) throw error;
+      const report = STILL_CHECKING.exec(messageOf(error))?.[0];
+      if (report !== last.report) last = { report, since: Date.now() };
+      else if (Date.now() - last.since > STALLED_MS) throw error;
+      waiting?.();
+      await sleep(1000);
+    }
+  }
+}

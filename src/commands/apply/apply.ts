@@ -1,0 +1,74 @@
+import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
+import { findCrd, requireCrd } from '../../cluster/crds.ts';
+import { retryConflicts, retryWhileChecking } from '../../cluster/failures.ts';
+import { crdPath } from '../../cluster/paths.ts';
+import { waitUntilServed } from '../../cluster/serving.ts';
+import { changeDigest } from '../../kube/change.ts';
+import type { Manifest } from '../../kube/documents/manifest.ts';
+import { ownersOf, predict } from '../../kube/documents/predict.ts';
+import { lostFields } from '../../kube/lost-fields.ts';
+import { FIELD_MANAGER, moveEntries } from '../../kube/managed-fields.ts';
+import { helmOwner } from '../../kube/ownership.ts';
+import type { Crd } from '../../kube/types.ts';
+import { messageOf } from '../../util/errors.ts';
+import type { Progress } from '../../util/progress.ts';
+import type { Checked } from '../check/check.ts';
+import { applyRequest, replaceRequest } from './requests.ts';
+
+/** Writes CRDs that have passed their checks, and returns when objects of each can be created. */
+export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<void> {
+  const applied: string[] = [];
+  for (const checked of all) {
+    const { crd, manifest, unchanged } = checked;
+    if (!manifest || unchanged) continue;
+    progress(`applying ${crd}`, applied.length, all.length);
+    try {
+      await retryWhileChecking(
+        () => retryConflicts(() => write(api, manifest, checked)),
+        () => progress(`waiting for the webhook to check ${crd}`, applied.length, all.length),
+      );
+    } catch (error) {
+      throw new Error(`cannot apply ${crd} (applied so far: ${applied.join(', ') || 'none'}): ${messageOf(error)}`);
+    }
+    applied.push(crd);
+  }
+  progress('waiting for discovery', all.length, all.length);
+  await waitUntilServed(
+    api,
+    all.map(({ crd }) => crd),
+  );
+}
+
+async function write(api: Api, manifest: Manifest, { crd, decision }: Checked): Promise<void> {
+  let live = await findCrd(api, crd);
+  const prediction = predict(manifest, live);
+  const now = live && changeDigest({ type: 'update', before: live, after: prediction.after });
+  if (now !== (decision && changeDigest(decision.change))) {
+    throw new Error('it was changed after it was checked: run this again');
+  }
+  const previousManager = live
+    ? ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager
+    : helmOwner(manifest.crd.metadata) && 'helm';
+  // A server-side apply cannot remove a field that another manager owns.
+  if (live && lostFields({ ...live.spec, versions: [] }, prediction.after.spec).length > 0) {
+    live = await api.json<Crd>(replaceRequest(prediction, live.metadata.resourceVersion));
+    // The change is made, so a write by someone else since then is no reason to start again.
+    live.metadata.resourceVersion = undefined;
+  }
+  await api.text(applyRequest(manifest, prediction, live));
+  if (previousManager && previousManager !== FIELD_MANAGER) await handBack(api, crd, previousManager);
+}
+
+/** Helm 4, Argo CD and Flux apply server-side, and their next change would conflict with fields that we own. */
+function handBack(api: Api, name: string, manager: string): Promise<string> {
+  return retryConflicts(async () => {
+    const { apiVersion, metadata } = await requireCrd(api, name);
+    const entries = (metadata.managedFields ?? []).map((entry) =>
+      entry.manager === FIELD_MANAGER && !entry.subresource ? { ...entry, manager, operation: 'Apply' } : entry,
+    );
+    const body = {
+      metadata: { resourceVersion: metadata.resourceVersion, managedFields: moveEntries(entries, apiVersion) },
+    };
+    return api.text({ method: 'PATCH', path: crdPath(name), contentType: MERGE_PATCH, body });
+  });
+}

@@ -1,0 +1,88 @@
+import pMap from 'p-map';
+import type { Api } from '../../cluster/api.ts';
+import { listPages } from '../../cluster/list.ts';
+import { clusterSource } from '../../cluster/object-source.ts';
+import { CRDS } from '../../cluster/paths.ts';
+import { neverEstablished, servedVersions } from '../../kube/crd.ts';
+import type { Crd } from '../../kube/types.ts';
+import { messageOf } from '../../util/errors.ts';
+import { CONCURRENCY, type Progress } from '../../util/progress.ts';
+import { findGuard } from '../shared/guard.ts';
+import type { Cluster, Finding } from './check.ts';
+import { CLUSTER_CHECKS, CRD_CHECKS } from './checks/all.ts';
+import { GUARD_NOT_ANSWERING } from './checks/guard.ts';
+import { ownersOf, protectionOf, type Row } from './row.ts';
+
+export interface Audit {
+  crds: Row[];
+  findings: Finding[];
+  /** What could not be checked, and why. */
+  gaps: { crd?: string; message: string }[];
+  notes: string[];
+}
+
+export async function audit(api: Api, progress: Progress): Promise<Audit> {
+  const crds = await listOutlines(api);
+  const notes = new Set<string>();
+  const gaps: Audit['gaps'] = [];
+  const cluster: Cluster = {
+    api,
+    crds,
+    guard: await findGuard(api),
+    note: (text) => notes.add(text),
+    gap: (message) => gaps.push({ message }),
+  };
+  const attempt = async <T>(subject: string, work: () => T | Promise<T>, crd?: string): Promise<T | undefined> => {
+    try {
+      return await work();
+    } catch (error) {
+      gaps.push({ crd, message: `could not check ${subject}: ${messageOf(error)}` });
+      return undefined;
+    }
+  };
+
+  const general: Finding[] = [];
+  for (const check of CLUSTER_CHECKS) general.push(...((await attempt(check.subject, () => check.run(cluster))) ?? []));
+  const answers = !general.some(({ id }) => id === GUARD_NOT_ANSWERING);
+
+  let done = 0;
+  const inspect = async (crd: Crd): Promise<{ row: Row; findings: Finding[] }> => {
+    const { name } = crd.metadata;
+    const objects = (await attempt('its objects', () => countObjects(api, crd), name)) ?? null;
+    const findings: Finding[] = [];
+    for (const check of CRD_CHECKS) {
+      const found = await attempt(check.subject, () => check.run(crd, cluster), name);
+      findings.push(...(found ?? []).map((finding) => ({ crd: name, ...finding })));
+    }
+    progress('auditing', ++done, crds.length);
+    const protection = protectionOf(crd, cluster.guard, answers);
+    return { row: { crd: name, objects, owners: ownersOf(crd.metadata), protection }, findings };
+  };
+  const results = await pMap(crds, inspect, { concurrency: CONCURRENCY });
+  return {
+    crds: results.map(({ row }) => row),
+    findings: [...general, ...results.flatMap(({ findings }) => findings)],
+    gaps: gaps.sort((a, b) => (a.crd ?? '').localeCompare(b.crd ?? '')),
+    notes: [...notes].sort(),
+  };
+}
+
+/** Schemas are nearly all of a CRD's size, and kubectl keeps a second copy of them in an annotation. */
+async function listOutlines(api: Api): Promise<Crd[]> {
+  const crds: Crd[] = [];
+  for await (const { objects } of listPages<Crd>(api, CRDS)) {
+    for (const crd of objects) {
+      for (const version of crd.spec.versions) version.schema = undefined;
+      crd.metadata.managedFields = undefined;
+      delete crd.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
+      crds.push(crd);
+    }
+  }
+  return crds;
+}
+
+/** Undefined where the CRD's own state is the cause, which a check reports as a finding. */
+async function countObjects(api: Api, crd: Crd): Promise<number | undefined> {
+  if (neverEstablished(crd) || servedVersions(crd).length === 0) return undefined;
+  return (await clusterSource(api).count(crd)).total;
+}

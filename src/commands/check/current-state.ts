@@ -1,0 +1,74 @@
+import { findCopies, readCrd, readObjects } from '../../backup/read.ts';
+import { findVersion } from '../../kube/crd.ts';
+import { isCrd, toCrd } from '../../kube/documents/crd.ts';
+import { type Document, InputError } from '../../kube/documents/document.ts';
+import { parseDocuments } from '../../kube/documents/parse.ts';
+import { isObject } from '../../kube/json.ts';
+import type { Crd, JsonObject, KubeObject } from '../../kube/types.ts';
+import { applyDefaults } from '../../schema/defaults.ts';
+import { prune } from '../../schema/prune.ts';
+import { schemaAt } from '../../schema/structure.ts';
+import { isFolder, readInputs, STDIN } from './read-input.ts';
+
+export interface State {
+  crds: Crd[];
+  objects: KubeObject[];
+  notes: string[];
+}
+
+/** What `--from` names: backups, or files of CRDs and objects. */
+export async function readState(paths: string[]): Promise<State> {
+  const state: State = { crds: [], objects: [], notes: [] };
+  const files: string[] = [];
+  for (const path of paths) if (!(await addBackup(state, path))) files.push(path);
+
+  const others: Document[] = [];
+  for await (const { source, text } of readInputs(files)) {
+    for (const document of parseDocuments(text, source)) {
+      if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
+      else others.push(document);
+    }
+  }
+  if (state.crds.length === 0) throw new Error(`there is no CustomResourceDefinition in ${paths.join(', ')}`);
+  for (const document of others) state.objects.push(...state.crds.flatMap((crd) => asObjectOf(crd, document)));
+  return state;
+}
+
+/** False if `path` is no backup. */
+async function addBackup({ crds, objects, notes }: State, path: string): Promise<boolean> {
+  const copies = path !== STDIN && (await isFolder(path)) ? await findCopies(path) : [];
+  for (const copy of copies) {
+    crds.push(await readCrd(copy, JSON.parse));
+    notes.push(...copy.notes);
+    for await (const page of readObjects(copy, JSON.parse)) objects.push(...page);
+  }
+  return copies.length > 0;
+}
+
+function currentCrd(document: Document, earlier: Crd[]): Crd {
+  const crd = toCrd(document);
+  if (earlier.some(({ metadata }) => metadata.name === crd.metadata.name)) {
+    throw new InputError(document, `--from has ${crd.metadata.name} twice`);
+  }
+  const { status } = document.object;
+  const stored = isObject(status) && Array.isArray(status.storedVersions) ? status.storedVersions : [];
+  return stored.length > 0 ? { ...crd, status: { storedVersions: stored.map(String) } } : crd;
+}
+
+/** As a cluster would hold it: pruned, with defaults, and on record as written at its own version. */
+function asObjectOf(crd: Crd, document: Document): KubeObject[] {
+  const { apiVersion = crd.spec.group, kind, metadata } = document.object;
+  const [group, version = ''] = String(apiVersion).split('/');
+  if (kind !== crd.spec.names.kind || group !== crd.spec.group) return [];
+  if (!findVersion(crd, version))
+    throw new InputError(document, `its apiVersion is no version of ${crd.metadata.name}`);
+  if (!isObject(metadata)) throw new InputError(document, 'the object has no metadata');
+
+  const name = String(metadata.name ?? metadata.generateName ?? 'unnamed');
+  const recorded = Array.isArray(metadata.managedFields) ? metadata.managedFields.filter(isObject) : [];
+  const managedFields =
+    recorded.length > 0 ? recorded : [{ manager: document.source, apiVersion: `${group}/${version}` }];
+  const schema = schemaAt(crd, version);
+  const content = applyDefaults(prune(document.object as JsonObject, schema).object, schema);
+  return [{ ...content, apiVersion: `${group}/${version}`, kind, metadata: { ...metadata, name, managedFields } }];
+}

@@ -1,0 +1,46 @@
+import { findCopies } from '../../backup/read.ts';
+import { findTarget } from '../../backup/restore/crd.ts';
+import type { Restored } from '../../backup/restore/passes.ts';
+import { restore } from '../../backup/restore/restore.ts';
+import { connect } from '../../cluster/api.ts';
+import { confirm } from '../shared/confirm.ts';
+import { EXIT } from '../shared/exit.ts';
+import type { WriteFlags } from '../shared/flags.ts';
+import { boundHeap } from '../shared/heap.ts';
+import { count, dryRunLines, finish, type Line, noteLines } from '../shared/output.ts';
+import { withProgress } from '../shared/progress.ts';
+
+export async function runRestore(folder: string, flags: WriteFlags & { overwrite?: boolean }): Promise<void> {
+  const { overwrite = false, dryRun = false } = flags;
+  const copies = await findCopies(folder);
+  if (copies.length === 0) throw new Error(`${folder} holds no backup`);
+  boundHeap();
+  const api = connect(flags);
+  const plan: Line[] = [];
+  for (const copy of copies) {
+    const { crd, objects, createdAt } = copy.manifest;
+    const what = `${(await findTarget(api, copy)) ? '' : 'the CRD and '}${count(objects, 'object')}`;
+    plan.push(`${crd}: restore ${what}, saved at ${createdAt}`, ...noteLines(copy.notes));
+  }
+  await confirm(flags, api.server, [...plan, `Objects that exist will be ${overwrite ? 'overwritten' : 'kept'}.`]);
+
+  const crds = await withProgress((progress) => restore(api, copies, { overwrite, dryRun, progress }));
+  finish(flags, {
+    kind: 'RestoreResult',
+    data: { dryRun, crds },
+    lines: [...crds.flatMap(restoredLines), ...dryRunLines(flags)],
+    exitCode: crds.some(({ failures }) => failures.length > 0) ? EXIT.error : EXIT.ok,
+  });
+}
+
+function restoredLines({ crd, path, crdCreated, restored, unchanged, kept, failures, notes }: Restored): Line[] {
+  const counts = `${restored} restored, ${unchanged} unchanged, ${kept.length} kept, ${failures.length} failed`;
+  return [
+    `${crd}: ${crdCreated ? 'CRD created; ' : ''}objects from ${path}: ${counts}`,
+    ...kept.map((object): Line => {
+      return { text: `kept ${object}: it exists with other content (--overwrite replaces it)`, tone: 'warning' };
+    }),
+    ...failures.map(({ object, cause }): Line => ({ text: `failed ${object}: ${cause}`, tone: 'bad' })),
+    ...noteLines(notes),
+  ];
+}

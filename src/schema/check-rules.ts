@@ -1,0 +1,61 @@
+import type * as Cel from '../cel/rule.ts';
+import { memoize } from '../kube/json.ts';
+import type { Schema, ValidationRule } from '../kube/types.ts';
+import { type Problem, unlessRatcheted } from './check-node.ts';
+import type { Place } from './place.ts';
+import { fails, quoteRule } from './reasons.ts';
+
+/** Runs the rules of one object, within one cost budget. */
+export type RuleCheck = (place: Place, rule: ValidationRule) => Problem | undefined;
+
+const compiledAt = memoize((_: Schema) => new Map<ValidationRule, Cel.CompiledRule>());
+
+function compile(cel: typeof Cel, { schema, depth }: Place, rule: ValidationRule): Cel.CompiledRule {
+  const known = compiledAt(schema);
+  const isResource = depth === 0 || schema['x-kubernetes-embedded-resource'] === true;
+  const compiled = known.get(rule) ?? cel.compileRule(rule, schema, isResource);
+  known.set(rule, compiled);
+  return compiled;
+}
+
+export function ruleCheck(cel: typeof Cel): RuleCheck {
+  const budget = cel.objectBudget();
+  return (place, rule) => {
+    const compiled = compile(cel, place, rule);
+    for (const trial of trials(place, rule, compiled)) {
+      const verdict = compiled.evaluate(place.value, trial.old, budget);
+      if (verdict.result === 'pass') continue;
+      // `oldSelf.hasValue() || ...` never reads the value, so the API server may not notice that it is malformed.
+      const isMoot =
+        rule.optionalOldSelf &&
+        compile(cel, place, CONVERTS).evaluate(place.value, undefined, budget).result === 'fail';
+      return problemOf(isMoot ? MALFORMED : verdict, rule, trial);
+    }
+    return undefined;
+  };
+}
+
+/** Passes whenever CEL can take the value for what its schema says. */
+const CONVERTS: ValidationRule = { rule: '[self].size() == 1' };
+const MALFORMED: Cel.Outcome = { result: 'unknown', reason: 'the value does not fit its type or format' };
+
+function problemOf(verdict: Cel.Outcome, rule: ValidationRule, trial: Trial): Problem {
+  if (verdict.result === 'unknown') return { outcome: 'unknown', reason: `has ${quoteRule(rule)} (${verdict.reason})` };
+  // Ratcheting forgives a rule that is false, but not one that ends in an error.
+  return {
+    outcome: verdict.result === 'fail' && verdict.error ? 'stuck' : trial.outcome(),
+    reason: fails(quoteRule(rule)),
+  };
+}
+
+interface Trial {
+  old?: Place['old'];
+  outcome(): Problem['outcome'];
+}
+
+/** A transition rule is never ratcheted. Without an old value, as on a create, it runs only if that is optional. */
+function trials(place: Place, { optionalOldSelf }: ValidationRule, { usesOldSelf }: Cel.CompiledRule): Trial[] {
+  if (!usesOldSelf) return [{ outcome: () => unlessRatcheted(place) }];
+  const update: Trial = { old: place.old, outcome: () => 'stuck' };
+  return optionalOldSelf ? [update, { outcome: () => 'invalid' }] : [update];
+}

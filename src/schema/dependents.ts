@@ -1,0 +1,65 @@
+import { jsonEqual, own } from '../kube/json.ts';
+import type { Schema } from '../kube/types.ts';
+import { COMBINATORS, diffKeywords, isUnique } from './keyword-diff.ts';
+import { EACH, MAX_DEPTH, type Path } from './path.ts';
+import { type Node, nodeAt, nodesOn, type PathTree } from './path-tree.ts';
+import { DUPLICATES, fails, quoteRule, REQUIRED } from './reasons.ts';
+import { ANY, declaredAt, listKeys, rulesOf } from './structure.ts';
+import { type Constraint, diffValidation } from './validation-diff.ts';
+
+// Constraints that did not change, but that look at something which did.
+
+export function rulesAt({ schema, path }: Node): Constraint[] {
+  return rulesOf(schema).map((rule) => ({ path, reason: fails(quoteRule(rule)), rule }));
+}
+
+/** The constraints that may notice when values at these paths go or come. */
+export function watching(root: Schema, paths: Path[], event: 'lost' | 'defaulted'): Constraint[] {
+  const ancestors = nodesOn(root, paths).filter(({ tree }) => tree.next.size > 0);
+  return ancestors.flatMap(({ schema, path, tree }): Constraint[] => {
+    const bound = event === 'lost' ? 'minProperties' : 'maxProperties';
+    const counts = [...tree.next.values()].some(({ ends }) => ends);
+    const keywords = (['enum', ...COMBINATORS, ...(counts ? ([bound] as const) : [])] as const).filter(
+      (keyword) => schema[keyword] !== undefined,
+    );
+    const touchesKey = listKeys(schema)?.some((key) => tree.next.get(EACH)?.next.has(key)) ?? true;
+    return [
+      ...rulesAt({ schema, path }),
+      ...keywords.map((keyword) => ({ path, reason: fails(keyword) })),
+      ...(isUnique(schema) && touchesKey ? [{ path, reason: DUPLICATES, ratcheted: 'always' as const }] : []),
+      ...(event === 'lost' ? requiredIn(schema, tree) : []).map((field) => ({ path, field, reason: REQUIRED })),
+    ];
+  });
+}
+
+function requiredIn({ required = [], properties }: Schema, { next }: PathTree): string[] {
+  return required.filter((field) => next.get(field)?.ends || (next.get(EACH)?.ends && !own(properties, field)));
+}
+
+/** A default is only known to be valid in the version that sets it. */
+export function refusingDefault(root: Schema, source: Schema, path: Path): Constraint[] {
+  const here = nodeAt(root, path);
+  const there = nodeAt(source, path);
+  if (!here || !there || jsonEqual(here.default, there.default)) return [];
+  return diffValidation(there, here).tightened.map((found) => ({ ...found, path: [...path, ...found.path] }));
+}
+
+/** What an object that is already invalid gets stuck on, once ratcheting stops forgiving it around these paths. */
+export function unratchetedAround(root: Schema, paths: Path[]): Constraint[] {
+  const nodes = nodesOn(root, paths).slice(1);
+  const inside = nodes.filter(({ tree }) => tree.ends).flatMap(nodesBelow);
+  return [...nodes, ...inside].flatMap(({ schema, path }) => {
+    const keywords = diffKeywords({ ...ANY, type: schema.type }, schema).filter(({ ratcheted }) => !ratcheted);
+    return [...keywords.map((found) => ({ ...found, path })), ...rulesAt({ schema, path })];
+  });
+}
+
+function nodesBelow({ schema, path }: Node): Node[] {
+  if (path.length > MAX_DEPTH) return [];
+  const steps: Path = [...Object.keys(schema.properties ?? {}), EACH];
+  return steps.flatMap((step) => {
+    const child = declaredAt(schema, step);
+    const node: Node | undefined = child && { schema: child, path: [...path, step] };
+    return node ? [node, ...nodesBelow(node)] : [];
+  });
+}

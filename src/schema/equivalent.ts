@@ -1,0 +1,45 @@
+import { jsonEqual, own } from '../kube/json.ts';
+import type { Schema } from '../kube/types.ts';
+import { MAX_DEPTH } from './path.ts';
+
+const ANNOTATIONS = new Set(['description', 'title', 'example', 'externalDocs', 'x-kubernetes-map-type']);
+
+/** The last answer for each node. The diffs ask again at every level on their way down to a difference. */
+const known = new WeakMap<Schema, { other: Schema; same: boolean }>();
+
+/** Whether two schemas differ at most in what has no effect on a stored value. Most of a large schema does. */
+export function isEquivalent(a: Schema, b: Schema, depth: number): boolean {
+  if (a === b) return true;
+  if (depth > MAX_DEPTH) return jsonEqual(a, b);
+  if (!a.properties) return compare(a, b, depth);
+  const last = known.get(a);
+  if (last?.other === b) return last.same;
+  const same = compare(a, b, depth);
+  known.set(a, { other: b, same });
+  return same;
+}
+
+function compare(a: Schema, b: Schema, depth: number): boolean {
+  let unmatched = 0;
+  for (const key in b) if (!ANNOTATIONS.has(key)) unmatched++;
+  for (const key in a) {
+    if (ANNOTATIONS.has(key)) continue;
+    if (!Object.hasOwn(b, key) || !sameKeyword(key as keyof Schema, a, b, depth + 1)) return false;
+    unmatched--;
+  }
+  return unmatched === 0;
+}
+
+function sameKeyword(key: keyof Schema, a: Schema, b: Schema, depth: number): boolean {
+  const left = a[key];
+  const right = b[key];
+  if (typeof left !== 'object' || typeof right !== 'object' || !left || !right) return left === right;
+  if (key === 'items' || key === 'additionalProperties') return isEquivalent(left as Schema, right as Schema, depth);
+  if (key !== 'properties') return jsonEqual(left, right);
+  const names = Object.keys(left);
+  if (names.length !== Object.keys(right).length) return false;
+  return names.every((name) => {
+    const other = own(b.properties, name);
+    return other !== undefined && isEquivalent(a.properties?.[name] as Schema, other, depth);
+  });
+}

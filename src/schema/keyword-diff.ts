@@ -1,0 +1,96 @@
+import { checkedFormat } from '../kube/formats.ts';
+import { jsonEqual, own } from '../kube/json.ts';
+import type { Schema } from '../kube/types.ts';
+import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, wrongType } from './reasons.ts';
+import { acceptedTypes, hasDefault, listKeys } from './structure.ts';
+
+/** A way in which a value may fail the keywords of one node. */
+export interface Tightening {
+  reason: string;
+  /** The field of the node that it is about. */
+  field?: string;
+  /** Whether ratcheting lets an unchanged value through. By default it does, if it can compare the value. */
+  ratcheted?: 'always' | 'never';
+}
+
+export const COMBINATORS = ['allOf', 'anyOf', 'oneOf', 'not'] as const;
+export const LOWER_BOUNDS = ['minLength', 'minItems', 'minProperties'] as const;
+export const UPPER_BOUNDS = ['maxLength', 'maxItems', 'maxProperties'] as const;
+
+/** What `after` may refuse although `before` accepts it, leaving out child nodes and CEL rules. */
+export function diffKeywords(before: Schema, after: Schema): Tightening[] {
+  const found = tighterKeywords(before, after).map((keyword): Tightening => ({ reason: fails(keyword) }));
+  const types = acceptedTypes(after);
+  const refused = acceptedTypes(before).filter((type) => !types.includes(type));
+  if (refused.length > 0) {
+    found.push({
+      reason: wrongType(refused.length === 1 ? refused[0] : before.type, after),
+      ratcheted: 'never',
+    });
+  }
+  const required = new Set(before.required);
+  for (const field of after.required ?? []) {
+    if (required.has(field) || hasDefault(own(after.properties, field))) continue;
+    found.push({ reason: REQUIRED, field });
+  }
+  if (isUnique(after) && !sameListType(before, after)) found.push({ reason: DUPLICATES, ratcheted: 'always' });
+  if (after['x-kubernetes-embedded-resource'] && !before['x-kubernetes-embedded-resource']) {
+    found.push({ reason: BAD_RESOURCE, ratcheted: 'never' });
+  }
+  return found;
+}
+
+export function isUnique(schema: Schema): boolean {
+  return (schema['x-kubernetes-list-type'] ?? 'atomic') !== 'atomic';
+}
+
+export function sameListType(a: Schema, b: Schema): boolean {
+  return isUnique(a) === isUnique(b) && jsonEqual(listKeys(a), listKeys(b));
+}
+
+function tighterKeywords(before: Schema, after: Schema): string[] {
+  const keywords: string[] = [
+    ...LOWER_BOUNDS.filter((keyword) => (after[keyword] ?? 0) > (before[keyword] ?? 0)),
+    ...UPPER_BOUNDS.filter((keyword) => (after[keyword] ?? Infinity) < (before[keyword] ?? Infinity)),
+    ...(['pattern', 'multipleOf'] as const).filter((keyword) => after[keyword] && after[keyword] !== before[keyword]),
+    ...COMBINATORS.filter((keyword) => after[keyword] && !acceptsAsMuch(keyword, before, after)),
+  ];
+  if (isLower(after.maximum, after.exclusiveMaximum, before.maximum, before.exclusiveMaximum)) keywords.push('maximum');
+  if (isLower(negate(after.minimum), after.exclusiveMinimum, negate(before.minimum), before.exclusiveMinimum)) {
+    keywords.push('minimum');
+  }
+  if (after.enum?.length && !(before.enum?.length && includesAll(after.enum, before.enum))) keywords.push('enum');
+  const format = checkedFormat(after.format);
+  if (format && format !== checkedFormat(before.format)) keywords.push(`format ${after.format}`);
+  if (after.additionalProperties === false && before.additionalProperties !== false)
+    keywords.push('additionalProperties');
+  return keywords;
+}
+
+function negate(bound: number | undefined): number | undefined {
+  return bound === undefined ? undefined : -bound;
+}
+
+function isLower(bound?: number, exclusive?: boolean, oldBound = Infinity, wasExclusive?: boolean): boolean {
+  if (bound === undefined) return false;
+  // The API server truncates a bound before it compares an integer with it.
+  return bound < oldBound || (!!exclusive && !wasExclusive && Math.trunc(bound) === Math.trunc(oldBound));
+}
+
+/** Long lists of objects are only compared as a whole, since searching them takes quadratic time. */
+function includesAll(list: unknown[], wanted: unknown[]): boolean {
+  const scalars = new Set(list);
+  const others = wanted.filter((item) => !scalars.has(item));
+  if (others.length > 100) return jsonEqual(list, wanted);
+  return others.every((item) => list.some((candidate) => jsonEqual(candidate, item)));
+}
+
+const INT_OR_STRING = [{ type: 'integer' }, { type: 'string' }];
+
+function acceptsAsMuch(keyword: (typeof COMBINATORS)[number], before: Schema, after: Schema): boolean {
+  if (keyword === 'allOf') return includesAll(before.allOf ?? [], after.allOf ?? []);
+  if (keyword !== 'anyOf') return jsonEqual(before[keyword], after[keyword]);
+  // Generators spell out int-or-string as an anyOf, which adds nothing to the check of the type.
+  const accepted = after['x-kubernetes-int-or-string'] ? [before.anyOf, INT_OR_STRING] : [before.anyOf];
+  return accepted.some((branches) => branches?.length && includesAll(after.anyOf ?? [], branches));
+}

@@ -1,0 +1,51 @@
+import type { Schema } from '../kube/types.ts';
+import type { Path } from './path.ts';
+import { declaredAt } from './structure.ts';
+
+/** A set of paths, in which a shared ancestor is there once however many paths pass through it. */
+export interface PathTree {
+  ends: boolean;
+  next: Map<Path[number], PathTree>;
+}
+
+export interface Node {
+  schema: Schema;
+  path: Path;
+}
+
+export function treeOf(paths: Path[]): PathTree {
+  const root: PathTree = { ends: false, next: new Map() };
+  for (const path of paths) {
+    let tree = root;
+    for (const step of path) {
+      const child = tree.next.get(step) ?? { ends: false, next: new Map() };
+      tree.next.set(step, child);
+      tree = child;
+    }
+    tree.ends = true;
+  }
+  return root;
+}
+
+/** Whether one of the paths is at, above or below `path`. */
+export function overlaps(root: PathTree, path: Path): boolean {
+  let tree: PathTree | undefined = root;
+  for (const step of path) if (tree && !tree.ends) tree = tree.next.get(step);
+  return tree !== undefined && (tree.ends || tree.next.size > 0);
+}
+
+/** The nodes of the schema that lie on any of the paths, parents first. */
+export function nodesOn(schema: Schema, paths: Path[]): (Node & { tree: PathTree })[] {
+  const nodes = paths.length > 0 ? [{ schema, path: [] as Path, tree: treeOf(paths) }] : [];
+  for (const parent of nodes) {
+    for (const [step, tree] of parent.tree.next) {
+      const child = declaredAt(parent.schema, step);
+      if (child) nodes.push({ schema: child, path: [...parent.path, step], tree });
+    }
+  }
+  return nodes;
+}
+
+export function nodeAt(schema: Schema, path: Path): Schema | undefined {
+  return path.reduce<Schema | undefined>((node, step) => node && declaredAt(node, step), schema);
+}

@@ -1,0 +1,150 @@
+import { memoize } from '../kube/json.ts';
+import type { Schema, ValidationRule } from '../kube/types.ts';
+import { isEquivalent } from './equivalent.ts';
+import { diffKeywords, sameListType, type Tightening } from './keyword-diff.ts';
+import { EACH, MAX_DEPTH, type Path } from './path.ts';
+import { fails, quoteRule, wrongType } from './reasons.ts';
+import { namedFields } from './shape-diff.ts';
+import {
+  ANY,
+  declaredField,
+  keepingAll,
+  keptField,
+  keptItems,
+  keptOthers,
+  listKeys,
+  mapValues,
+  RESOURCE_FIELDS,
+  rulesOf,
+} from './structure.ts';
+
+/** The parts of the new schema that may judge an unchanged value differently. The rest need not run. */
+export interface Delta {
+  keywords: boolean;
+  rules: ValidationRule[];
+  /** Everything at and below this node must run. */
+  everything?: boolean;
+  fields: Map<string, Delta>;
+  /** For list items, and for map values that are not in `fields`. */
+  each?: Delta;
+  /** A value here or below has another CEL type, or is matched with its old value in another way. */
+  reshaped: boolean;
+}
+
+/** A constraint of the node at `path` that an object may newly fail. */
+export interface Constraint extends Tightening {
+  path: Path;
+  rule?: ValidationRule;
+}
+
+export interface ValidationDiff {
+  delta?: Delta;
+  tightened: Constraint[];
+  /** Where a value has another CEL type. */
+  retyped: Path[];
+  /** Fields that are kept but no longer declared, so that ratcheting cannot match them with their old values. */
+  undeclared: Path[];
+  /** Lists whose items are now matched by keys that they may lack or share. */
+  rekeyed: Path[];
+}
+
+interface Walk extends ValidationDiff {
+  path: Path[number][];
+}
+
+export function diffValidation(before: Schema, after: Schema): ValidationDiff {
+  const walk: Walk = { tightened: [], retyped: [], undeclared: [], rekeyed: [], path: [] };
+  return { ...walk, delta: diffNode(before, after, walk) };
+}
+
+const ruleKey = ({ rule, optionalOldSelf }: ValidationRule): string => `${optionalOldSelf === true} ${rule}`;
+const ruleKeys = memoize((schema: Schema) => new Set(rulesOf(schema).map(ruleKey)));
+
+export function hasRule(schema: Schema, rule: ValidationRule): boolean {
+  return ruleKeys(schema).has(ruleKey(rule));
+}
+
+function diffNode(before: Schema, after: Schema, walk: Walk): Delta | undefined {
+  if (isEquivalent(before, after, walk.path.length)) return undefined;
+  if (walk.path.length > MAX_DEPTH) return diffTooDeep(walk);
+  const tightened = diffKeywords(before, after);
+  const rules = rulesOf(after).filter((rule) => !hasRule(before, rule));
+  for (const found of [...tightened, ...rules.map((rule) => ({ reason: fails(quoteRule(rule)), rule }))]) {
+    walk.tightened.push({ ...found, path: [...walk.path] });
+  }
+  const delta: Delta = { keywords: tightened.length > 0, rules, fields: new Map(), reshaped: false };
+  if (after.items) diffItems(before, after, after.items, delta, walk);
+  else if (after.type === 'object' || !after.type) diffFields(before, after, delta, walk);
+  if (!sameCelType(before, after)) {
+    walk.retyped.push([...walk.path]);
+    delta.reshaped = true;
+  }
+  if (delta.reshaped) return { ...delta, keywords: true, rules: rulesOf(after) };
+  return delta.keywords || rules.length > 0 || delta.each || delta.fields.size > 0 ? delta : undefined;
+}
+
+function diffTooDeep(walk: Walk): Delta {
+  walk.tightened.push({ path: [...walk.path], reason: 'is nested too deeply to judge', ratcheted: 'never' });
+  return { keywords: true, rules: [], fields: new Map(), everything: true, reshaped: false };
+}
+
+function sameCelType(a: Schema, b: Schema): boolean {
+  const sameFormat = a.type !== 'string' || a.format === b.format;
+  return a.type === b.type && sameFormat && sameListType(a, b) && !mapValues(a) === !mapValues(b);
+}
+
+function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, walk: Walk): void {
+  if (before.type && before.type !== 'array') return;
+  const old = keptItems(before);
+  delta.each = diffChild(EACH, old, items, delta, walk);
+  if (
+    old.nullable &&
+    !items.nullable &&
+    items.default === undefined &&
+    (items.type || items['x-kubernetes-int-or-string'])
+  ) {
+    // A null field is dropped, but a null item stays and fails.
+    walk.tightened.push({ path: [...walk.path, EACH], reason: wrongType('null', items), ratcheted: 'never' });
+    delta.each = { rules: [], fields: new Map(), reshaped: false, ...delta.each, keywords: true };
+  }
+  if (listKeys(after) && !sameListType(before, after)) {
+    walk.rekeyed.push([...walk.path]);
+    delta.everything = true;
+  }
+}
+
+function diffFields(before: Schema, after: Schema, delta: Delta, walk: Walk): void {
+  if (before.type && before.type !== 'object') return;
+  const isRoot = walk.path.length === 0;
+  for (const key of namedFields(before, after)) {
+    const old = governing(before, key, isRoot);
+    const field = declaredField(after, key);
+    const child = old && field && diffChild(key, old, field, delta, walk);
+    if (child) delta.fields.set(key, child);
+    if (!field && declaredField(before, key) && keptField(after, key)) undeclare(key, delta, walk);
+  }
+  const others = keptOthers(before);
+  const values = mapValues(after);
+  if (others && values) delta.each = diffChild(EACH, others, values, delta, walk);
+  else if (mapValues(before) && keptOthers(after)) undeclare(EACH, delta, walk);
+}
+
+/** The schema that a field's stored value has passed, or undefined if there can be no such value. */
+function governing(parent: Schema, key: string, isRoot: boolean): Schema | undefined {
+  const isResource = isRoot || parent['x-kubernetes-embedded-resource'];
+  if (!isResource || !RESOURCE_FIELDS.includes(key)) return keptField(parent, key);
+  return keepingAll(declaredField(parent, key) ?? { ...ANY, type: key === 'metadata' ? 'object' : 'string' });
+}
+
+function undeclare(step: Path[number], delta: Delta, walk: Walk): void {
+  walk.undeclared.push([...walk.path, step]);
+  delta.reshaped = true;
+}
+
+function diffChild(step: Path[number], before: Schema, after: Schema, parent: Delta, walk: Walk): Delta | undefined {
+  walk.path.push(step);
+  const delta = diffNode(before, after, walk);
+  walk.path.pop();
+  if (delta?.reshaped) parent.reshaped = true;
+  return delta;
+}

@@ -1,0 +1,67 @@
+import { clip, withoutRecreateTrigger } from '../kube/text.ts';
+import { type Advice, advice, approvalAdvice, type Context } from './advice.ts';
+import type { Decision } from './decide.ts';
+import type { Ruling } from './rulings.ts';
+import { sentence } from './sentences.ts';
+
+/** The webhook's limit. The command line prints every finding. */
+const MAX_FINDINGS = 20;
+/** Past 4,096 characters in all, the API server cuts every warning to 256. */
+const WARNINGS_LENGTH = 4000;
+const WARNING_LENGTH = 600;
+
+/** A line for each ruling, and for a denial the ways forward. Empty for a plain admission. */
+export function decisionLines(decision: Decision, context: Context = {}, limit = Number.POSITIVE_INFINITY): string[] {
+  const shown = eachRuleFirst(decision.rulings).slice(0, limit);
+  const lines = decision.rulings
+    .filter((ruling) => shown.includes(ruling))
+    .map((ruling) => rulingLine(ruling, decision));
+  const hidden = decision.rulings.length - shown.length;
+  if (hidden > 0) lines.push(`... and ${hidden} more, which "crd-keeper check" lists`);
+  if (decision.verdict !== 'deny') return lines;
+  const beside = ({ text, command }: Advice): string => (command ? `${text}:  ${command}` : text);
+  const below = ({ text, command }: Advice): string[] => (command ? [`${text}:`, `  ${command}`] : [text]);
+  return [...lines, ...advice(decision).map(beside), ...approvalAdvice(decision, context).flatMap(below)];
+}
+
+export function denialMessage(decision: Decision, context: Context = {}): string {
+  return withoutRecreateTrigger(decisionLines(decision, context, MAX_FINDINGS).join('\n'));
+}
+
+/** The same as single lines, because Helm shows a denial's warnings and hides its message. */
+export function warningLines(decision: Decision, context: Context = {}): string[] {
+  const rulings = eachRuleFirst(decision.rulings).slice(0, MAX_FINDINGS);
+  const lines = rulings.map((ruling) => rulingLine(ruling, decision, WARNING_LENGTH));
+  const ways = decision.verdict === 'deny' ? [...advice(decision), ...approvalAdvice(decision, context)] : [];
+  // The rule goes first here, so that the command can be copied to the end of the line.
+  const wayLines = ways.map(({ text, command }) => `[${rulings[0]?.rule}] ${text}${command ? `: ${command}` : ''}`);
+  const rules = new Set(rulings.map(({ rule }) => rule)).size;
+  const kept = new Set(fitWarnings([...lines.slice(0, rules), ...wayLines, ...lines.slice(rules)]));
+  return [...lines, ...wayLines].filter((line) => kept.has(line)).map(withoutRecreateTrigger);
+}
+
+/** As many as the API server passes on whole, the earlier ones first. */
+export function fitWarnings(lines: string[]): string[] {
+  let room = WARNINGS_LENGTH;
+  return lines.filter((line) => {
+    if (line.length > room) return false;
+    room -= line.length;
+    return true;
+  });
+}
+
+export function rulingLine(ruling: Ruling, decision: Decision, length = Number.POSITIVE_INFINITY): string {
+  return `${prefix(ruling, decision)}${clip(sentence(ruling, decision), length)} [${ruling.rule}]`;
+}
+
+function prefix({ action }: Ruling, { verdict, softened }: Decision): string {
+  if (softened) return 'warn mode: ';
+  if (verdict === 'approved' && action === 'deny') return 'approved: ';
+  return verdict === 'deny' && action === 'warn' ? 'also: ' : '';
+}
+
+/** So that no rule is crowded out by another's many findings. */
+function eachRuleFirst(rulings: Ruling[]): Ruling[] {
+  const leads = rulings.filter((ruling) => rulings.find(({ rule }) => rule === ruling.rule) === ruling);
+  return [...leads, ...rulings.filter((ruling) => !leads.includes(ruling))];
+}

@@ -1,0 +1,83 @@
+import { type Action, DEFAULT_ACTIONS, type RuleId } from '../../rules/rule.ts';
+
+export interface User {
+  username?: string;
+  groups?: string[];
+}
+
+export interface Settings {
+  mode: 'enforce' | 'warn';
+  servedVersions: 'always' | 'in-use';
+  protectEmpty: boolean;
+  showObjectNames: boolean;
+  rules: Record<RuleId, Action>;
+}
+
+type Overrides = Partial<Omit<Settings, 'rules'>> & { rules?: Partial<Settings['rules']> };
+
+export interface Subjects {
+  users?: string[];
+  groups?: string[];
+}
+
+export interface Exception extends Overrides, Subjects {
+  crds?: string[];
+}
+
+/** The policy file, as policy.schema.json describes it. */
+export interface Policy extends Overrides {
+  apiVersion: 'crd-keeper/v1';
+  exceptions?: Exception[];
+  approvals?: Subjects & { maxAge?: string };
+}
+
+export const DEFAULT_POLICY: Policy = { apiVersion: 'crd-keeper/v1' };
+
+export function exceptionFor(policy: Policy, crdName: string, user: User): Exception | undefined {
+  return policy.exceptions?.find(
+    (exception) => (!exception.crds || matches(exception.crds, crdName)) && includesUser(exception, user),
+  );
+}
+
+export function settingsFor(policy: Policy, crdName: string, user: User): Settings {
+  const exception = exceptionFor(policy, crdName, user);
+  const chosen = { ...policy, ...exception };
+  return {
+    mode: chosen.mode ?? 'enforce',
+    servedVersions: chosen.servedVersions ?? 'always',
+    protectEmpty: chosen.protectEmpty ?? false,
+    showObjectNames: chosen.showObjectNames ?? true,
+    rules: { ...DEFAULT_ACTIONS, ...policy.rules, ...exception?.rules },
+  };
+}
+
+export function rulesSetTo(action: Action, { rules }: Settings): RuleId[] {
+  return (Object.keys(rules) as RuleId[]).filter((id) => rules[id] === action);
+}
+
+/** With neither users nor groups, everyone is included. */
+export function includesUser({ users, groups }: Subjects, user: User): boolean {
+  if (!users && !groups) return true;
+  return (
+    (user.username !== undefined && matches(users ?? [], user.username)) ||
+    (user.groups ?? []).some((group) => matches(groups ?? [], group))
+  );
+}
+
+function matches(patterns: string[], name: string): boolean {
+  return patterns.some((pattern) => matchesPattern(pattern, name));
+}
+
+/** Glob libraries compile to backtracking expressions and give `\`, which user names hold, a meaning. */
+function matchesPattern(pattern: string, name: string): boolean {
+  const [head = '', ...parts] = pattern.split('*');
+  const tail = parts.pop();
+  if (tail === undefined) return name === head;
+  let at = head.length;
+  for (const part of parts) {
+    const found = name.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return name.startsWith(head) && name.endsWith(tail) && at <= name.length - tail.length;
+}

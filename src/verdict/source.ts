@@ -1,0 +1,32 @@
+import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
+
+export interface Page {
+  objects: KubeObject[];
+  /** How many objects follow this page, where the source knows. */
+  remaining?: number;
+  /** The collection's resourceVersion, from a cluster. */
+  resourceVersion?: string;
+  /** The version at which the objects were read, from a cluster. */
+  version?: string;
+}
+
+export interface Reading {
+  /** A served version; the source picks one if it is absent. */
+  version?: string;
+  metadataOnly: boolean;
+}
+
+/** A few objects, and how many there are. */
+export interface ObjectCount {
+  /** Absent when objects provably exist but could not be counted. */
+  total?: number;
+  sample: KubeObject[];
+  resourceVersion?: string;
+}
+
+/** The objects of a cluster, or of files. Methods reject when they cannot know: a failure is never "no objects". */
+export interface ObjectSource {
+  count(crd: Crd, signal?: AbortSignal): Promise<ObjectCount>;
+  pages(crd: Crd, reading: Reading, signal?: AbortSignal): AsyncIterable<Page>;
+  hasService(service: ServiceReference, signal?: AbortSignal): Promise<boolean>;
+}
