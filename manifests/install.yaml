@@ -113,10 +113,18 @@ rules:
     resources: [secrets]
     resourceNames: [crd-keeper-tls]
     verbs: [get, list, watch, update]
-  # Kubernetes cannot limit create by name.
+  # The index of the snapshots.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [crd-keeper-snapshots]
+    verbs: [get, update]
+  # RBAC cannot limit create by name, nor delete by a name's beginning.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
+    verbs: [create, delete]
 ---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -130,7 +130,9 @@ describe('RBAC', () => {
     [
       'crd-keeper',
       [
-        'create /secrets',
+        'create,delete /secrets',
+        'create /configmaps',
+        'get,update /configmaps crd-keeper-snapshots',
         'get,list,watch,update /secrets crd-keeper-tls',
         'get,list,watch /configmaps crd-keeper-policy',
       ],

@@ -45,11 +45,19 @@ rules:
     resources: [secrets]
     resourceNames: [{{ $name }}-tls]
     verbs: [get, list, watch, update]
-  # Kubernetes cannot limit create by name.
+  {{- end }}
+  # The index of the snapshots.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $name }}-snapshots]
+    verbs: [get, update]
+  # RBAC cannot limit create by name, nor delete by a name's beginning.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
-  {{- end }}
+    verbs: [create, delete]
 ---
 {{ include "crd-keeper.binding" (dict "kind" "Role" "role" $own) }}
 ---

@@ -67,10 +67,10 @@ test('under cert-manager, the issued Secret is mounted and its CA is injected', 
   );
 });
 
-test.for(['mounted', 'certManager'])('a mounted certificate needs no rule on Secrets: %s', async (name) => {
-  const resources = (await render(OPTIONS[name])).flatMap(({ rules = [] }) => rules.flatMap((rule) => rule.resources));
-  expect(resources).toContain('configmaps');
-  expect(resources).not.toContain('secrets');
+test.for(['mounted', 'certManager'])('with a mounted certificate, no Secret can be read: %s', async (name) => {
+  const rules = (await render(OPTIONS[name])).flatMap(({ rules = [] }) => rules);
+  const onSecrets = rules.filter(({ resources }) => resources.includes('secrets'));
+  expect(onSecrets.flatMap(({ verbs }) => verbs)).toEqual(['create', 'delete']);
 });
 
 describe.concurrent.for([3, 4])('Helm %i refuses', (helm) => {
