@@ -38,6 +38,8 @@ export function loadCredentials(options: ClusterOptions): Credentials {
       cached = undefined;
       throw new Error(`cannot get credentials from the kubeconfig: ${messageOf(error).trim()}`);
     }
+    if (options.as) Object.assign(request.headers ?? {}, { 'Impersonate-User': options.as });
+    if (options.asGroup) Object.assign(request.headers ?? {}, { 'Impersonate-Group': options.asGroup });
     const cluster = config.getCurrentCluster();
     latest = cluster?.proxyUrl || cluster?.server.startsWith('http:') ? request : { ...request, agent };
     return latest;

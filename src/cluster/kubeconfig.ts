@@ -10,6 +10,9 @@ import { messageOf } from '../util/errors.ts';
 export interface ClusterOptions {
   kubeconfig?: string;
   context?: string;
+  /** The user and groups to impersonate, in place of the kubeconfig's. */
+  as?: string;
+  asGroup?: string[];
 }
 
 /** Finds the cluster as kubectl does: the given file, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */

@@ -1,8 +1,7 @@
-import { type Api, MERGE_PATCH } from '../cluster/api.ts';
-import { listPages } from '../cluster/list.ts';
-import { type ApiPath, apiPath, corePath, subPath } from '../cluster/paths.ts';
+import type { Api } from '../cluster/api.ts';
+import { getHelmSecret, listHelmRecords, patchHelmSecret } from '../cluster/helm-storage.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
-import { decodeRelease, encodeRelease, type Release, type Secret } from './release.ts';
+import { decodeRelease, encodeRelease, type Release } from './release.ts';
 
 export interface Revision extends ReleaseName {
   revision: number;
@@ -25,20 +24,14 @@ export interface StoredRelease {
 
 /** The releases that Helm's Secret driver holds, in one namespace or in all, found without reading any of them. */
 export async function listReleases(api: Api, namespace?: string): Promise<History[]> {
-  const path = namespace ? corePath(namespace, 'secrets') : apiPath`/api/v1/secrets`;
   const histories = new Map<string, History>();
-  for await (const { objects } of listPages(api, path, {
-    metadataOnly: true,
-    query: { labelSelector: 'owner=helm' },
-  })) {
-    for (const { metadata } of objects) {
-      const { name, version, status = '' } = metadata.labels ?? {};
-      if (!name || !version) continue;
-      const id = { name, namespace: metadata.namespace ?? '' };
-      const found = { ...id, revision: Number(version), status, secret: metadata.name };
-      const key = `${id.namespace}/${name}`;
-      histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found }, found));
-    }
+  for (const metadata of await listHelmRecords(api, 'secrets', namespace)) {
+    const { name, version, status = '' } = metadata.labels ?? {};
+    if (!name || !version) continue;
+    const id = { name, namespace: metadata.namespace ?? '' };
+    const found = { ...id, revision: Number(version), status, secret: metadata.name };
+    const key = `${id.namespace}/${name}`;
+    histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found }, found));
   }
   return [...histories.values()];
 }
@@ -50,14 +43,16 @@ function withRevision(history: History, found: Revision): History {
 }
 
 export async function readRevision(api: Api, revision: Revision): Promise<StoredRelease> {
-  const path: ApiPath = subPath(corePath(revision.namespace, 'secrets'), revision.secret);
-  const secret = await api.json<Secret>({ path });
+  const secret = await getHelmSecret(api, revision.namespace, revision.secret);
   return {
     release: await decodeRelease(secret),
-    async save(release): Promise<void> {
-      const metadata = { resourceVersion: secret.metadata.resourceVersion };
-      const body = { metadata, data: { release: await encodeRelease(release) } };
-      await api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
-    },
+    save: async (release) => patchHelmSecret(api, secret.metadata, await encodeRelease(release)),
   };
+}
+
+/** The contents of the two revisions that Helm still acts on. They are usually one. */
+export async function readCurrent(api: Api, history: History): Promise<{ latest: Release; deployed: Release }> {
+  const { release: latest } = await readRevision(api, history.latest);
+  if (!history.deployed || history.deployed === history.latest) return { latest, deployed: latest };
+  return { latest, deployed: (await readRevision(api, history.deployed)).release };
 }

@@ -11,6 +11,11 @@ export interface ReleaseName {
   namespace: string;
 }
 
+/** As `namespace/name`. */
+export function releaseTitle({ namespace, name }: ReleaseName): string {
+  return `${namespace}/${name}`;
+}
+
 /** The Helm release that claims the object. Helm does not mark what it installs from `crds/`. */
 export function helmOwner({ annotations = {} }: ObjectMeta): ReleaseName | undefined {
   const name = annotations[RELEASE_NAME];

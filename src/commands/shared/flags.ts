@@ -1,29 +1,32 @@
 import { type Command, Option } from 'commander';
+import type { ClusterOptions } from '../../cluster/kubeconfig.ts';
+
+/** Every command has the first two. */
+export type OutputFormat = 'text' | 'json' | 'markdown' | 'github' | 'sarif';
 
 export interface OutputFlags {
-  output: 'text' | 'json';
+  output: OutputFormat;
 }
 
-export interface ClusterFlags extends OutputFlags {
-  kubeconfig?: string;
-  context?: string;
-}
+export interface ClusterFlags extends OutputFlags, ClusterOptions {}
 
 export interface WriteFlags extends ClusterFlags {
   dryRun?: boolean;
   yes?: boolean;
 }
 
-export function withOutput(command: Command): Command {
-  const output = new Option('-o, --output <format>', 'format of the result').choices(['text', 'json']);
+export function withOutput(command: Command, moreFormats: OutputFormat[] = []): Command {
+  const output = new Option('-o, --output <format>', 'format of the result').choices(['text', 'json', ...moreFormats]);
   return command.addOption(output.default('text'));
 }
 
 /** For a command that reads a cluster. */
-export function withCluster(command: Command): Command {
-  return withOutput(command)
+export function withCluster(command: Command, moreFormats: OutputFormat[] = []): Command {
+  return withOutput(command, moreFormats)
     .option('--kubeconfig <file>', 'kubeconfig to use (default: as kubectl)')
-    .option('--context <name>', 'kubeconfig context to use');
+    .option('--context <name>', 'kubeconfig context to use')
+    .option('--as <user>', 'user or service account to impersonate')
+    .option('--as-group <group>', 'group to impersonate, with --as (repeatable)', collect);
 }
 
 /** For a command that writes to a cluster. */
