@@ -9,7 +9,7 @@ export const OBJECTS_FILE = 'objects.json';
 /** The name of a copy's folder: the time, in a form that sorts and that every file system takes. */
 export const COPY_NAME = /^\d{8}T\d{6}\.\d{3}Z$/;
 
-export interface Manifest {
+export interface BackupManifest {
   apiVersion: string;
   kind: string;
   crd: string;

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { type Failure, refusalOf } from '../../cluster/failures.ts';
+import { refusalOf } from '../../cluster/failures.ts';
 import type { OwnerFinder } from '../../cluster/find-owner.ts';
 import { objectName } from '../../kube/crd.ts';
 import { parseExact } from '../../kube/documents/exact-json.ts';
@@ -8,19 +8,7 @@ import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { type Copy, readObjects } from '../read.ts';
 import { restoreObject, type Target } from './object.ts';
 import { ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
-
-export interface Restored {
-  crd: string;
-  path: string;
-  crdCreated: boolean;
-  restored: number;
-  /** Objects that the cluster has as they were saved. */
-  unchanged: number;
-  /** Objects that the cluster has with other content, which was not overwritten. */
-  kept: string[];
-  failures: Failure[];
-  notes: string[];
-}
+import type { Restored } from './result.ts';
 
 export interface Job {
   copy: Copy;

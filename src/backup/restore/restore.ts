@@ -6,7 +6,8 @@ import { messageOf } from '../../util/errors.ts';
 import type { Progress } from '../../util/progress.ts';
 import type { Copy } from '../read.ts';
 import { finishCrd, restoreCrd, THE_CRD } from './crd.ts';
-import { type Job, type Restored, restoreObjects } from './passes.ts';
+import { type Job, restoreObjects } from './passes.ts';
+import type { Restored } from './result.ts';
 
 export interface RestoreOptions {
   overwrite: boolean;

@@ -1,14 +1,13 @@
 import { findCopies } from '../../backup/read.ts';
 import { findTarget } from '../../backup/restore/crd.ts';
-import type { Restored } from '../../backup/restore/passes.ts';
 import { restore } from '../../backup/restore/restore.ts';
 import { connect } from '../../cluster/api.ts';
 import { confirm } from '../shared/confirm.ts';
-import { EXIT } from '../shared/exit.ts';
 import type { WriteFlags } from '../shared/flags.ts';
 import { boundHeap } from '../shared/heap.ts';
 import { count, dryRunLines, finish, type Line, noteLines } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
+import { restoredLines, restoreExitCode } from './output.ts';
 
 export async function runRestore(folder: string, flags: WriteFlags & { overwrite?: boolean }): Promise<void> {
   const { overwrite = false, dryRun = false } = flags;
@@ -28,19 +27,7 @@ export async function runRestore(folder: string, flags: WriteFlags & { overwrite
   finish(flags, {
     kind: 'RestoreResult',
     data: { dryRun, crds },
-    lines: [...crds.flatMap(restoredLines), ...dryRunLines(flags)],
-    exitCode: crds.some(({ failures }) => failures.length > 0) ? EXIT.error : EXIT.ok,
+    lines: [...crds.flatMap((result) => restoredLines(result, flags)), ...dryRunLines(flags)],
+    exitCode: restoreExitCode(crds),
   });
-}
-
-function restoredLines({ crd, path, crdCreated, restored, unchanged, kept, failures, notes }: Restored): Line[] {
-  const counts = `${restored} restored, ${unchanged} unchanged, ${kept.length} kept, ${failures.length} failed`;
-  return [
-    `${crd}: ${crdCreated ? 'CRD created; ' : ''}objects from ${path}: ${counts}`,
-    ...kept.map((object): Line => {
-      return { text: `kept ${object}: it exists with other content (--overwrite replaces it)`, tone: 'warning' };
-    }),
-    ...failures.map(({ object, cause }): Line => ({ text: `failed ${object}: ${cause}`, tone: 'bad' })),
-    ...noteLines(notes),
-  ];
 }
