@@ -61,9 +61,12 @@ export interface Guard extends Daemon {
   metrics(): Promise<string>;
 }
 
-/** Applies `install.yaml`, or the chart with these values, with the Service leading to a loopback port. */
-export async function installGuard(plane: ControlPlane, { values }: { values?: Values } = {}): Promise<Installed> {
-  const text = values ? await renderInstall(values) : await readFile(INSTALL_YAML, 'utf8');
+/** Applies `install.yaml`, the chart with these values, or these manifests, with the Service leading to a loopback port. */
+export async function installGuard(
+  plane: ControlPlane,
+  { values, manifests }: { values?: Values; manifests?: string } = {},
+): Promise<Installed> {
+  const text = manifests ?? (values ? await renderInstall(values) : await readFile(INSTALL_YAML, 'utf8'));
   const items = objectsIn<Manifest>(text);
   const port = await freePort();
   for (const item of items) {
