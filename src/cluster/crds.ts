@@ -1,7 +1,14 @@
 import type { Crd } from '../kube/types.ts';
-import type { Api } from './api.ts';
+import { type Api, MERGE_PATCH } from './api.ts';
 import { ifFound } from './errors.ts';
-import { crdPath } from './paths.ts';
+import { crdPath, subPath } from './paths.ts';
+
+export interface CrdWriteOptions {
+  fieldManager?: string;
+  dryRun?: boolean;
+  subresource?: 'status';
+  signal?: AbortSignal;
+}
 
 export function findCrd(api: Api, name: string, signal?: AbortSignal): Promise<Crd | undefined> {
   return ifFound(api.json<Crd>({ path: crdPath(name), signal }));
@@ -11,4 +18,28 @@ export async function requireCrd(api: Api, name: string): Promise<Crd> {
   const crd = await findCrd(api, name);
   if (!crd) throw new Error(`the cluster has no CRD named ${name} (the name is PLURAL.GROUP, as in "kubectl get crd")`);
   return crd;
+}
+
+/** Sends a JSON merge patch, and returns the CRD as it then is. */
+export function patchCrd(api: Api, name: string, patch: object | string, options: CrdWriteOptions = {}): Promise<Crd> {
+  const { fieldManager, dryRun, subresource, signal } = options;
+  return api.json({
+    method: 'PATCH',
+    path: subresource ? subPath(crdPath(name), subresource) : crdPath(name),
+    contentType: MERGE_PATCH,
+    query: { fieldManager, dryRun: dryRun ? 'All' : undefined },
+    body: patch,
+    signal,
+  });
+}
+
+/** With `uid`, a CRD that was created again under the same name is left alone. */
+export async function deleteCrd(
+  api: Api,
+  name: string,
+  options: { uid?: string; dryRun?: boolean } = {},
+): Promise<void> {
+  // With a body, the API server takes every option from it and ignores the query.
+  const body = { preconditions: { uid: options.uid }, dryRun: options.dryRun ? ['All'] : undefined };
+  await api.text({ method: 'DELETE', path: crdPath(name), body });
 }

@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../util/errors.ts';
+import { readDenial } from './denial.ts';
 import { ApiError, hasCode } from './errors.ts';
 
 const CONFLICT_ATTEMPTS = 20;
-/** The line of a denial that says that it is only for now, and how far a scan has got. */
-const STILL_CHECKING = /^.*try again.*\[check-incomplete\]/m;
 const STALLED_MS = 120_000;
 
 /** An object that an operation could not write. */
@@ -40,7 +38,7 @@ export async function retryConflicts<T>(write: (retry: boolean) => Promise<T>): 
 }
 
 export function isStillChecking(error: unknown): boolean {
-  return hasCode(error, 403) && STILL_CHECKING.test(error.message);
+  return readDenial(error)?.retry !== undefined;
 }
 
 /** Runs `write` again while the webhook is busy or scanning in the background, until that stops making progress. */
@@ -50,8 +48,8 @@ export async function retryWhileChecking<T>(write: () => Promise<T>, waiting?: (
     try {
       return await write();
     } catch (error) {
-      if (!isStillChecking(error)) throw error;
-      const report = STILL_CHECKING.exec(messageOf(error))?.[0];
+      const report = readDenial(error)?.retry;
+      if (report === undefined) throw error;
       if (report !== last.report) last = { report, since: Date.now() };
       else if (Date.now() - last.since > STALLED_MS) throw error;
       waiting?.();

@@ -31,9 +31,35 @@ export function hasCondition(crd: Crd, type: string): boolean {
   return (crd.status?.conditions ?? []).some((condition) => condition.type === type && condition.status === 'True');
 }
 
-/** A CRD in a cluster that has never served objects, usually because its names clash with another's. */
+/** A CRD in a cluster whose scope and kind may still be changed. It may already serve objects. */
 export function neverEstablished(crd: Crd): boolean {
   return Boolean(crd.metadata.uid && crd.status) && !hasCondition(crd, 'Established');
+}
+
+/** A CRD in a cluster that has never served objects, usually because its names clash with another's. */
+export function namesNeverAccepted(crd: Crd): boolean {
+  if (!neverEstablished(crd) || hasCondition(crd, 'NamesAccepted')) return false;
+  // This reason is replaced when the names are first accepted, and does not come back if they clash later.
+  const { reason = 'NotAccepted' } = crd.status?.conditions?.find(({ type }) => type === 'Established') ?? {};
+  return reason === 'NotAccepted';
+}
+
+const KUBE_VERSION = /^v(\d+)(?:(alpha|beta)(\d+))?$/;
+
+/** The served version that kubectl reads and writes through, whichever one is stored. */
+export function preferredVersion(crd: Crd): string | undefined {
+  return servedVersions(crd).sort(byPriority)[0];
+}
+
+/** Stable before beta before alpha, higher numbers first, and then all other names in alphabetical order. */
+function byPriority(a: string, b: string): number {
+  const rank = (name: string): number[] => {
+    const [, major, stage, minor = 0] = KUBE_VERSION.exec(name) ?? [];
+    return major ? [['alpha', 'beta', undefined].indexOf(stage), Number(major), Number(minor)] : [-1, 0, 0];
+  };
+  const ofA = rank(a);
+  const differences = rank(b).map((value, index) => value - (ofA[index] ?? 0));
+  return differences.find((difference) => difference !== 0) ?? (a < b ? -1 : 1);
 }
 
 export function usesConversionWebhook(crd: Crd): boolean {

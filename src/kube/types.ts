@@ -104,6 +104,7 @@ export interface CrdVersion {
     status?: JsonObject;
     scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
   };
+  selectableFields?: { jsonPath: string }[];
 }
 
 export interface ServiceReference {
@@ -116,7 +117,7 @@ export interface ServiceReference {
 export interface CrdSpec {
   group: string;
   scope: 'Namespaced' | 'Cluster';
-  names: { plural: string; kind: string; singular?: string; listKind?: string };
+  names: { plural: string; kind: string; singular?: string; listKind?: string; shortNames?: string[] };
   versions: CrdVersion[];
   conversion?: {
     strategy: 'None' | 'Webhook';
@@ -153,4 +154,6 @@ export interface Update {
   type: 'update';
   before: Crd;
   after: Crd;
+  /** The minor version of the API server, such as 32. Some releases validate objects differently. */
+  kubernetes?: number;
 }

@@ -1,6 +1,6 @@
 import { HELM_RESOURCE_POLICY, isManagedByHelm } from '../kube/ownership.ts';
 import type { Crd } from '../kube/types.ts';
-import { exceptionFor, type Policy, settingsFor, type User } from '../verdict/policy/policy.ts';
+import { deletionProtection, exceptionFor, type Policy, settingsFor, type User } from '../verdict/policy/policy.ts';
 import type { Route } from './app.ts';
 import { ADMIT, type AdmissionResponse, annotate } from './response.ts';
 import { readCrdReview } from './review.ts';
@@ -25,6 +25,6 @@ export function helmKeepRoute(policy: () => Policy): Route<Crd> {
 
 /** Warn mode for the whole cluster is a stage of a rollout, not a wish that CRDs be deleted. */
 function isProtected(policy: Policy, name: string, user: User): boolean {
-  const { rules, protectEmpty } = settingsFor(policy, name, user);
-  return (protectEmpty || rules['objects-deleted'] === 'deny') && exceptionFor(policy, name, user)?.mode !== 'warn';
+  const mode = exceptionFor(policy, name, user)?.mode ?? 'enforce';
+  return deletionProtection({ ...settingsFor(policy, name, user), mode }) === 'enforce';
 }

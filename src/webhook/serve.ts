@@ -36,6 +36,7 @@ export interface ServeOptions {
   policyFile?: string;
   tls: Pick<CertificateOptions, 'files' | 'caLifetimeMs' | 'certLifetimeMs'>;
   clientAuth?: { caFile: string; names?: string[] };
+  snapshots: { maxAgeMs: number; maxBytes: number };
   shutdownDelayMs: number;
   logLevel: string;
 }

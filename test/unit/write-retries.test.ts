@@ -3,7 +3,9 @@ import { ApiError } from '../../src/cluster/errors.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
 
 const denial = (cause) =>
-  new ApiError(403, { message: `cannot tell what updating a.b would do: ${cause} [check-incomplete]` });
+  new ApiError(403, {
+    message: `admission webhook "crds.crd-keeper.internal" denied the request: cannot tell what updating a.b would do: ${cause} [check-incomplete]`,
+  });
 
 test('a write is tried again while the webhook says to try again, and after no other denial', async () => {
   const final = denial('the permission to list a.b is missing');

@@ -21,12 +21,16 @@ interface ServeFlags {
   clientName?: string[];
   caLifetime?: number;
   certLifetime?: number;
+  snapshotMaxAge: number;
+  snapshotMaxSize: number;
   shutdownDelay: number;
   logLevel: string;
 }
 
 export function serveCommand(): Command {
   const shutdownDelay = new Option('--shutdown-delay <duration>', 'how long to keep serving after SIGTERM');
+  const maxAge = new Option('--snapshot-max-age <duration>', 'how long to keep a snapshot');
+  const maxSize = new Option('--snapshot-max-size <bytes>', 'how much all snapshots may take, compressed');
   const logLevel = new Option('--log-level <level>', 'least severe level to log');
   const command = new Command('serve')
     .description('Run the admission webhook.')
@@ -45,6 +49,8 @@ export function serveCommand(): Command {
     .option('--client-name <name>', 'accept only this common name (repeatable)', collect)
     .option('--ca-lifetime <duration>', 'lifetime of a CA that the server makes', duration)
     .option('--cert-lifetime <duration>', 'lifetime of a serving certificate that it makes', duration)
+    .addOption(maxAge.argParser(duration).default(duration('7d'), '7d'))
+    .addOption(maxSize.argParser(bytes).default(bytes('128Mi'), '128Mi'))
     .addOption(shutdownDelay.argParser(duration).default(5000, '5s'))
     .addOption(logLevel.choices(['trace', 'debug', 'info', 'warn', 'error']).default('info'))
     .action(async (flags: ServeFlags) => {
@@ -73,6 +79,7 @@ function serveOptions(flags: ServeFlags): ServeOptions {
     policyFile: flags.policy,
     tls: { files, caLifetimeMs: flags.caLifetime, certLifetimeMs: flags.certLifetime },
     clientAuth: clientCaFile ? { caFile: clientCaFile, names: clientName } : undefined,
+    snapshots: { maxAgeMs: flags.snapshotMaxAge, maxBytes: flags.snapshotMaxSize },
     shutdownDelayMs: flags.shutdownDelay,
   };
 }
@@ -86,4 +93,12 @@ function duration(text: string): number {
   const milliseconds = /^(0|(\d+(\.\d+)?(ms|s|m|h|d))+)$/.test(text) ? parseDuration(text) : null;
   if (milliseconds === null) throw new InvalidArgumentError('Expected a duration such as 90s or 24h.');
   return milliseconds;
+}
+
+const BYTE_UNITS: Record<string, number> = { k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
+
+function bytes(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)(k|M|G|[KMG]i)?$/.exec(text) ?? [];
+  if (!amount) throw new InvalidArgumentError('Expected a size such as 128Mi or 1Gi.');
+  return Math.floor(Number(amount) * (BYTE_UNITS[unit] ?? 1));
 }

@@ -10,6 +10,7 @@ export interface Settings {
   servedVersions: 'always' | 'in-use';
   protectEmpty: boolean;
   showObjectNames: boolean;
+  snapshots: 'best-effort' | 'required' | 'never';
   rules: Record<RuleId, Action>;
 }
 
@@ -47,8 +48,16 @@ export function settingsFor(policy: Policy, crdName: string, user: User): Settin
     servedVersions: chosen.servedVersions ?? 'always',
     protectEmpty: chosen.protectEmpty ?? false,
     showObjectNames: chosen.showObjectNames ?? true,
+    snapshots: chosen.snapshots ?? 'best-effort',
     rules: { ...DEFAULT_ACTIONS, ...policy.rules, ...exception?.rules },
   };
+}
+
+/** What happens to a delete of a CRD that has objects. */
+export function deletionProtection({ mode, rules, protectEmpty }: Settings): 'enforce' | 'warn' | 'none' {
+  const action = protectEmpty ? 'deny' : rules['objects-deleted'];
+  if (action === 'ignore') return 'none';
+  return action === 'deny' ? mode : 'warn';
 }
 
 export function rulesSetTo(action: Action, { rules }: Settings): RuleId[] {

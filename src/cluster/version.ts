@@ -1,0 +1,21 @@
+import type { Api } from './api.ts';
+import { apiPath } from './paths.ts';
+
+export interface ServerVersion {
+  /** Such as `v1.32.3-eks-4711`. */
+  gitVersion: string;
+  /** The release whose behaviour the API server has: 32 for Kubernetes 1.32. */
+  minor: number;
+}
+
+/** Every authenticated user may ask. */
+export async function serverVersion(api: Api, signal?: AbortSignal): Promise<ServerVersion> {
+  const info = await api.json<{ gitVersion: string; minor: string; emulationMinor?: string }>({
+    path: apiPath`/version`,
+    signal,
+  });
+  // Managed clusters write "32+", and some builds leave the field empty.
+  const minor = Number.parseInt(info.emulationMinor || info.minor || (info.gitVersion.split('.')[1] ?? ''), 10);
+  if (Number.isNaN(minor)) throw new Error(`the API server's version ${JSON.stringify(info.gitVersion)} is not known`);
+  return { gitVersion: info.gitVersion, minor };
+}
