@@ -1,28 +1,62 @@
+import { LRUCache } from 'lru-cache';
 import type { KubeObject, ObjectMeta, OwnerReference } from '../kube/types.ts';
 import type { Api } from './api.ts';
-import { apiVersionPath, discoverKinds } from './discovery.ts';
-import { type List, METADATA_LIST } from './list.ts';
-import { subPath } from './paths.ts';
+import { type ApiResource, discoverVersion, resourcePath } from './discovery.ts';
+import { hasCode, ifFound } from './errors.ts';
+import { type List, METADATA, METADATA_LIST } from './list.ts';
+import { type ApiPath, subPath } from './paths.ts';
+
+/** `unknown`: the kind is not served, or may not be read. */
+type FoundOwner = { uid: string; terminating: boolean; finalizers: string[] } | 'absent' | 'unknown';
+
+/** Looks up the object that now has an owner reference's kind and name, seen from a dependent in `namespace`. */
+export type OwnerFinder = (reference: OwnerReference, namespace?: string) => Promise<FoundOwner>;
+
+type ReadByName = (collection: ApiPath, name: string) => Promise<KubeObject | undefined>;
+
+export function ownerFinder(api: Api): OwnerFinder {
+  const find = finderWith(api, (collection, name) =>
+    ifFound(api.json<KubeObject>({ path: subPath(collection, name), accept: METADATA })),
+  );
+  return (reference, namespace) =>
+    find(reference, namespace).catch((error) => {
+      if (hasCode(error, 403, 404, 500, 503)) return 'unknown';
+      throw error;
+    });
+}
 
 /** Whether a cluster-scoped object has owners and all are gone, so that the garbage collector wants to delete it. */
 export async function ownersGone(api: Api, metadata: ObjectMeta, signal?: AbortSignal): Promise<boolean> {
-  const owners = metadata.ownerReferences ?? [];
-  for (const owner of owners) if (!(await isGone(api, owner, signal))) return false;
-  return owners.length > 0;
+  // With a list, because the server has no permission to get.
+  const readByName: ReadByName = async (path, name) => {
+    const query = { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` };
+    return (await api.json<List<KubeObject>>({ path, query, accept: METADATA_LIST, signal })).items?.[0];
+  };
+  const find = finderWith(api, readByName, signal);
+  const references = metadata.ownerReferences ?? [];
+  for (const reference of references) {
+    const owner = await find(reference);
+    // The collector leaves an object alone whose owner it cannot look up.
+    if (owner === 'unknown') return false;
+    if (owner !== 'absent' && owner.uid === reference.uid && !owner.finalizers.includes('foregroundDeletion')) {
+      return false;
+    }
+  }
+  return references.length > 0;
 }
 
-async function isGone(api: Api, owner: OwnerReference, signal?: AbortSignal): Promise<boolean> {
-  const base = apiVersionPath(owner.apiVersion);
-  const resource = (await discoverKinds(api, base, signal)).get(owner.kind);
-  // The collector leaves an object alone whose owner it cannot look up.
-  if (!resource || resource.namespaced) return false;
-  // A list, because the guard may not `get`.
-  const { items } = await api.json<List<KubeObject>>({
-    path: subPath(base, resource.name),
-    query: { fieldSelector: `metadata.name=${owner.name.replace(/[\\,=]/g, '\\$&')}` },
-    accept: METADATA_LIST,
-    signal,
+function finderWith(api: Api, readByName: ReadByName, signal?: AbortSignal): OwnerFinder {
+  const discovery = new LRUCache<string, ApiResource[]>({
+    max: 100,
+    ignoreFetchAbort: true,
+    fetchMethod: (apiVersion) => discoverVersion(api, apiVersion, signal),
   });
-  const live = items?.find(({ metadata }) => metadata.uid === owner.uid);
-  return !live || (live.metadata.finalizers ?? []).includes('foregroundDeletion');
+  return async ({ apiVersion, kind, name }, namespace) => {
+    const resource = (await discovery.fetch(apiVersion))?.find((served) => served.kind === kind);
+    if (!resource || (resource.namespaced && !namespace)) return 'unknown';
+    const owner = await readByName(resourcePath(resource, resource.namespaced ? namespace : undefined), name);
+    if (!owner?.metadata.uid) return 'absent';
+    const { uid, deletionTimestamp, finalizers = [] } = owner.metadata;
+    return { uid, terminating: Boolean(deletionTimestamp), finalizers };
+  };
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
 import { findCrd, requireCrd } from '../../cluster/crds.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
-import { type OwnerFinder, ownerFinder } from '../../cluster/find-owner.ts';
+import { type OwnerFinder, ownerFinder } from '../../cluster/owners.ts';
 import { CRDS, crdPath } from '../../cluster/paths.ts';
 import { CLEANUP_FINALIZER, servedVersions } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';

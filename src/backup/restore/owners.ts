@@ -1,4 +1,4 @@
-import type { OwnerFinder } from '../../cluster/find-owner.ts';
+import type { OwnerFinder } from '../../cluster/owners.ts';
 import type { ManagedFieldsEntry, ObjectMeta, OwnerReference } from '../../kube/types.ts';
 
 export interface Owners {

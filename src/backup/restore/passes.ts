@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { refusalOf } from '../../cluster/failures.ts';
-import type { OwnerFinder } from '../../cluster/find-owner.ts';
+import type { OwnerFinder } from '../../cluster/owners.ts';
 import { objectName } from '../../kube/crd.ts';
 import { parseExact } from '../../kube/documents/exact-json.ts';
 import type { KubeObject } from '../../kube/types.ts';

@@ -1,6 +1,6 @@
 import type { Api } from '../../cluster/api.ts';
 import { refusalOf } from '../../cluster/failures.ts';
-import { ownerFinder } from '../../cluster/find-owner.ts';
+import { ownerFinder } from '../../cluster/owners.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Progress } from '../../util/progress.ts';
