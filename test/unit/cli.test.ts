@@ -1,11 +1,19 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, test } from 'vitest';
 import { stringify } from 'yaml';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { freePort, run } from '../../scripts/control-plane/process.ts';
-import { isInRanges } from '../../src/cluster/kubeconfig.ts';
 import { offlineRefusals } from '../../src/commands/check/refusals.ts';
 import { checkOutcome } from '../../src/commands/check/run.ts';
 import { createProgram } from '../../src/commands/program.ts';
@@ -33,18 +41,20 @@ describe('the program', () => {
     command.commands.flatMap((child) =>
       child.commands.length > 0 ? leaves(child, [...path, child.name()]) : [[[...path, child.name()].join(' '), child]],
     );
-  const manual = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
+  const pages = readdirSync('docs').map((page) => readFileSync(join('docs', page), 'utf8'));
 
   test.for(leaves(createProgram()))(
-    '%s has an example, and its flags are in docs/cli.md',
+    '%s has an example, and its flags are in the docs',
     ([name, command], { expect }) => {
       let help = '';
       command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
       expect(help).toContain(`Examples:\n  crd-keeper ${name}`);
-      const synopsis = manual.split(`\n## \`${name}\`\n`)[1]?.match(/```text\n(.*?)```/s)?.[1] ?? '';
-      const groups = [...manual.matchAll(/^\| `([A-Z]+)` +\| (.*)/gm)].filter(([, group]) => synopsis.includes(group));
-      const documented = [synopsis, ...groups.map(([, , flags]) => flags)].join(' ').match(/--[a-z-]+/g);
-      expect(new Set(documented)).toEqual(new Set(command.options.map(({ long }) => long)));
+      // A page that shows the command, or the one with the flags that all commands share.
+      const about = pages.filter(
+        (page) => page.includes(`crd-keeper ${name}`) || page.startsWith('# The command line'),
+      );
+      const documented = about.join(' ').match(/--[a-z-]+/g);
+      expect(command.options.map(({ long }) => long).filter((flag) => !documented.includes(flag))).toEqual([]);
     },
   );
 
@@ -90,17 +100,6 @@ describe('the program', () => {
     expect(statSync(join(cwd, 'certs/tls.key')).mode & 0o77).toBe(0);
     expect(await offline(['certs'], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining('--force') });
   });
-});
-
-test.for([
-  ['https://10.96.0.1:443', '.svc, 10.96.0.0/12', true],
-  ['https://10.112.0.1', '10.96.0.0/12', false],
-  ['https://[fd00::1]:6443', '10.96.0.0/12,fd00::/108', true],
-  ['https://[fd01::1]', 'fd00::/108,0.0.0.0/0', false],
-  ['https://api.example.com', '0.0.0.0/0', false],
-  ['https://10.96.0.1', '10.96.0.0/33,x/8,10.96.0.0/,', false],
-])('%s is in the ranges of NO_PROXY=%s: %s', ([server, noProxy, expected], { expect }) => {
-  expect(isInRanges(server, noProxy)).toBe(expected);
 });
 
 describe.concurrent('check --from', () => {

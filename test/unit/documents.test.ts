@@ -4,7 +4,8 @@ import { stringify } from 'yaml';
 import { isCrd, toCrd } from '../../src/kube/documents/crd.ts';
 import { parseExact, stringifyExact } from '../../src/kube/documents/exact-json.ts';
 import { LIMITS } from '../../src/kube/documents/limits.ts';
-import { parseDocuments } from '../../src/kube/documents/parse.ts';
+import { parseDocuments, parseValue } from '../../src/kube/documents/parse.ts';
+import { positionsIn } from '../../src/kube/documents/positions.ts';
 import { object, version, widgets } from '../support/crds.ts';
 
 const parse = (text, options) => parseDocuments(text, 'in.yaml', options);
@@ -23,6 +24,11 @@ describe('parseDocuments', () => {
     ['a JSON array', '[{"kind":"A"},{"kind":"B"}]', ['1 A', '1 B']],
     ['YAML that starts with a brace', '{kind: A}\n---\n{"kind": "B"}', ['1 A', '3 B']],
     ['under-indented brackets and quotes', "kind: A\na:\n  b: [\n    1\n  ]\n  c: 'x\n\n'\n", ['1 A']],
+    [
+      'joined files that each have a BOM',
+      '\ufeff---\nkind: A\n\ufeff---\nkind: B\n---\n\ufeffkind: C',
+      ['2 A', '4 B', '6 C'],
+    ],
     ['files of other tools', 'replicas: 2\n---\njust text\n', []],
   ])('reads %s', (_, text, expected) => {
     expect(located(text)).toEqual(expected);
@@ -53,6 +59,33 @@ describe('parseDocuments', () => {
   ])('refuses %s', (_, text, message) => {
     expect(() => parse(text)).toThrow(message);
   });
+});
+
+describe('parseValue', () => {
+  test('reads one value in the dialect of manifests', () => {
+    expect(parseValue('# Ours.\n---\na: yes\nb: 010\n---\n', 'in')).toEqual({ a: true, b: 8 });
+    expect(parseValue('# Nothing.', 'in')).toBeUndefined();
+    expect(() => parseValue('a: 1\n---\nb: 1', 'in')).toThrow('in:3: there must be only one document');
+  });
+
+  test('refuses a key that is written twice when asked to, but not one that overrides a merge', () => {
+    expect(parseValue('a: 1\na: 2', 'in')).toEqual({ a: 2 });
+    expect(() => parseValue('a: 1\na: 2', 'in', { uniqueKeys: true })).toThrow(/^in:2: .*duplicated mapping key/);
+    expect(parseValue('<<: {a: 1}\na: 2', 'in', { uniqueKeys: true })).toEqual({ a: 2 });
+  });
+});
+
+test.each([
+  ['a key', '# a\n---\nkind: A\nspec:\n  list:\n  - x: 1\n    z: 2\n', ['spec', 'list', 0, 'z'], '7:5'],
+  ['the parent of a missing key', 'kind: A\nspec:\n  a: {}\n', ['spec', 'a', 'b', 'c'], '3:3'],
+  ['the last of two equal keys', 'kind: A\r\na: 1\r\na: 2\r\n', ['a'], '3:1'],
+  ['a key behind an alias', 'kind: A\na: &a\n  b: 1\nc: *a\n', ['c', 'b'], '3:3'],
+  ['an item of a List', 'kind: List\nitems:\n- kind: A\n- kind: B\n', [], '4:3'],
+  ['JSON', '{"kind":"A"}\n{\n\t"kind": "B",\n\t"spec": {"a": 1}}', ['spec', 'a'], '4:11'],
+  ['a JSON array', '[{"kind":"A"},\n {"kind":"B"}]', ['kind'], '2:3'],
+])('finds the position of %s', (_, text, steps, expected) => {
+  const { line, column } = positionsIn(parse(text).at(-1))(steps);
+  expect(`${line}:${column}`).toBe(expected);
 });
 
 describe('toCrd', () => {

@@ -11,6 +11,8 @@ export interface Excerpt {
 /** Something with a `kind`. An item of a List has the excerpt of the whole List. */
 export interface Document extends Excerpt {
   object: Fields;
+  /** For an item of a List, the keys and indexes that lead to it. */
+  item?: (string | number)[];
 }
 
 /** A fault in an input. The message starts with `source:line`. */

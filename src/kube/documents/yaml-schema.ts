@@ -6,6 +6,7 @@ const FALSE = /^(n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
 const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9]\d*)$/;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
+const KINDS = ['scalar', 'sequence', 'mapping'] as const;
 
 /** kubectl's dialect: YAML 1.1 without dates or base 60, and with Go's ways to write a number. */
 export function kubectlSchema(integer: (value: bigint) => number | bigint): Schema {
@@ -20,7 +21,12 @@ export function kubectlSchema(integer: (value: bigint) => number | bigint): Sche
       scalar('float', readFloat),
       scalar('merge', (text) => (text === '<<' ? text : undefined)),
     ],
-    explicit: [scalar('binary', (text) => Buffer.from(text, 'base64').toString()), scalar('timestamp', (text) => text)],
+    explicit: [
+      scalar('binary', (text) => Buffer.from(text, 'base64').toString()),
+      scalar('timestamp', (text) => text),
+      // Any other tag, such as `!Ref`, is ignored.
+      ...KINDS.map((kind) => new Type('', { kind, multi: true, construct: (value) => value ?? '' })),
+    ],
   });
 }
 

@@ -4,6 +4,7 @@ import { countLines, type Excerpt, InputError } from './document.ts';
 import { exactInteger } from './exact-json.ts';
 import { LIMITS, TOO_DEEP, TOO_MANY, TOO_MANY_ALIASES } from './limits.ts';
 import { UNRENDERED } from './templates.ts';
+import { mergingInOrder } from './yaml-merge.ts';
 import { kubectlSchema } from './yaml-schema.ts';
 
 const SCHEMAS = { exact: kubectlSchema(exactInteger), rounded: kubectlSchema(Number) };
@@ -32,9 +33,20 @@ export function* splitYaml(input: Excerpt): Generator<Excerpt> {
   }
 }
 
-export function parseYaml(excerpt: Excerpt, exact: boolean): unknown[] {
-  // `json` lets the last of two equal keys win, as kubectl does.
-  const options = { schema: SCHEMAS[exact ? 'exact' : 'rounded'], json: true, maxDepth: LIMITS.depth };
+export interface YamlOptions {
+  /** Read an integer beyond 2^53 as a bigint, for documents that are to be sent on. The engine takes none. */
+  exact?: boolean;
+  /** Refuse a key that is written twice. kubectl takes the last. */
+  uniqueKeys?: boolean;
+}
+
+export function parseYaml(excerpt: Excerpt, { exact, uniqueKeys }: YamlOptions): unknown[] {
+  const options = {
+    schema: SCHEMAS[exact ? 'exact' : 'rounded'],
+    json: !uniqueKeys,
+    maxDepth: LIMITS.depth,
+    listener: excerpt.text.includes('<<') ? mergingInOrder() : undefined,
+  };
   try {
     return loadAll(excerpt.text, null, options);
   } catch (error) {
