@@ -13,9 +13,11 @@ export interface PlaneOptions {
   controllers?: boolean;
   apiServerArgs?: string[];
   etcdArgs?: string[];
+  /** For a cluster with a real node, in a network namespace of its own: where pods reach the API server. */
+  node?: { address: string; serviceRange: string };
 }
 
-/** A real etcd and kube-apiserver on loopback. No kubelet runs, so pods never start. */
+/** A real etcd and kube-apiserver on loopback. It has no kubelet, so pods never start unless a node is added. */
 export interface ControlPlane {
   /** A scratch folder, removed by `stop`. */
   dir: string;
@@ -55,10 +57,15 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
 
     const port = await freePort();
     const token = randomUUID();
-    const kubeconfigFor = (user: object): Promise<string> => writeKubeconfig(dir, port, user);
+    const server = `https://${options.node?.address ?? '127.0.0.1'}:${port}`;
+    const kubeconfigFor = (user: object): Promise<string> => writeKubeconfig(dir, server, user);
     const kubeconfig = await kubeconfigFor({ token });
     const api = connect({ kubeconfig });
-    const args = [...(await apiServerArgs(dir, port, etcdUrl, token)), ...(options.apiServerArgs ?? [])];
+    const args = [
+      ...(await apiServerArgs(dir, port, etcdUrl, token)),
+      ...networkArgs(options),
+      ...(options.apiServerArgs ?? []),
+    ];
     const startApiServer = async (): Promise<Daemon> => {
       const daemon = start(await kubernetesBinary('kube-apiserver'), args);
       await waitFor("kube-apiserver's certificate", async () => existsSync(join(dir, 'apiserver.key')), daemon);
@@ -110,17 +117,29 @@ async function apiServerArgs(dir: string, port: number, etcdUrl: string, token: 
     `--etcd-servers=${etcdUrl}`,
     `--cert-dir=${dir}`,
     `--secure-port=${port}`,
+    '--authorization-mode=RBAC',
+    `--token-auth-file=${tokens}`,
+    '--service-account-issuer=https://kubernetes.default.svc',
+    `--service-account-key-file=${key}`,
+    `--service-account-signing-key-file=${key}`,
+  ];
+}
+
+function networkArgs({ node }: PlaneOptions): string[] {
+  if (node) {
+    return [
+      `--bind-address=${node.address}`,
+      `--advertise-address=${node.address}`,
+      `--service-cluster-ip-range=${node.serviceRange}`,
+    ];
+  }
+  return [
     '--bind-address=127.0.0.1',
     '--advertise-address=127.0.0.1',
     // Endpoints may not hold a loopback address.
     '--endpoint-reconciler-type=none',
     // On loopback too, so that a webhook behind a ClusterIP never sends a packet off this machine.
     '--service-cluster-ip-range=127.77.0.0/16',
-    '--authorization-mode=RBAC',
-    `--token-auth-file=${tokens}`,
-    '--service-account-issuer=https://kubernetes.default.svc',
-    `--service-account-key-file=${key}`,
-    `--service-account-signing-key-file=${key}`,
     // No controller makes the default ServiceAccount that this plugin demands of a pod.
     '--disable-admission-plugins=ServiceAccount',
   ];
@@ -140,9 +159,9 @@ function helmHomes(dir: string): NodeJS.ProcessEnv {
   return { HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home };
 }
 
-async function writeKubeconfig(dir: string, port: number, user: object): Promise<string> {
+async function writeKubeconfig(dir: string, server: string, user: object): Promise<string> {
   const file = join(dir, `kubeconfig-${randomUUID().slice(0, 8)}`);
-  const cluster = { server: `https://127.0.0.1:${port}`, 'certificate-authority': join(dir, 'apiserver.crt') };
+  const cluster = { server, 'certificate-authority': join(dir, 'apiserver.crt') };
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
