@@ -1,8 +1,13 @@
+import { existsSync, readFileSync } from 'node:fs';
+import http from 'node:http';
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../util/errors.ts';
-import { type ClusterOptions, loadKubeConfig } from './kubeconfig.ts';
+import { type PluginCredential, runPlugin } from './exec-plugin.ts';
+import { impersonationHeaders } from './impersonation.ts';
+import { type ClusterOptions, findContext, type KubeconfigContext, type KubeconfigUser } from './kubeconfig.ts';
+import { environmentProxy } from './proxy.ts';
 
 /** A kubelet rotates a token minutes before it expires, so once a minute is often enough to look. */
 const REFRESH_MS = 60_000;
@@ -17,54 +22,129 @@ export interface Credentials {
   discard(refused: https.RequestOptions): void;
 }
 
+/** One reading of the kubeconfig, which lasts until the API server refuses it. */
+interface Login {
+  context: KubeconfigContext;
+  /** The client library applies certificates, tokens, auth providers and proxies. */
+  config: KubeConfig;
+  /** Kept until it expires, since a plugin may ask the user to sign in each time. */
+  issued?: PluginCredential;
+}
+
 export function loadCredentials(options: ClusterOptions): Credentials {
-  const first = loadKubeConfig(options);
+  const first = readLogin(options);
   // Pinned, so that a `kubectl config use-context` in another terminal cannot move a running command.
-  const pinned = { ...options, context: first.getCurrentContext() };
-  const server = (first.getCurrentCluster()?.server ?? '').replace(/\/+$/, '');
-  const address = addressOf(server);
+  const pinned = { ...options, context: first.context.name };
+  const server = String(first.context.cluster.server).replace(/\/+$/, '');
+  const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
+  const address = { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') };
   // The library makes an agent per request, which costs a TLS handshake each time.
-  const agent = new https.Agent({ keepAlive: true, maxFreeSockets: 16 });
-  let config: KubeConfig | undefined = first;
-  let cached: { at: number; value: Promise<https.RequestOptions> } | undefined;
+  const agent = new (protocol === 'http:' ? http : https).Agent({ keepAlive: true, maxFreeSockets: 16 });
+  let login: Login | undefined = first;
+  let cached: { until: number; value: Promise<https.RequestOptions> } | undefined;
   let latest: https.RequestOptions | undefined;
 
-  async function authenticate(): Promise<https.RequestOptions> {
-    const request = { ...address };
+  async function refresh(): Promise<https.RequestOptions> {
     try {
-      config ??= loadKubeConfig(pinned);
-      await config.applyToHTTPSOptions(request);
+      login ??= readLogin(pinned);
+      const request = { ...address, ...(await authenticate(login, options)) };
+      latest = login.config.getCurrentCluster()?.proxyUrl ? request : { ...request, agent };
+      const until = Math.min(Date.now() + REFRESH_MS, login.issued?.expires ?? Number.POSITIVE_INFINITY);
+      cached = { until, value: Promise.resolve(latest) };
+      return latest;
     } catch (error) {
       cached = undefined;
       throw new Error(`cannot get credentials from the kubeconfig: ${messageOf(error).trim()}`);
     }
-    if (options.as) Object.assign(request.headers ?? {}, { 'Impersonate-User': options.as });
-    if (options.asGroup) Object.assign(request.headers ?? {}, { 'Impersonate-Group': options.asGroup });
-    const cluster = config.getCurrentCluster();
-    latest = cluster?.proxyUrl || cluster?.server.startsWith('http:') ? request : { ...request, agent };
-    return latest;
   }
 
   return {
     server,
-    namespace: first.getContextObject(first.getCurrentContext())?.namespace,
+    namespace: first.context.namespace,
     current(): Promise<https.RequestOptions> {
-      if (!cached || Date.now() - cached.at > REFRESH_MS) {
-        cached = { at: Date.now(), value: Promise.resolve().then(authenticate) };
+      if (!cached || Date.now() > cached.until) {
+        // Requests share one refresh, however long a sign-in takes.
+        latest = undefined;
+        cached = { until: Number.POSITIVE_INFINITY, value: Promise.resolve().then(refresh) };
       }
       return cached.value;
     },
     discard(refused): void {
       if (refused !== latest) return;
-      config = cached = latest = undefined;
+      login = cached = latest = undefined;
     },
   };
 }
 
-function addressOf(server: string): https.RequestOptions {
+function readLogin(options: ClusterOptions): Login {
+  const context = findContext(options) ?? podContext();
+  const { cluster } = context;
+  const { server = '' } = cluster;
   if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
     throw new Error(`the kubeconfig's server ${JSON.stringify(server)} is not a URL such as https://HOST:6443`);
   }
-  const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
-  return { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') };
+  const url = new URL(server);
+  const isPlain = url.protocol === 'http:';
+  // Like kubectl, it sends no credentials in the clear, unless the kubeconfig has given up on TLS in so many words.
+  const user = isPlain && !cluster['insecure-skip-tls-verify'] ? withoutCredentials(context.user) : context.user;
+  const forLibrary = {
+    ...cluster,
+    server: url.href,
+    'proxy-url': cluster['proxy-url'] || environmentProxy(url, process.env),
+    // The library refuses plain HTTP without this.
+    ...(isPlain && { 'insecure-skip-tls-verify': true }),
+  };
+  const config = new KubeConfig();
+  config.loadFromString(
+    JSON.stringify({
+      clusters: [{ name: 'only', cluster: forLibrary }],
+      users: [{ name: 'only', user: { ...user, exec: undefined, as: undefined } }],
+      contexts: [{ name: 'only', context: { cluster: 'only', user: 'only' } }],
+      'current-context': 'only',
+    }),
+  );
+  return { context: { ...context, user }, config };
+}
+
+/** The pod's own service account, as a context with no name. */
+function podContext(): KubeconfigContext {
+  const pod = new KubeConfig();
+  pod.loadFromCluster();
+  const { server, caFile } = pod.getCurrentCluster() ?? {};
+  return {
+    name: '',
+    namespace: pod.getContextObject(pod.getCurrentContext())?.namespace,
+    cluster: { server, 'certificate-authority': caFile },
+    user: { tokenFile: pod.getCurrentUser()?.authProvider.config.tokenFile },
+  };
+}
+
+function withoutCredentials(user: KubeconfigUser): KubeconfigUser {
+  return Object.fromEntries(Object.entries(user).filter(([key]) => key === 'as' || key.startsWith('as-')));
+}
+
+async function authenticate(login: Login, flags: ClusterOptions): Promise<https.RequestOptions> {
+  const { cluster, user } = login.context;
+  const headers: http.OutgoingHttpHeaders = impersonationHeaders(user, flags);
+  if (user.exec && !hasOwnCredentials(user) && Date.now() > (login.issued?.expires ?? 0)) {
+    login.issued = await runPlugin(user.exec, cluster);
+  }
+  const { cert, key, token = tokenFromFile(user) } = login.issued ?? {};
+  // Go trusts any certificate that it is given as a CA. OpenSSL wants a root, unless it is told otherwise.
+  const request = { headers, cert, key, allowPartialTrustChain: true };
+  await login.config.applyToHTTPSOptions(request);
+  if (token) headers.Authorization = `Bearer ${token}`;
+  return request;
+}
+
+/** kubectl does not run the plugin of such a user. */
+function hasOwnCredentials(user: KubeconfigUser): boolean {
+  const { token, tokenFile, username } = user;
+  return Boolean(token || tokenFile || username || user['client-certificate'] || user['client-certificate-data']);
+}
+
+/** The file outranks a `token` beside it, which stands in while the file is missing. */
+function tokenFromFile({ token, tokenFile }: KubeconfigUser): string | undefined {
+  if (!tokenFile || (token && !existsSync(tokenFile))) return undefined;
+  return readFileSync(tokenFile, 'utf8').trim();
 }

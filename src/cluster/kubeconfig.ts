@@ -1,10 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { BlockList, isIP } from 'node:net';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { load } from 'js-yaml';
-import { getProxyForUrl } from 'proxy-from-env';
+import { basename, delimiter, dirname, join, resolve } from 'node:path';
+import { InputError } from '../kube/documents/document.ts';
+import { parseValue } from '../kube/documents/parse.ts';
 import { messageOf } from '../util/errors.ts';
 
 export interface ClusterOptions {
@@ -15,82 +13,124 @@ export interface ClusterOptions {
   asGroup?: string[];
 }
 
-/** Finds the cluster as kubectl does: the given file, `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-export function loadKubeConfig({ kubeconfig, context }: ClusterOptions): KubeConfig {
-  const candidates = kubeconfig ? [kubeconfig] : defaultFiles();
-  const files = candidates.filter((file) => existsSync(file));
-  const config = new KubeConfig();
-  if (files.length > 0) merge(config, files.map(readFile));
-  else if (!kubeconfig && process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
-  else throw new Error(`no kubeconfig at ${candidates.join(' or ')}: pass --kubeconfig or set KUBECONFIG`);
+export interface KubeconfigCluster {
+  server?: string;
+  'certificate-authority'?: string;
+  'certificate-authority-data'?: string;
+  'insecure-skip-tls-verify'?: boolean;
+  'tls-server-name'?: string;
+  'proxy-url'?: string;
+  extensions?: { name?: string; extension?: unknown }[] | null;
+}
 
-  if (context) config.setCurrentContext(context);
-  if (!config.getCurrentCluster()) {
-    const name = config.getCurrentContext();
-    throw new Error(
-      name
-        ? `the kubeconfig has no context ${JSON.stringify(name)} with a cluster`
-        : 'the kubeconfig has no current context: pass --context',
-    );
+export interface KubeconfigUser {
+  token?: string;
+  tokenFile?: string;
+  username?: string;
+  'client-certificate'?: string;
+  'client-certificate-data'?: string;
+  'client-key'?: string;
+  exec?: ExecConfig | null;
+  as?: string;
+  'as-uid'?: string;
+  'as-groups'?: string[] | null;
+  'as-user-extra'?: Record<string, string[]> | null;
+}
+
+export interface ExecConfig {
+  apiVersion?: string;
+  command?: string;
+  args?: string[] | null;
+  env?: { name: string; value: string }[] | null;
+  installHint?: string;
+  provideClusterInfo?: boolean;
+  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
+}
+
+/** A context with the entries that it names. Their paths are absolute. */
+export interface KubeconfigContext {
+  name: string;
+  namespace?: string;
+  cluster: KubeconfigCluster;
+  user: KubeconfigUser;
+}
+
+interface Entries {
+  context: { cluster?: string; user?: string; namespace?: string };
+  cluster: KubeconfigCluster;
+  user: KubeconfigUser;
+}
+
+interface KubeconfigFile {
+  /** The file's relative paths start here. */
+  folder: string;
+  content: Record<string, unknown>;
+}
+
+/**
+ * Finds the context as kubectl does: in the given file, `KUBECONFIG` or `~/.kube/config`. Undefined in a pod that has
+ * none of them. Only the entries in use are looked at, so a broken one that is not does no harm.
+ */
+export function findContext({ kubeconfig, context }: ClusterOptions): KubeconfigContext | undefined {
+  const candidates = kubeconfig ? [kubeconfig] : defaultFiles();
+  const files = candidates.filter((file) => existsSync(file)).map(readFile);
+  if (files.length === 0) {
+    if (!kubeconfig && !context && process.env.KUBERNETES_SERVICE_HOST) return undefined;
+    throw new Error(`no kubeconfig at ${candidates.join(' or ')}: pass --kubeconfig or set KUBECONFIG`);
   }
-  config.clusters = config.clusters.map((cluster) => ({
-    ...cluster,
-    proxyUrl: cluster.proxyUrl || environmentProxy(cluster.server),
-  }));
-  return config;
+  const name = context || String(files.map(({ content }) => content['current-context']).find(Boolean) ?? '');
+  if (!name) throw new Error('the kubeconfig has no current context: pass --context');
+
+  const chosen = findEntry(files, 'context', name)?.entry;
+  const cluster = findEntry(files, 'cluster', chosen?.cluster);
+  if (!chosen || !cluster) throw new Error(`the kubeconfig has no context ${JSON.stringify(name)} with a cluster`);
+  const user = findEntry(files, 'user', chosen.user);
+  return {
+    name,
+    namespace: chosen.namespace || undefined,
+    cluster: withPaths(cluster.entry, cluster.folder, ['certificate-authority']),
+    user: user ? withUserPaths(user.entry, user.folder) : {},
+  };
 }
 
 function defaultFiles(): string[] {
   return (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(delimiter).filter(Boolean);
 }
 
-/** Look-ups take the first entry of a name, as kubectl's do. The library's own merge throws on a repeat. */
-function merge(config: KubeConfig, parts: KubeConfig[]): void {
-  config.loadFromOptions({
-    clusters: parts.flatMap(({ clusters }) => clusters),
-    users: parts.flatMap(({ users }) => users),
-    contexts: parts.flatMap(({ contexts }) => contexts),
-    currentContext: parts.find(({ currentContext }) => currentContext)?.currentContext,
-  });
-}
-
-function readFile(file: string): KubeConfig {
-  const config = new KubeConfig();
+function readFile(file: string): KubeconfigFile {
   try {
-    const raw = load(readFileSync(file, 'utf8')) as {
-      users?: { name: string; user?: { tokenFile?: string } }[];
-    } | null;
-    if (!raw) return config;
-    config.loadFromFile(file);
-    // The library does not know `tokenFile`.
-    config.users = config.users.map((user) => {
-      const tokenFile = raw.users?.find(({ name }) => name === user.name)?.user?.tokenFile;
-      return tokenFile ? { ...user, token: readFileSync(resolve(dirname(file), tokenFile), 'utf8').trim() } : user;
-    });
-    return config;
+    return { folder: dirname(file), content: { ...(parseValue(readFileSync(file, 'utf8'), file) as object) } };
   } catch (error) {
-    // Later lines of a parser's message quote the file, which holds credentials.
-    throw new Error(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`);
+    // The parser's messages name the file, and never quote it.
+    throw new Error(`cannot read the kubeconfig ${error instanceof InputError ? '' : `${file}: `}${messageOf(error)}`);
   }
 }
 
-/** Like kubectl, never sends loopback traffic through `HTTPS_PROXY`. */
-function environmentProxy(server: string): string | undefined {
-  if (/^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/.test(server)) return undefined;
-  if (isInRanges(server, process.env.no_proxy || process.env.NO_PROXY || '')) return undefined;
-  return getProxyForUrl(server) || undefined;
+/** The first file that has an entry of this name wins. */
+function findEntry<Kind extends keyof Entries>(
+  files: KubeconfigFile[],
+  kind: Kind,
+  name: string | undefined,
+): { entry: Entries[Kind]; folder: string } | undefined {
+  for (const { folder, content } of files) {
+    const list = content[`${kind}s`];
+    const found = Array.isArray(list) && list.find((item) => String(item?.name ?? '') === String(name ?? ''));
+    if (found) return { entry: found[kind] ?? {}, folder };
+  }
+  return undefined;
 }
 
-/** Whether the server's host is an address in one of the CIDR entries of `noProxy`, which the library passes over. */
-export function isInRanges(server: string, noProxy: string): boolean {
-  const host = URL.canParse(server) ? new URL(server).hostname.replace(/^\[|\]$/g, '') : '';
-  const version = isIP(host);
-  if (!version) return false;
-  const [family, bits] = version === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
-  const ranges = new BlockList();
-  for (const entry of noProxy.split(/[,\s]+/)) {
-    const [, address = '', prefix] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
-    if (isIP(address) === version && Number(prefix) <= bits) ranges.addSubnet(address, Number(prefix), family);
-  }
-  return ranges.check(host, family);
+function withPaths<Entry extends object>(entry: Entry, folder: string, keys: (keyof Entry)[]): Entry {
+  const paths = keys.filter((key) => entry[key]).map((key) => [key, resolve(folder, String(entry[key]))]);
+  return { ...entry, ...Object.fromEntries(paths) };
+}
+
+function withUserPaths(user: KubeconfigUser, folder: string): KubeconfigUser {
+  const { exec } = user;
+  // A command with no folder in its name is looked up on the PATH.
+  const isPath = exec?.command && basename(exec.command) !== exec.command;
+  return {
+    ...withPaths(user, folder, ['client-certificate', 'client-key', 'tokenFile']),
+    exec: isPath ? withPaths(exec, folder, ['command']) : exec,
+  };
 }
