@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   # A broken replica must not hold up a node drain.
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 # Source: crd-keeper/templates/policy.yaml
 apiVersion: v1
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   policy.yaml: |
     apiVersion: crd-keeper/v1
@@ -58,15 +58,20 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   # A long scan watches to catch up with what changed meanwhile.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list, watch]
+  # The server follows the cluster's CRDs for as long as this role exists.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [crd-keeper-objects]
+    verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get]
+    verbs: [get, list, watch]
   # To see whether a conversion webhook's Service exists.
   - apiGroups: [""]
     resources: [services]
@@ -75,6 +80,11 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [crd-keeper]
     verbs: [get, list, watch, patch]
+  # To report when the admission policy is missing.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [crd-keeper-limits]
+    verbs: [list, watch]
 ---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -84,7 +94,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -103,7 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -118,7 +128,7 @@ rules:
     resources: [configmaps]
     resourceNames: [crd-keeper-snapshots]
     verbs: [get, update]
-  # RBAC cannot limit create by name, nor delete by a name's beginning.
+  # RBAC cannot limit create by name, nor delete by a name's beginning. The admission policy does both.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
@@ -135,7 +145,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -150,7 +160,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -169,7 +179,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -188,7 +198,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: crd-keeper
@@ -210,7 +220,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -226,7 +236,7 @@ spec:
       labels:
         app.kubernetes.io/instance: crd-keeper
         app.kubernetes.io/name: crd-keeper
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: crd-keeper
       terminationGracePeriodSeconds: 35
@@ -255,7 +265,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: crd-keeper
-          image: "crd-keeper:0.1.0"
+          image: "crd-keeper:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -265,6 +275,8 @@ spec:
             - --health-port=8080
             - --shutdown-delay=5s
             - --log-level=info
+            - --snapshot-max-age=7d
+            - --snapshot-max-size=128Mi
           ports:
             - name: https
               containerPort: 10250
@@ -305,7 +317,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 webhooks:
   # Also judges a move of the conversion webhook, whose repair must not depend on the server. One webhook does
   # both because the API server converts both CRDs for each one that has a match condition.
@@ -318,27 +330,44 @@ webhooks:
         port: 443
         path: /mutate/storage-record
     failurePolicy: Ignore
-    timeoutSeconds: 3
+    timeoutSeconds: 10
     sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: [v1]
-        resources: [customresourcedefinitions]
+        resources: [customresourcedefinitions, customresourcedefinitions/status]
         operations: [UPDATE]
         scope: Cluster
     matchConditions:
-      # Mutation comes before validation, so the new CRD may have no versions.
+      # Mutation comes before validation, so the new CRD may have no versions. The terms are, in order:
+      # - a new storage version;
+      # - a change to the storage record, which /status can make too;
+      # - while several versions are stored, the first write after a change of the spec, at which the server notes
+      #   that the storage version has stayed the same;
+      # - a version that a Helm release begins to serve, or a change to the record of that;
+      # - another Service for the conversion webhook.
       - name: storage-or-conversion-service-changed
         expression: |-
-          (object.spec.?versions.orValue(null) != null
-            && object.spec.versions.filter(v, v.storage).map(v, v.name)
-              != oldObject.spec.versions.filter(v, v.storage).map(v, v.name))
-          || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
-            && object.metadata.?annotations[?'crd-keeper/storage-record']
-              != oldObject.metadata.?annotations[?'crd-keeper/storage-record'])
-          || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
-            && object.spec.?conversion.?webhook.?clientConfig.?service
-              != oldObject.spec.?conversion.?webhook.?clientConfig.?service)
+          request.userInfo.?username.orValue('') != 'system:apiserver' && (
+            (object.spec.?versions.orValue(null) != null
+              && object.spec.versions.filter(v, v.storage).map(v, v.name)
+                != oldObject.spec.versions.filter(v, v.storage).map(v, v.name))
+            || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
+              && (object.metadata.?annotations[?'crd-keeper/storage-record']
+                  != oldObject.metadata.?annotations[?'crd-keeper/storage-record']
+                || (oldObject.?status.?storedVersions.orValue(null) != null
+                  && size(oldObject.status.storedVersions) > 1
+                  && !oldObject.metadata.annotations['crd-keeper/storage-record'].contains(
+                    '"generation":' + string(oldObject.metadata.generation) + ',"settled":'))))
+            || (object.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Helm'
+              && object.spec.?versions.orValue(null) != null
+              && object.spec.versions.exists(v,
+                v.served && !oldObject.spec.versions.exists(old, old.served && old.name == v.name)))
+            || object.metadata.?annotations[?'crd-keeper/served-since']
+              != oldObject.metadata.?annotations[?'crd-keeper/served-since']
+            || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
+              && object.spec.?conversion.?webhook.?clientConfig.?service
+                != oldObject.spec.?conversion.?webhook.?clientConfig.?service))
   - name: helm-keep.crd-keeper.internal
     admissionReviewVersions: [v1]
     clientConfig:
@@ -364,6 +393,135 @@ webhooks:
       - name: no-resource-policy
         expression: "!object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
 ---
+# Source: crd-keeper/templates/limits.yaml
+# Narrows the server's writes where RBAC cannot. It applies to the server's ServiceAccount and to nobody else.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: crd-keeper-limits
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "crd-keeper"
+    resourceRules:
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: [v1]
+        resources: [clusterroles]
+        resourceNames: [crd-keeper-objects]
+        operations: [UPDATE]
+        scope: Cluster
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+        resourceNames: [crd-keeper]
+        operations: [UPDATE]
+        scope: Cluster
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets, configmaps]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: by-the-server
+      expression: request.userInfo.?username.orValue('') == 'system:serviceaccount:crd-keeper:crd-keeper'
+  variables:
+    - name: resource
+      expression: request.resource.resource
+    # The kinds have different fields, so type checking is turned off with dyn().
+    - name: before
+      expression: dyn(oldObject)
+    - name: after
+      expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"
+    - name: rules
+      expression: >-
+        variables.resource == 'clusterroles' && variables.after.?rules.orValue(null) != null
+        ? variables.after.rules : dyn([])
+    - name: builtInGroups
+      expression: >-
+        ['admissionregistration.k8s.io', 'apiextensions.k8s.io', 'apiregistration.k8s.io', 'authentication.k8s.io',
+        'authorization.k8s.io', 'certificates.k8s.io', 'coordination.k8s.io', 'custom.metrics.k8s.io',
+        'discovery.k8s.io', 'events.k8s.io', 'external.metrics.k8s.io', 'flowcontrol.apiserver.k8s.io',
+        'internal.apiserver.k8s.io', 'metrics.k8s.io', 'networking.k8s.io', 'node.k8s.io', 'rbac.authorization.k8s.io',
+        'resource.k8s.io', 'scheduling.k8s.io', 'storage.k8s.io', 'storagemigration.k8s.io']
+    - name: isSnapshot
+      expression: >-
+        variables.after.metadata.name.startsWith('crd-keeper-snapshot-')
+        && variables.after.type == 'crd-keeper/snapshot'
+  validations:
+    # The group of a CRD has a dot. The core group, the wildcard, and groups such as apps and batch have none.
+    - message: crd-keeper may not grant itself the core group, a built-in group or every group
+      reason: Forbidden
+      expression: >-
+        variables.rules.all(rule, has(rule.apiGroups)
+        && rule.apiGroups.all(group, group.contains('.') && !group.contains('*') && !(group in variables.builtInGroups)))
+    - message: crd-keeper may grant itself only list and watch, on resources that it names
+      reason: Forbidden
+      expression: >-
+        variables.rules.all(rule, rule.verbs.all(verb, verb in ['list', 'watch'])
+        && has(rule.resources) && rule.resources.all(resource, !resource.contains('*') && !resource.contains('/')))
+    - message: crd-keeper may not aggregate other roles into its own
+      reason: Forbidden
+      expression: variables.resource != 'clusterroles' || !has(variables.after.aggregationRule)
+    - message: crd-keeper may change nothing in its webhooks but caBundle
+      reason: Forbidden
+      expression: |-
+        !variables.resource.endsWith('webhookconfigurations') || (
+          variables.after.?webhooks.orValue([]).map(w, w.name) == variables.before.?webhooks.orValue([]).map(w, w.name)
+          && variables.after.?webhooks.orValue([]).all(new, variables.before.webhooks.exists(old,
+            size(new) == size(old)
+            && new.all(field, field == 'clientConfig' || (field in old && new[field] == old[field]))
+            && new.clientConfig.?service == old.clientConfig.?service
+            && new.clientConfig.?url == old.clientConfig.?url)))
+    # A label can aggregate a role into others, an annotation can have a CA injected, and an owner can get it deleted.
+    - message: crd-keeper may not change the metadata of its role or of its webhook configurations
+      reason: Forbidden
+      expression: >-
+        variables.resource in ['secrets', 'configmaps']
+        || ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
+        variables.after.metadata[?field] == variables.before.metadata[?field])
+    # The type matters: Kubernetes would fill a Secret of another type with the token of any ServiceAccount here.
+    - message: crd-keeper may write no Secret but its TLS Secret and its snapshots
+      reason: Forbidden
+      expression: |-
+        variables.resource != 'secrets' || variables.isSnapshot
+        || (variables.after.metadata.name == 'crd-keeper-tls' && request.operation != 'DELETE'
+          && variables.after.type in ['kubernetes.io/tls', 'Opaque'])
+    # A delete that has to wait for a finalizer is answered with the whole object.
+    - message: crd-keeper may delete a snapshot only in a way that does not read it back
+      reason: Forbidden
+      expression: >-
+        request.operation != 'DELETE' || (!has(variables.before.metadata.finalizers)
+        && request.options.?propagationPolicy.orValue('Background') == 'Background'
+        && !request.options.?orphanDependents.orValue(false))
+    - message: crd-keeper may write no ConfigMap but the index of its snapshots
+      reason: Forbidden
+      expression: variables.resource != 'configmaps' || variables.after.metadata.name == 'crd-keeper-snapshots'
+    # Helm finds its releases by this label, and would apply a forged one in a rollback.
+    - message: crd-keeper may not write what Helm would take for a release
+      reason: Forbidden
+      expression: variables.after.metadata.?labels.?owner.orValue('') != 'helm'
+---
+# Source: crd-keeper/templates/limits.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: crd-keeper-limits
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: crd-keeper-limits
+  validationActions: [Deny]
+---
 # Source: crd-keeper/templates/validating-webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -372,7 +530,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 webhooks:
   - name: crds.crd-keeper.internal
     admissionReviewVersions: [v1]
@@ -402,6 +560,7 @@ webhooks:
           (object.metadata.generation != oldObject.metadata.generation
             && ((object.spec.names == oldObject.spec.names && object.spec.?conversion == oldObject.spec.?conversion)
               || object.spec.versions != oldObject.spec.versions))
+          || object.spec.names.?listKind != oldObject.spec.names.?listKind
           || object.spec.?conversion.?strategy.orValue('None') != oldObject.spec.?conversion.?strategy.orValue('None')
           || object.spec.?preserveUnknownFields.orValue(false) != oldObject.spec.?preserveUnknownFields.orValue(false)
           || (oldObject.?status.?storedVersions.orValue(null) != null

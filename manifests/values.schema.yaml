@@ -52,9 +52,36 @@ properties:
     properties:
       apiGroups:
         type: array
-        minItems: 1
         # RBAC has no partial wildcards: "*.example.com" would be accepted and match nothing.
         items: { type: string, pattern: '^(\*|[a-z0-9][a-z0-9.-]*)$' }
+  ci:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: { type: boolean }
+      subjects:
+        type: array
+        items:
+          type: object
+          additionalProperties: false
+          required: [kind, name]
+          properties:
+            kind: { enum: [ServiceAccount, User, Group] }
+            name: { $ref: "#/definitions/text" }
+            namespace: { $ref: "#/definitions/text" }
+            apiGroup: { type: string }
+          if: { properties: { kind: { const: ServiceAccount } } }
+          then: { required: [namespace] }
+  protectObjects:
+    type: array
+    # PLURAL.GROUP. A kind, a short name or a pattern would be accepted by the API server and protect nothing.
+    items: { type: string, pattern: '^[a-z]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?){2,}$' }
+  snapshots:
+    type: object
+    additionalProperties: false
+    properties:
+      maxAge: { type: string, pattern: '^([0-9]+(\.[0-9]+)?[smhd])+$' }
+      maxSize: { type: string, pattern: '^[0-9]+(\.[0-9]+)?(k|M|G|[KMG]i)?$' }
   tls:
     type: object
     additionalProperties: false

@@ -26,8 +26,22 @@ helm:
   preflight: false
 
 rbac:
-  # The groups whose objects the server may list and watch. "*" includes Secrets.
+  # Empty: the server follows the cluster's CRDs, and may read only their objects. That needs the verb `escalate`.
+  # Otherwise the groups whose objects it may list and watch. "*" includes Secrets.
   apiGroups: ["*"]
+
+# A read-only ClusterRole for `crd-keeper check` in CI, and who gets it.
+ci:
+  enabled: false
+  subjects: []
+
+# CRDs, as PLURAL.GROUP, whose objects cannot be deleted without the annotation crd-keeper/allow-delete: "true".
+protectObjects: []
+
+# The copies that the server saves before a loss. They are kept in etcd.
+snapshots:
+  maxAge: 7d
+  maxSize: 128Mi
 
 # By default the server makes and renews its own certificates.
 tls:

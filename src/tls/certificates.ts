@@ -1,15 +1,16 @@
 import type { Logger } from 'pino';
 import type { Api } from '../cluster/api.ts';
 import { type ApiPath, corePath } from '../cluster/paths.ts';
+import { reconcileForever } from '../cluster/reconcile.ts';
 import { readTlsSecret } from '../cluster/tls-secret.ts';
 import { followObject } from '../cluster/watch.ts';
 import { type ConfigurationKind, readRegistration, WEBHOOK_CONFIGURATIONS } from '../cluster/webhook-configurations.ts';
 import { tlsSecretName } from '../kube/names.ts';
 import { messageOf } from '../util/errors.ts';
-import { type CertificateFiles, fileSource, watchFiles } from './file-source.ts';
+import { type CertificateFiles, fileSource } from './file-source.ts';
+import { followFile } from './follow-file.ts';
 import { issuerFor } from './issue.ts';
 import { type Lifetimes, lifetimes } from './lifetimes.ts';
-import { reconcileForever } from './loop.ts';
 import { createPublisher, type Publisher } from './publisher.ts';
 import { type CertificateStatus, createReplica } from './replica.ts';
 import { decodeSecret, encodeSecret } from './secret-format.ts';
@@ -58,17 +59,25 @@ export function keepCertificates(options: CertificateOptions): { status(): Certi
     },
   });
 
+  const prompt = reconcileForever({
+    reconcile: replica.reconcile,
+    watch,
+    onProblem: (problem) => log.warn({ problem }, 'cannot keep the certificates up to date; retrying'),
+    signal,
+  });
+
   // A watch only prompts a round, which reads for itself and so never acts on a stale copy.
-  function watch(onValue: () => void): void {
+  function watch(): void {
     const onError = (error: unknown): void => log.debug({ problem: messageOf(error) }, 'a certificate watch failed');
     const follow = (collection: ApiPath, object: string): void =>
-      void followObject(options.api, collection, object, { onValue, onError, signal });
+      void followObject(options.api, collection, object, { onValue: prompt, onError, signal });
     for (const collection of Object.values(WEBHOOK_CONFIGURATIONS)) follow(collection, name);
-    if (files) watchFiles([files.cert, files.key, ...(files.ca ? [files.ca] : [])], onValue, signal);
-    else follow(secrets, tlsSecretName(name));
+    if (!files) follow(secrets, tlsSecretName(name));
+    for (const file of [files?.cert, files?.key, files?.ca]) {
+      if (file) void followFile(file, { onText: prompt, onError: prompt, signal });
+    }
   }
 
-  void reconcileForever(replica, watch, log, signal);
   return { status: replica.status };
 }
 

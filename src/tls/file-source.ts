@@ -1,4 +1,3 @@
-import { unwatchFile, watchFile } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { messageOf } from '../util/errors.ts';
 import type { Source } from './source.ts';
@@ -11,15 +10,11 @@ export interface CertificateFiles {
 }
 
 export function fileSource(files: CertificateFiles): Source {
-  return async () => ({ pair: await readPair(files), cas: files.ca ? await readCas(files.ca) : [], dueAt: [] });
-}
-
-/** Polls, because a kubelet replaces a mounted file by swapping a symbolic link further up its path. */
-export function watchFiles(files: string[], onChange: () => void, signal: AbortSignal): void {
-  for (const file of files) {
-    watchFile(file, { interval: 1000, persistent: false }, onChange);
-    signal.addEventListener('abort', () => unwatchFile(file, onChange));
-  }
+  return async () => ({
+    pair: await readPair(files),
+    cas: files.ca ? casIn(await readFile(files.ca, 'utf8'), files.ca) : [],
+    dueAt: [],
+  });
 }
 
 async function readPair({ cert, key }: CertificateFiles): Promise<Pair> {
@@ -30,8 +25,8 @@ async function readPair({ cert, key }: CertificateFiles): Promise<Pair> {
   }
 }
 
-export async function readCas(file: string): Promise<Certificate[]> {
-  const cas = parseCertificates(await readFile(file, 'utf8'));
+export function casIn(text: string, file: string): Certificate[] {
+  const cas = parseCertificates(text);
   if (cas.length === 0) throw new Error(`there is no PEM certificate in ${file}`);
   return cas;
 }

@@ -1,4 +1,4 @@
-import { hasCode } from '../cluster/errors.ts';
+import { retryConflicts } from '../cluster/failures.ts';
 import { firstSeen, planBundle } from './plan.ts';
 import { type Bundle, includes } from './trust.ts';
 import type { Certificate } from './x509.ts';
@@ -24,9 +24,6 @@ export interface Publisher {
   settled(): Bundle[] | undefined;
   settlesAt(): number[];
 }
-
-/** Enough for each of several replicas to win once. */
-const ATTEMPTS = 4;
 
 export function createPublisher({ read, now, settleMs }: PublisherOptions): Publisher {
   let known: Bundle[] | undefined;
@@ -56,16 +53,16 @@ export function createPublisher({ read, now, settleMs }: PublisherOptions): Publ
 
   return {
     async publish(needed, signal): Promise<void> {
-      for (let attempt = 1; ; attempt++) {
-        const published = await read(signal);
-        try {
-          // Remembered only after the repair, so that a wiped caBundle does not take every replica out of the Service.
-          return remember(await repair(published, await needed));
-        } catch (error) {
-          if (hasCode(error, 409) && attempt < ATTEMPTS) continue;
-          remember(published.bundles);
-          throw error;
-        }
+      let latest: Bundle[] | undefined;
+      try {
+        await retryConflicts(async () => {
+          const published = await read(signal);
+          latest = published.bundles;
+          latest = await repair(published, await needed);
+        });
+      } finally {
+        // Remembered only after the repair, so that a wiped caBundle does not take every replica out of the Service.
+        if (latest) remember(latest);
       }
     },
     bundles: () => known,

@@ -1,3 +1,4 @@
+import type { RoundOutcome } from '../cluster/reconcile.ts';
 import type { ConfigurationKind } from '../cluster/webhook-configurations.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Moment, shouldSwitch } from './plan.ts';
@@ -25,7 +26,7 @@ export interface ReplicaOptions {
 
 export interface Replica {
   /** One round: read, renew, publish, switch. A failed step does not stop the others. Never rejects. */
-  reconcile(signal: AbortSignal): Promise<{ problems: string[]; dueAt: number }>;
+  reconcile(signal: AbortSignal): Promise<RoundOutcome>;
   status(): CertificateStatus;
 }
 
@@ -70,7 +71,7 @@ export function createReplica({ source, publishers, host, settleMs, now, serve }
   }
 
   return {
-    async reconcile(signal): Promise<{ problems: string[]; dueAt: number }> {
+    async reconcile(signal): Promise<RoundOutcome> {
       const started = now();
       const problems = new Set<string>();
       const attempt = (step: () => unknown): Promise<unknown> =>

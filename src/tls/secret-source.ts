@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { hasCode } from '../cluster/errors.ts';
+import { retryConflicts } from '../cluster/failures.ts';
 import type { Issuer } from './issue.ts';
 import { type Lifetimes, renewalTime } from './lifetimes.ts';
 import { type Moment, planSecret, type Stored } from './plan.ts';
@@ -31,10 +31,6 @@ export function secretSource({ read, issuer, lifetimes, log }: SecretOptions): S
     return { pair, cas, dueAt: [renewalTime(signer.certificate), renewalTime(pair.certificate)] };
   }
 
-  return (moment, signal) =>
-    renew(moment, signal).catch((error) => {
-      // The replica that lost the race takes what the winner wrote.
-      if (hasCode(error, 409)) return renew(moment, signal);
-      throw error;
-    });
+  // The replica that loses a race takes what the winner wrote.
+  return (moment, signal) => retryConflicts(() => renew(moment, signal));
 }

@@ -1,19 +1,47 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { DEFAULT_ACTIONS } from '../rules/rule.ts';
 import type { CertificateStatus } from '../tls/certificates.ts';
 import type { Decision } from '../verdict/decide.ts';
+import type { Settings } from '../verdict/policy/policy.ts';
 import type { ScanEvent } from './scans/protocol.ts';
 
 const PREFIX = 'crd_keeper_';
 
+const SNAPSHOT_REASONS = ['admitted', 'denied'] as const;
+const SNAPSHOT_RESULTS = ['saved', 'failed'] as const;
+
+/** The values of each label. */
+type LabelValues = Record<string, readonly (string | number)[]>;
+
 /** Every label takes its values from a fixed set. None holds the name of a CRD or a user. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly #decisions = this.#counter('decisions_total', 'Decisions', ['operation', 'verdict', 'dry_run']);
-  readonly #findings = this.#counter('findings_total', 'Decisions in which a rule fired', ['rule', 'action']);
-  readonly #rejected = this.#counter('rejected_requests_total', 'Requests that were not valid reviews', ['code']);
-  readonly #scans = this.#counter('scans_total', 'Scans that have ended', ['result']);
+  readonly #decisions = this.#counter('decisions_total', 'Decisions', {
+    operation: ['delete', 'update'],
+    verdict: ['allow', 'warn', 'approved', 'deny'],
+    dry_run: ['false', 'true'],
+  });
+  readonly #findings = this.#counter('findings_total', 'Decisions in which a rule fired', {
+    rule: [...Object.keys(DEFAULT_ACTIONS), 'approval-refused', 'stored-version-removed'],
+    action: ['deny', 'warn'],
+  });
+  readonly #incomplete = this.#counter('incomplete_checks_total', 'Real changes that could not be fully checked');
+  readonly #rejected = this.#counter('rejected_requests_total', 'Requests that were not valid reviews', {
+    code: [400, 403, 413, 415],
+  });
+  readonly #scans = this.#counter('scans_total', 'Scans that have ended', { result: ['complete', 'failed'] });
   readonly #scanned = this.#counter('scanned_objects_total', 'Objects checked by scans that have ended');
   readonly #policyErrors = this.#counter('policy_errors_total', 'Policies that could not be read');
+  readonly #snapshots = this.#counter('snapshots_total', 'Attempts to save a snapshot', {
+    reason: SNAPSHOT_REASONS,
+    result: SNAPSHOT_RESULTS,
+  });
+  readonly #snapshotBytes = this.#gauge('snapshot_bytes', 'Space that snapshots take');
+  readonly #snapshotLimit = this.#gauge('snapshot_limit_bytes', 'Space that snapshots may take');
+  readonly #ready = this.#gauge('ready', '1 while /readyz answers 200');
+  readonly #mode = this.#gauge('mode', "1 for the policy's mode, and 0 for the other", ['mode']);
+  readonly #grantCurrent = this.#gauge('grant_current', '0 while the role that follows the CRDs cannot be updated');
+  readonly #limits = this.#gauge('admission_policy_present', "1 while the policy on the server's writes is bound");
   readonly #running = this.#gauge('scans_running', 'Scans under way');
   readonly #expiry = this.#gauge('certificate_expiry_timestamp_seconds', 'When it expires', ['certificate']);
   readonly #registered = this.#gauge('webhook_registered', '1 if it names this server', ['configuration']);
@@ -37,6 +65,33 @@ export class Metrics {
     this.#decisions.inc({ operation: change.type, verdict, dry_run: String(dryRun) });
     const fired = new Map(rulings.map(({ rule, action }) => [rule + action, { rule, action }]));
     for (const labels of fired.values()) this.#findings.inc(labels);
+    if (dryRun) return;
+    if (rulings.some(({ rule }) => rule === 'check-incomplete')) this.#incomplete.inc();
+  }
+
+  snapshotTaken(reason: (typeof SNAPSHOT_REASONS)[number], result: (typeof SNAPSHOT_RESULTS)[number]): void {
+    this.#snapshots.inc({ reason, result });
+  }
+
+  snapshotSpace(usedBytes: number, limitBytes: number): void {
+    this.#snapshotBytes.set(usedBytes);
+    this.#snapshotLimit.set(limitBytes);
+  }
+
+  ready(isReady: boolean): void {
+    this.#ready.set(Number(isReady));
+  }
+
+  modeInForce(current: Settings['mode']): void {
+    for (const mode of ['enforce', 'warn']) this.#mode.set({ mode }, Number(mode === current));
+  }
+
+  grantCurrent(isCurrent: boolean): void {
+    this.#grantCurrent.set(Number(isCurrent));
+  }
+
+  limitsPresent(arePresent: boolean): void {
+    this.#limits.set(Number(arePresent));
   }
 
   reviewed(route: string, seconds: number): void {
@@ -73,13 +128,24 @@ export class Metrics {
     return { name: PREFIX + name, help, labelNames, registers: [this.registry] };
   }
 
-  #counter(name: string, help: string, labelNames?: string[]): Counter {
-    return new Counter(this.#named(name, help, labelNames));
+  /** Every series starts at zero, because Prometheus sees no increase in a series that first appears at one. */
+  #counter(name: string, help: string, values: LabelValues = {}): Counter {
+    const counter = new Counter(this.#named(name, help, Object.keys(values)));
+    for (const labels of combinationsOf(values)) counter.inc(labels, 0);
+    return counter;
   }
 
   #gauge(name: string, help: string, labelNames?: string[]): Gauge {
     return new Gauge(this.#named(name, help, labelNames));
   }
+}
+
+function combinationsOf(values: LabelValues): Record<string, string | number>[] {
+  let combinations = [{}];
+  for (const [label, choices] of Object.entries(values)) {
+    combinations = combinations.flatMap((labels) => choices.map((choice) => ({ ...labels, [label]: choice })));
+  }
+  return combinations;
 }
 
 interface Named {

@@ -1,5 +1,3 @@
-import { readFile } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Api } from '../cluster/api.ts';
 import { hasCode } from '../cluster/errors.ts';
@@ -7,13 +5,11 @@ import { corePath } from '../cluster/paths.ts';
 import { type ConfigMap, policyTextOf } from '../cluster/policy-source.ts';
 import { followObject } from '../cluster/watch.ts';
 import { policyConfigMapName } from '../kube/names.ts';
+import { followFile } from '../tls/follow-file.ts';
 import { messageOf } from '../util/errors.ts';
 import { parsePolicy } from '../verdict/policy/parse.ts';
 import { DEFAULT_POLICY, type Policy } from '../verdict/policy/policy.ts';
 import type { Metrics } from './metrics.ts';
-
-/** Polling also sees a kubelet swap the folder's symlink, which a file watch misses. */
-const FILE_POLL_MS = 1000;
 
 /** Holds the last good policy, or the default if there has been none. */
 export class PolicyKeeper {
@@ -43,14 +39,12 @@ export class PolicyKeeper {
     });
   }
 
-  async followFile(file: string, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      await readFile(file, 'utf8').then(
-        (text) => this.#take(text, () => parsePolicy(text)),
-        (error: unknown) => this.#fail(error),
-      );
-      await sleep(FILE_POLL_MS, undefined, { signal }).catch(() => {});
-    }
+  followFile(file: string, signal: AbortSignal): Promise<void> {
+    return followFile(file, {
+      signal,
+      onText: (text) => this.#take(text, () => parsePolicy(text)),
+      onError: (error) => this.#fail(error),
+    });
   }
 
   #fail(error: unknown): void {
@@ -73,5 +67,6 @@ export class PolicyKeeper {
       this.#log.error({ problem: messageOf(error) }, `the policy was not loaded, so the ${kept} one stays in force`);
       this.#metrics.policyRead(false, resourceVersion);
     }
+    this.#metrics.modeInForce(this.policy.mode ?? 'enforce');
   }
 }

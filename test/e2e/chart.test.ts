@@ -49,7 +49,7 @@ test.for(Object.keys(OPTIONS))('Helm 3 and 4 render the same objects, with no ke
   // They order kinds that they do not know differently.
   expect(new Set(await render(OPTIONS[name], 4))).toEqual(new Set(objects));
   expect(ofKind(objects, 'Secret')).toBeUndefined();
-  expect(JSON.stringify(objects)).not.toContain('caBundle');
+  expect(JSON.stringify(objects)).not.toContain('"caBundle":');
 });
 
 test('the policy value becomes the policy document', async () => {
@@ -80,6 +80,12 @@ describe.concurrent.for([3, 4])('Helm %i refuses', (helm) => {
     [{ policy: { exceptions: [{ crds: ['a.b'], rules: { 'objects-deleted': 'maybe' } }] } }, '/policy/exceptions/0'],
     [{ policy: { rules: { 'no-such-rule': 'deny' } } }, 'no-such-rule'],
     [{ rbac: { apiGroups: ['*.example.com'] } }, '/rbac/apiGroups/0'],
+    [{ protectObjects: ['Cluster'] }, '/protectObjects/0'],
+    [{ protectObjects: ['*.cnpg.io'] }, '/protectObjects/0'],
+    [{ snapshots: { maxSize: '1 GB' } }, '/snapshots/maxSize'],
+    [{ ci: { enabled: true }, rbac: { apiGroups: ['*'] } }, 'would let CI read every Secret'],
+    [{ ci: { subjects: [{ kind: 'User', name: 'ci' }] } }, 'needs ci.enabled'],
+    [{ ci: { enabled: true, subjects: [{ kind: 'ServiceAccount', name: 'ci' }] } }, '/ci/subjects/0'],
     [{ webhook: { timeoutSeconds: 31 } }, '/webhook/timeoutSeconds'],
     [{ hostNetwork: true }, 'hostNetwork needs another port'],
     [{ healthPort: 10250 }, 'healthPort must differ'],

@@ -112,7 +112,10 @@ describe('RBAC', () => {
   }
   const EVERYWHERE = [
     'list,watch */*',
-    'get apiextensions.k8s.io/customresourcedefinitions',
+    'get,list,watch apiextensions.k8s.io/customresourcedefinitions',
+    'get,list,watch rbac.authorization.k8s.io/clusterroles crd-keeper-objects',
+    'list,watch admissionregistration.k8s.io/validatingadmissionpolicies crd-keeper-limits',
+    'list,watch admissionregistration.k8s.io/validatingadmissionpolicybindings crd-keeper-limits',
     'get /services',
     'get,list,watch,patch admissionregistration.k8s.io/validatingwebhookconfigurations crd-keeper',
     'get,list,watch,patch admissionregistration.k8s.io/mutatingwebhookconfigurations crd-keeper',
@@ -223,6 +226,17 @@ describe('the match conditions', () => {
     'an annotation beside an approval': [update('marked', annotated({ note: 'a' }))],
     'a label': [update('plain', { metadata: { labels: { team: 'a' } } })],
     'a short name': [update('plain', { spec: { names: { shortNames: ['wd'] } } })],
+    'another listKind': [update('plain', { spec: { names: { listKind: 'Widgets' } } }), 'crds'],
+    "a version added to Helm's CRD": [update('helm', versions(version('v1'), v2)), 'storage-record'],
+    'a version added to another CRD': [update('legacy', versions(version('v1'), v2)), 'crds'],
+    'the record of served versions set': [
+      update('plain', annotated({ 'crd-keeper/served-since': 'a' })),
+      'storage-record',
+    ],
+    'the storage record changed through /status': [
+      status('marked', annotated({ [STORAGE_RECORD_ANNOTATION]: 's' })),
+      'storage-record',
+    ],
     'another conversion Service': [update('converted', { spec: { conversion: conversion('b') } }), 'storage-record'],
     'a conversion caBundle': [update('converted', { spec: { conversion: conversion('a', { caBundle }) } })],
     'a new storage version': [

@@ -32,11 +32,23 @@ export const OPTIONS = {
     },
     helm: { keep: false, preflight: true },
     rbac: { apiGroups: ['example.com'] },
+    snapshots: { maxAge: '36h', maxSize: '1Gi' },
     tls: { caLifetime: '1000d', certLifetime: '720h' },
     logLevel: 'debug',
     shutdownDelaySeconds: 0,
     extraArgs: ['--host=127.0.0.1'],
     extraEnv: [{ name: 'TZ', value: 'UTC' }],
+  },
+  access: {
+    rbac: { apiGroups: [] },
+    ci: {
+      enabled: true,
+      subjects: [
+        { kind: 'ServiceAccount', name: 'ci', namespace: 'default' },
+        { kind: 'Group', name: 'reviewers' },
+      ],
+    },
+    protectObjects: ['clusters.postgresql.cnpg.io'],
   },
   network: {
     hostNetwork: true,

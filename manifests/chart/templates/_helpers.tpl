@@ -34,7 +34,10 @@ labels:
 {{- end -}}
 {{- end }}
 
-{{/* Binds the ServiceAccount to the role of this `kind` whose metadata arguments are `role`. */}}
+{{/*
+A binding to a role of this `kind`. `role` holds the metadata arguments of both, unless `roleName` names another role.
+It binds `subjects`, or else the server's ServiceAccount.
+*/}}
 {{- define "crd-keeper.binding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ .kind }}Binding
@@ -43,9 +46,24 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ .kind }}
-  name: {{ include "crd-keeper.name" .role.root }}{{ .role.suffix | default "" }}
+  name: {{ .roleName | default (print (include "crd-keeper.name" .role.root) (.role.suffix | default "")) }}
 subjects:
+  {{- with .subjects }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
   - kind: ServiceAccount
     name: {{ include "crd-keeper.name" .role.root }}
     namespace: {{ quote .role.root.Release.Namespace }}
+  {{- end }}
+{{- end }}
+
+{{/* Puts the ValidatingAdmissionPolicy with these metadata arguments in force. */}}
+{{- define "crd-keeper.policyBinding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "crd-keeper.metadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "crd-keeper.name" .root }}{{ .suffix }}
+  validationActions: [Deny]
 {{- end }}

@@ -31,6 +31,7 @@ A CEL error would fail closed, so every field that can be absent or null is test
 (object.metadata.generation != oldObject.metadata.generation
   && ((object.spec.names == oldObject.spec.names && object.spec.?conversion == oldObject.spec.?conversion)
     || object.spec.versions != oldObject.spec.versions))
+|| object.spec.names.?listKind != oldObject.spec.names.?listKind
 || object.spec.?conversion.?strategy.orValue('None') != oldObject.spec.?conversion.?strategy.orValue('None')
 || object.spec.?preserveUnknownFields.orValue(false) != oldObject.spec.?preserveUnknownFields.orValue(false)
 || (oldObject.?status.?storedVersions.orValue(null) != null

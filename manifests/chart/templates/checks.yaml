@@ -17,3 +17,9 @@
 {{- if and .Values.monitoring.alerts.enabled (not .Values.monitoring.serviceMonitor.enabled) }}
 {{- fail "monitoring.alerts needs monitoring.serviceMonitor.enabled, whose job and namespace labels the rules select" }}
 {{- end }}
+{{- if and (.Values.ci).enabled (has "*" .Values.rbac.apiGroups) }}
+{{- fail "ci.enabled with \"*\" in rbac.apiGroups would let CI read every Secret: name the groups, or leave the list empty" }}
+{{- end }}
+{{- if and (.Values.ci).subjects (not .Values.ci.enabled) }}
+{{- fail "ci.subjects needs ci.enabled" }}
+{{- end }}

@@ -64,6 +64,13 @@ spec:
             - --health-port={{ .Values.healthPort }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             - --log-level={{ .Values.logLevel }}
+            {{- /* An upgrade with --reuse-values brings no default for a value that the old chart lacked. */}}
+            {{- with (.Values.snapshots).maxAge }}
+            - --snapshot-max-age={{ . }}
+            {{- end }}
+            {{- with (.Values.snapshots).maxSize }}
+            - --snapshot-max-size={{ . }}
+            {{- end }}
             {{- with .Values.tls.caLifetime }}
             - --ca-lifetime={{ . }}
             {{- end }}

@@ -8,32 +8,49 @@ webhooks:
   - name: storage-record.crd-keeper.internal
     {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/storage-record") | nindent 4 }}
     failurePolicy: Ignore
-    timeoutSeconds: 3
+    timeoutSeconds: 10
     sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: [v1]
-        resources: [customresourcedefinitions]
+        resources: [customresourcedefinitions, customresourcedefinitions/status]
         operations: [UPDATE]
         scope: Cluster
     matchConditions:
-      # Mutation comes before validation, so the new CRD may have no versions.
+      # Mutation comes before validation, so the new CRD may have no versions. The terms are, in order:
+      # - a new storage version;
+      # - a change to the storage record, which /status can make too;
+      # - while several versions are stored, the first write after a change of the spec, at which the server notes
+      #   that the storage version has stayed the same;
+      # - a version that a Helm release begins to serve, or a change to the record of that;
+      # - another Service for the conversion webhook.
       - name: storage-or-conversion-service-changed
         expression: |-
-          (object.spec.?versions.orValue(null) != null
-            && object.spec.versions.filter(v, v.storage).map(v, v.name)
-              != oldObject.spec.versions.filter(v, v.storage).map(v, v.name))
-          || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
-            && object.metadata.?annotations[?'crd-keeper/storage-record']
-              != oldObject.metadata.?annotations[?'crd-keeper/storage-record'])
-          || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
-            && object.spec.?conversion.?webhook.?clientConfig.?service
-              != oldObject.spec.?conversion.?webhook.?clientConfig.?service
-            {{- range .Values.webhook.matchConditions }}
-            && (
-              {{- .expression | nindent 14 }}
-            )
-            {{- end }})
+          request.userInfo.?username.orValue('') != 'system:apiserver' && (
+            (object.spec.?versions.orValue(null) != null
+              && object.spec.versions.filter(v, v.storage).map(v, v.name)
+                != oldObject.spec.versions.filter(v, v.storage).map(v, v.name))
+            || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
+              && (object.metadata.?annotations[?'crd-keeper/storage-record']
+                  != oldObject.metadata.?annotations[?'crd-keeper/storage-record']
+                || (oldObject.?status.?storedVersions.orValue(null) != null
+                  && size(oldObject.status.storedVersions) > 1
+                  && !oldObject.metadata.annotations['crd-keeper/storage-record'].contains(
+                    '"generation":' + string(oldObject.metadata.generation) + ',"settled":'))))
+            || (object.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Helm'
+              && object.spec.?versions.orValue(null) != null
+              && object.spec.versions.exists(v,
+                v.served && !oldObject.spec.versions.exists(old, old.served && old.name == v.name)))
+            || object.metadata.?annotations[?'crd-keeper/served-since']
+              != oldObject.metadata.?annotations[?'crd-keeper/served-since']
+            || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
+              && object.spec.?conversion.?webhook.?clientConfig.?service
+                != oldObject.spec.?conversion.?webhook.?clientConfig.?service
+              {{- range .Values.webhook.matchConditions }}
+              && (
+                {{- .expression | nindent 16 }}
+              )
+              {{- end }}))
   {{- if .Values.helm.keep }}
   - name: helm-keep.crd-keeper.internal
     {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/helm-keep") | nindent 4 }}

@@ -1,25 +1,52 @@
 {{- $name := include "crd-keeper.name" . -}}
 {{- $cluster := dict "root" . "namespace" "" -}}
+{{- $grant := dict "root" . "namespace" "" "suffix" "-objects" -}}
 {{- $own := dict "root" . -}}
 {{- /* Events about a cluster-scoped object live in the default namespace. */ -}}
 {{- $events := dict "root" . "namespace" "default" "suffix" "-events" -}}
+{{- $groups := .Values.rbac.apiGroups -}}
+{{- $injectsCa := or (not (include "crd-keeper.mountedSecret" .)) (and .Values.tls.existingSecret .Values.tls.caKey) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "crd-keeper.metadata" $own | nindent 2 }}
+{{- if not $groups }}
+---
+# The server keeps the rules of this role at list and watch on the resource of each CRD. Since the field is absent
+# here, an upgrade leaves it alone and a GitOps tool sees no drift.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "crd-keeper.metadata" $grant | nindent 2 }}
+---
+{{ include "crd-keeper.binding" (dict "kind" "ClusterRole" "role" $grant) }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "crd-keeper.metadata" $cluster | nindent 2 }}
 rules:
+  {{- if $groups }}
   # A long scan watches to catch up with what changed meanwhile.
-  - apiGroups: {{ toJson .Values.rbac.apiGroups }}
+  - apiGroups: {{ toJson $groups }}
     resources: ["*"]
     verbs: [list, watch]
+  {{- else }}
+  # The admission policy {{ $name }}-limits bounds what the server can put in this role.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [{{ $name }}-objects]
+    verbs: [patch, escalate]
+  {{- end }}
+  # The server follows the cluster's CRDs for as long as this role exists.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [{{ $name }}-objects]
+    verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get]
+    verbs: [get, list, watch]
   # To see whether a conversion webhook's Service exists.
   - apiGroups: [""]
     resources: [services]
@@ -27,7 +54,12 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch{{ if $injectsCa }}, patch{{ end }}]
+  # To report when the admission policy is missing.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [{{ $name }}-limits]
+    verbs: [list, watch]
 ---
 {{ include "crd-keeper.binding" (dict "kind" "ClusterRole" "role" $cluster) }}
 ---
@@ -51,7 +83,7 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-snapshots]
     verbs: [get, update]
-  # RBAC cannot limit create by name, nor delete by a name's beginning.
+  # RBAC cannot limit create by name, nor delete by a name's beginning. The admission policy does both.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

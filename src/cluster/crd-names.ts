@@ -1,0 +1,56 @@
+import type { KubeObject } from '../kube/types.ts';
+import type { Api } from './api.ts';
+import { listPages, METADATA } from './list.ts';
+import { CRDS } from './paths.ts';
+import { pause } from './reconcile.ts';
+import { type WatchEvent, watch } from './watch.ts';
+
+/** Shorter than the silence after which the client gives a connection up. */
+const WATCH_SECONDS = 60;
+const RETRY_MS = 1000;
+
+export interface NameFollower {
+  /** Gets all the names: first, and again whenever a CRD comes or goes. */
+  onNames(names: ReadonlySet<string>): void;
+  onError(error: unknown): void;
+  signal: AbortSignal;
+}
+
+/** Follows the names of the cluster's CRDs until the signal aborts. Never rejects. */
+export async function followCrdNames(api: Api, follower: NameFollower): Promise<void> {
+  while (!follower.signal.aborted) {
+    try {
+      await listAndWatch(api, follower);
+    } catch (error) {
+      if (!follower.signal.aborted) follower.onError(error);
+      await pause(RETRY_MS, follower.signal);
+    }
+  }
+}
+
+/** Listing CRDs is heavy work for the API server, so each watch goes on from where the last one ended. */
+async function listAndWatch(api: Api, { onNames, signal }: NameFollower): Promise<void> {
+  const names = new Set<string>();
+  let resourceVersion: string | undefined;
+  for await (const page of listPages(api, CRDS, { metadataOnly: true, snapshot: true, signal })) {
+    for (const { metadata } of page.objects) names.add(metadata.name);
+    resourceVersion = page.resourceVersion;
+  }
+  onNames(names);
+  while (!signal.aborted) {
+    const notTooOften = pause(RETRY_MS, signal);
+    const query = { resourceVersion, timeoutSeconds: WATCH_SECONDS, allowWatchBookmarks: true };
+    for await (const event of watch(api, { path: CRDS, query, accept: METADATA, signal })) {
+      resourceVersion = event.object.metadata.resourceVersion;
+      if (applyEvent(names, event)) onNames(names);
+    }
+    await notTooOften;
+  }
+}
+
+/** Returns whether the names changed. */
+function applyEvent(names: Set<string>, { type, object }: WatchEvent<KubeObject>): boolean {
+  if (type === 'DELETED') return names.delete(object.metadata.name);
+  if (type === 'ADDED') names.add(object.metadata.name);
+  return type === 'ADDED';
+}
