@@ -1,3 +1,4 @@
+import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd } from '../kube/types.ts';
 import { type Api, MERGE_PATCH } from './api.ts';
 import { ifFound } from './errors.ts';
@@ -42,4 +43,10 @@ export async function deleteCrd(
   // With a body, the API server takes every option from it and ignores the query.
   const body = { preconditions: { uid: options.uid }, dryRun: options.dryRun ? ['All'] : undefined };
   await api.text({ method: 'DELETE', path: crdPath(name), body });
+}
+
+/** For a CRD that is to be saved or sent back: an integer beyond 2^53 is a bigint. */
+export async function findExactCrd(api: Api, name: string, signal?: AbortSignal): Promise<Crd | undefined> {
+  const text = await ifFound(api.text({ path: crdPath(name), signal }));
+  return text === undefined ? undefined : parseExact(text);
 }

@@ -19,3 +19,18 @@ export async function serverVersion(api: Api, signal?: AbortSignal): Promise<Ser
   if (Number.isNaN(minor)) throw new Error(`the API server's version ${JSON.stringify(info.gitVersion)} is not known`);
   return { gitVersion: info.gitVersion, minor };
 }
+
+const REFRESH_MS = 60_000;
+const RETRY_MS = 1000;
+
+/** Keeps the minor version up to date in the background, so that no review waits for it. It is undefined until read. */
+export function followServerVersion(api: Api, signal: AbortSignal): () => number | undefined {
+  let minor: number | undefined;
+  const refresh = async (): Promise<void> => {
+    const version = await serverVersion(api, signal).catch(() => undefined);
+    minor = version?.minor ?? minor;
+    if (!signal.aborted) setTimeout(refresh, version ? REFRESH_MS : RETRY_MS).unref();
+  };
+  void refresh();
+  return () => minor;
+}

@@ -1,66 +1,101 @@
-import { writersAt } from '../kube/crd.ts';
-import { memoize } from '../kube/json.ts';
-import type { Change, JsonObject, KubeObject } from '../kube/types.ts';
+import { storageVersion, writersAt } from '../kube/crd.ts';
+import { possiblyStoredAt, readStorageRecord } from '../kube/storage-record.ts';
+import type { Crd, JsonObject, KubeObject, ObjectMeta, Schema } from '../kube/types.ts';
 import { isDefaultAt } from '../schema/defaults.ts';
 import { formatPath, type Path } from '../schema/path.ts';
-import { type Loss, prune } from '../schema/prune.ts';
-import { pathOf } from '../schema/structure.ts';
-import type { LossCheck, Reading } from './checks.ts';
-import type { Concern, Harm } from './concern.ts';
-import { firstOfEach, perObject, plain } from './harms.ts';
-import { planFor } from './plan.ts';
+import { type DroppedValue, prune } from '../schema/prune.ts';
+import { pathOf, schemaAt } from '../schema/structure.ts';
+import { distinctBy, type Hit, type Risk } from './check.ts';
+import type { Comparison } from './comparison.ts';
 
-type Weight = 'major' | 'minor';
-interface Weighed extends Harm {
-  weight: Weight;
+export type LossRule = 'fields-pruned' | 'minor-fields-pruned';
+
+/** How a loss comes about, and what that makes of it. */
+export interface LossWay {
+  /** What a finding says of it. */
+  label: { version?: string; reason?: string };
+  /** The loss takes a write through this version, so it is minor for an object that nobody writes there. */
+  through?: string;
+  /** The loss needs an object that is still stored at an old version. */
+  applies?(metadata: ObjectMeta): boolean;
+  /** Every loss is minor. */
+  minor?: boolean;
 }
 
-export function lossConcerns(change: Change, weight: Weight): Concern[] {
-  return planFor(change).readings.flatMap((reading): Concern[] => {
-    const risks = risksOf(reading);
-    // Any loss may turn out to be minor, as when the value is the default.
-    if (!risks.some((risk) => weight === 'minor' || risk.weight === 'major')) return [];
-    const pick = (harms: Weighed[]): Harm[] => harms.filter((harm) => harm.weight === weight).map(plain);
-    const test = (object: KubeObject): Harm[] => pick(lossesOf(reading)(object));
-    return [{ needs: 'content', readAt: reading.readAt, risks: pick(risks), prepare: async () => test }];
-  });
+/** Finds the values that one schema keeps and another drops. */
+export interface LossCheck extends LossWay {
+  from: Schema;
+  to: Schema;
+  /** Where that can happen. */
+  paths: Path[];
+  /** The storage version's old schema, whose defaults come back on every read. */
+  storage: Schema;
+  /** The schemas of the versions at which other readings already look for the same loss. */
+  seenIn?: Schema[];
 }
 
-/** One harm for each path: the first major one, or else the first. */
-function fold(harms: Weighed[]): Weighed[] {
-  const ordered = harms.toSorted((a, b) => Number(a.weight === 'minor') - Number(b.weight === 'minor'));
-  return firstOfEach(ordered, ({ path }) => path);
+/** For values that pass from version `from` of the old CRD to version `to` of the new one. */
+export function lossCheck(comparison: Comparison, from: string, to: string, way: LossWay): LossCheck {
+  const { before, after } = comparison;
+  const schemas = { from: schemaAt(before, from), to: schemaAt(after, to) };
+  const paths = comparison.shapeDiff(schemas.from, schemas.to).lost;
+  return { ...schemas, storage: schemaAt(before, storageVersion(before)), paths, ...way };
 }
 
-function weigh(check: LossCheck, path: Path, isMinor: boolean): Weighed {
-  const weight = isMinor || check.minor || path[0] === 'status' ? 'minor' : 'major';
-  return { ...check.label, path: formatPath(path), weight };
+/** A label edit with kubectl is enough to cause such a loss, whichever version the object's own writers use. */
+export function throughKubectl(version: string): LossWay {
+  return { label: { reason: `on a write through ${version}, the preferred version, which kubectl uses` } };
 }
 
-const risksOf = memoize(({ losses }: Reading) =>
-  fold(losses.flatMap((check) => check.paths.map((path) => weigh(check, path, false)))),
-);
+/** Only the storage record can tell that an object has been rewritten since `version` was the storage version. */
+export function stillStoredAt(crd: Crd, version: string): LossWay['applies'] {
+  const record = readStorageRecord(crd);
+  if (!record || version === storageVersion(crd)) return undefined;
+  return ({ resourceVersion }) => possiblyStoredAt(crd, record, resourceVersion).includes(version);
+}
 
-const lossesOf = memoize(({ losses }: Reading) =>
-  perObject((object) => fold(losses.flatMap((check) => findLosses(check, object)))),
-);
+export function lossRisks(checks: LossCheck[]): Risk<LossRule>[] {
+  return onePerPath(checks.flatMap((check) => check.paths.map((path) => lossAt(check, path))));
+}
 
-function findLosses(check: LossCheck, object: KubeObject): Weighed[] {
-  const lostFrom = (value: JsonObject): Loss[] => prune(prune(value, check.from).object, check.to).losses;
-  if (check.applies?.(object.metadata) === false) return [];
+export function lossHits(
+  checks: LossCheck[],
+  object: KubeObject,
+  isWanted = (_: Path): boolean => true,
+): Hit<LossRule>[] {
+  const hits = checks.flatMap((check) =>
+    droppedValues(check, object).flatMap((dropped): Hit<LossRule>[] => {
+      const path = pathOf(check.from, dropped.location);
+      if (!isWanted(path)) return [];
+      return [lossAt({ ...check, minor: check.minor || isMinorFor(check, object, dropped) }, path)];
+    }),
+  );
+  return onePerPath(hits);
+}
+
+function lossAt({ label, minor }: LossWay, path: Path): Risk<LossRule> {
+  const rule = minor || path[0] === 'status' ? 'minor-fields-pruned' : 'fields-pruned';
+  return { rule, ...label, path: formatPath(path) };
+}
+
+function isMinorFor({ through, from, storage }: LossCheck, object: KubeObject, dropped: DroppedValue): boolean {
+  if (through !== undefined && writersAt(object.metadata, through).length === 0) return true;
+  return [from, storage].some((schema) => isDefaultAt(schema, dropped.location, dropped.value));
+}
+
+/** The first loss at each path that is not minor, or else the first. */
+function onePerPath(losses: Risk<LossRule>[]): Risk<LossRule>[] {
+  const major = losses.filter(({ rule }) => rule === 'fields-pruned');
+  return distinctBy([...major, ...losses], ({ path }) => path);
+}
+
+function droppedValues({ from, to, applies, seenIn = [] }: LossCheck, object: KubeObject): DroppedValue[] {
+  if (applies?.(object.metadata) === false) return [];
+  const content = object as JsonObject;
   // Most objects lose nothing, which one pass shows.
-  if (prune(object as JsonObject, check.to).losses.length === 0) return [];
-  const losses = lostFrom(object as JsonObject);
-  const seen = (check.seenIn ?? []).flatMap((schema) => lostFrom(prune(object as JsonObject, schema).object));
+  if (prune(content, to).losses.length === 0) return [];
+  const droppedFrom = (value: JsonObject): DroppedValue[] => prune(prune(value, from).object, to).losses;
+  const seen = seenIn.flatMap((schema) => droppedFrom(prune(content, schema).object));
   const reported = new Set(seen.map(({ location }) => JSON.stringify(location)));
-  const unused = check.through !== undefined && writersAt(object.metadata, check.through).length === 0;
-  return losses
-    .filter(({ location }) => !reported.has(JSON.stringify(location)))
-    .map(({ location, value }) =>
-      weigh(
-        check,
-        pathOf(check.from, location),
-        unused || [check.from, check.storage].some((schema) => isDefaultAt(schema, location, value)),
-      ),
-    );
+  return droppedFrom(content).filter(({ location }) => !reported.has(JSON.stringify(location)));
 }

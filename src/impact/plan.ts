@@ -1,23 +1,64 @@
+/**
+ * What an update of the schemas does to the objects, in two steps.
+ *
+ * `plan` reads only the two CRDs. It follows each way that an object takes from etcd to a client and back. Where the
+ * schema on a way differs, it notes a loss check (a value may be pruned) or a write check (a value may be refused).
+ * These are grouped into readings, one for each version at which objects have to be read. Usually there is one.
+ *
+ * A reading's `inspect` then does to each object what the API server would do, and returns hits. They are final. The
+ * risks that the diff predicted decide only whether to scan, and how severe it is if the scan does not finish.
+ *
+ * For example, an update removes `spec.disk` and gives `spec.size` a maximum of 10:
+ *
+ *     risks                     fields-pruned at spec.disk, objects-invalid at spec.size
+ *     {size: 5}                 no hit
+ *     {size: 5, disk: "ssd"}    fields-pruned at spec.disk
+ *     {size: 50}                objects-invalid at spec.size, because ratcheting lets other updates through
+ */
 import { usesConversionWebhook } from '../kube/crd.ts';
-import { memoize } from '../kube/json.ts';
-import type { Change } from '../kube/types.ts';
-import type { Plan, Reading } from './checks.ts';
-import { planWithWebhook } from './with-webhook.ts';
-import { planWithoutWebhook } from './without-webhook.ts';
+import type { Update } from '../kube/types.ts';
+import type { Check, ContentCheck, Inspect } from './check.ts';
+import { Comparison } from './comparison.ts';
+import { type LossRule, lossHits, lossRisks } from './losses.ts';
+import type { Reading } from './reading.ts';
+import { unreadableChecks } from './unreadable.ts';
+import { readingsWithWebhook } from './with-webhook.ts';
+import { readingsWithoutWebhook } from './without-webhook.ts';
+import { prepareWriteHits, type WriteRule, writeRisks, writeStakes } from './write-hits.ts';
 
-/** What has to be checked on live objects. Checks that the diff proves harmless are left out. */
-export const planFor = memoize((change: Change): Plan => {
-  if (change.type !== 'update') return { readings: [], blind: [] };
-  const { readings, blind } = usesConversionWebhook(change.after)
-    ? planWithWebhook(change)
-    : planWithoutWebhook(change);
-  const merged = [...new Set(readings.map(({ readAt }) => readAt))].map((readAt): Reading => {
+export type ImpactRule = LossRule | WriteRule;
+
+/** What has to be checked on live objects. Whatever the diff proves harmless is left out. */
+export function plan(update: Update): Check<ImpactRule>[] {
+  const comparison = new Comparison(update);
+  const { readings, unreadable } = usesConversionWebhook(update.after)
+    ? readingsWithWebhook(comparison)
+    : readingsWithoutWebhook(comparison);
+  const needed = mergeByVersion(readings).filter(({ losses, writes }) => losses.length + writes.length > 0);
+  return [...needed.map(checkOf), ...unreadableChecks(unreadable)];
+}
+
+function mergeByVersion(readings: Reading[]): Reading[] {
+  return [...new Set(readings.map(({ readAt }) => readAt))].map((readAt) => {
     const parts = readings.filter((reading) => reading.readAt === readAt);
     return {
       readAt,
       losses: parts.flatMap(({ losses }) => losses).filter(({ paths }) => paths.length > 0),
-      writes: parts.flatMap(({ writes }) => writes).filter(({ risks }) => risks.length > 0),
+      writes: parts.flatMap(({ writes }) => writes).filter(({ constraints }) => constraints.length > 0),
     };
   });
-  return { readings: merged, blind };
-});
+}
+
+function checkOf({ readAt, losses, writes }: Reading): ContentCheck<ImpactRule> {
+  return {
+    needs: 'content',
+    readAt,
+    risks: [...lossRisks(losses), ...writeRisks(writes)],
+    // Any loss may turn out to be minor, as when the value is the default.
+    mayAlsoFind: [...(losses.length > 0 ? [{ rule: 'minor-fields-pruned' } as const] : []), ...writeStakes(writes)],
+    async prepare(): Promise<Inspect<ImpactRule>> {
+      const writeHits = await prepareWriteHits(writes);
+      return (object) => [...lossHits(losses, object), ...writeHits(object)];
+    },
+  };
+}

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { findVersion, servedVersions, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
 import type { Crd } from '../kube/types.ts';
-import { EACH, type Path } from '../schema/path.ts';
+import { mayOverlap, type Path } from '../schema/path.ts';
 import { diffShapes } from '../schema/shape-diff.ts';
 import { schemaAt } from '../schema/structure.ts';
 
@@ -39,8 +39,4 @@ function servedVersionShowing(crd: Crd, stored: string, version: string): string
 
 function lostPaths(crd: Crd, from: string, to: string): Path[] {
   return mayLoseFields(crd, from, to) ? diffShapes(schemaAt(crd, from), schemaAt(crd, to)).lost : [];
-}
-
-function mayOverlap(a: Path, b: Path): boolean {
-  return a.slice(0, b.length).every((step, index) => step === b[index] || step === EACH || b[index] === EACH);
 }

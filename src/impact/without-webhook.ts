@@ -1,85 +1,102 @@
 import {
   findVersion,
+  preferredVersion,
   readableVersions,
   servedVersions,
   storageVersion,
   storedVersions,
   usesConversionWebhook,
 } from '../kube/crd.ts';
-import type { Crd, Schema, Update } from '../kube/types.ts';
+import type { Crd, Schema } from '../kube/types.ts';
 import { keeps, schemaAt } from '../schema/structure.ts';
-import {
-  type LossCheck,
-  lossCheck,
-  lostPaths,
-  type Plan,
-  type Reading,
-  riskyPaths,
-  stillStoredAt,
-  unreadable,
-  type WriteCheck,
-  writeCheck,
-} from './checks.ts';
+import type { Comparison } from './comparison.ts';
+import { type LossCheck, lossCheck, stillStoredAt, throughKubectl } from './losses.ts';
+import { type Reading, type Readings, unreadableAt } from './reading.ts';
+import { type WriteCheck, type WriteOptions, writeCheck } from './writes.ts';
 
 /** Without a conversion webhook an object has one shape, which each version that it passes through prunes. */
-export function planWithoutWebhook(change: Update): Plan {
-  const plans = usesConversionWebhook(change.before)
-    ? holdingVersions(change).map((version) => dropWebhook(change, version))
-    : [...losses(change).map((check) => findViews(change.before, check)), { readings: writes(change), blind: [] }];
-  return { readings: plans.flatMap(({ readings }) => readings), blind: plans.flatMap(({ blind }) => blind) };
+export function readingsWithoutWebhook(comparison: Comparison): Readings {
+  const parts = usesConversionWebhook(comparison.before)
+    ? holdingVersions(comparison).map((version) => onceWebhookIsGone(comparison, version))
+    : [
+        ...lossChecks(comparison).map((check) => whereVisible(comparison.before, check)),
+        { readings: writeReadings(comparison), unreadable: [] },
+      ];
+  return {
+    readings: parts.flatMap(({ readings }) => readings),
+    unreadable: parts.flatMap(({ unreadable }) => unreadable),
+  };
 }
 
 /** The versions at which objects may be stored, the likeliest first. */
-function holdingVersions({ before, after }: Update): string[] {
+function holdingVersions({ before, after }: Comparison): string[] {
   return [...new Set([storageVersion(before), ...storedVersions(before)])].filter((name) => findVersion(after, name));
 }
 
-function lossOnRead(change: Update, version: string): LossCheck {
-  const reason = version === storageVersion(change.before) ? undefined : `if still stored at ${version}`;
-  return lossCheck(change, version, version, { label: { reason }, applies: stillStoredAt(change.before, version) });
-}
-
-function lossOnStore(change: Update, from: string): LossCheck[] {
-  const version = storageVersion(change.after);
-  const reason = from === storageVersion(change.before) ? 'on the next write' : `if still stored at ${from}`;
-  const applies = stillStoredAt(change.before, from);
-  return version === from ? [] : [lossCheck(change, from, version, { label: { version, reason }, applies })];
-}
-
-/** A write through a version other than the storage version erases what that version lacks. */
-function lossThrough(change: Update, version: string, from: string): LossCheck {
-  const minor = !servedVersions(change.before).includes(version);
-  return lossCheck(change, from, version, {
-    label: { reason: `on a write through ${version}` },
-    through: version,
-    minor,
-    applies: from === version ? undefined : stillStoredAt(change.before, from),
-  });
-}
-
-function detours({ after }: Update): string[] {
+/** The versions that are served after the change, other than the storage version. */
+function otherServedVersions({ after }: Comparison): string[] {
   return servedVersions(after).filter((version) => version !== storageVersion(after));
 }
 
-function losses(change: Update): LossCheck[] {
-  const { before } = change;
-  const storage = storageVersion(before);
-  const holding = holdingVersions(change);
-  const through = detours(change).flatMap((version) => {
-    if (!servedVersions(before).includes(version)) return lossThrough(change, version, storage);
-    if (version === storage) return [];
-    const check = lossThrough(change, version, version);
-    return { ...check, paths: check.paths.filter((path) => keeps(schemaAt(before, storage), path) !== 'none') };
+function lossOnRead(comparison: Comparison, version: string): LossCheck {
+  const { before } = comparison;
+  const reason = version === storageVersion(before) ? undefined : `if still stored at ${version}`;
+  return lossCheck(comparison, version, version, { label: { reason }, applies: stillStoredAt(before, version) });
+}
+
+function lossOnStore(comparison: Comparison, from: string): LossCheck[] {
+  const { before, after } = comparison;
+  const version = storageVersion(after);
+  if (version === from) return [];
+  const reason = from === storageVersion(before) ? 'on the next write' : `if still stored at ${from}`;
+  return [lossCheck(comparison, from, version, { label: { version, reason }, applies: stillStoredAt(before, from) })];
+}
+
+/** A write through a version other than the storage version erases what that version lacks. */
+function lossThrough(comparison: Comparison, version: string, from: string): LossCheck {
+  return lossCheck(comparison, from, version, {
+    label: { reason: `on a write through ${version}` },
+    through: version,
+    minor: !servedVersions(comparison.before).includes(version),
+    applies: from === version ? undefined : stillStoredAt(comparison.before, from),
   });
-  const onRead = holding.map((version) => lossOnRead(change, version));
-  return [...onRead.slice(0, 1), ...lossOnStore(change, storage), ...onRead.slice(1), ...through];
+}
+
+/** What a write with kubectl keeps today, through `from`, and would erase after the change. */
+function lossThroughKubectl(comparison: Comparison, from: string | undefined): LossCheck[] {
+  const preferred = preferredVersion(comparison.after);
+  // With nothing served before, serving any version is a repair.
+  if (!from || !preferred || preferred === storageVersion(comparison.after)) return [];
+  return [lossCheck(comparison, from, preferred, throughKubectl(preferred))];
+}
+
+function lossChecks(comparison: Comparison): LossCheck[] {
+  const { before } = comparison;
+  const storage = storageVersion(before);
+  const ofStoredFields = (check: LossCheck): LossCheck => ({
+    ...check,
+    paths: check.paths.filter((path) => keeps(schemaAt(before, storage), path) !== 'none'),
+  });
+  const through = otherServedVersions(comparison).flatMap((version) => {
+    if (!servedVersions(before).includes(version)) return [lossThrough(comparison, version, storage)];
+    return version === storage ? [] : [ofStoredFields(lossThrough(comparison, version, version))];
+  });
+  const onRead = holdingVersions(comparison).map((version) => lossOnRead(comparison, version));
+  // Of several ways to lose one value, a finding names the first.
+  return [
+    ...onRead.slice(0, 1),
+    ...lossOnStore(comparison, storage),
+    ...onRead.slice(1),
+    ...through,
+    ...lossThroughKubectl(comparison, preferredVersion(before)).map(ofStoredFields),
+  ];
 }
 
 /** Looks for each path at the first served version that shows it. That is nearly always the storage version. */
-function findViews(crd: Crd, check: LossCheck): Plan {
+function whereVisible(crd: Crd, check: LossCheck): Readings {
   const versions = readableVersions(crd);
   // With nothing served the reading fails, which is not a pass.
-  if (versions.length === 0) return { readings: [{ losses: [check], writes: [] }], blind: [] };
+  if (versions.length === 0) return { readings: [{ losses: [check], writes: [] }], unreadable: [] };
   const readings: Reading[] = [];
   const seenIn: Schema[] = [];
   let hidden = check.paths;
@@ -91,57 +108,66 @@ function findViews(crd: Crd, check: LossCheck): Plan {
     hidden = hidden.filter((path) => keeps(schema, path) !== 'all');
     seenIn.push(schema);
   }
-  const owner = crd.spec.versions.find(({ name }) => schemaAt(crd, name) === check.from);
-  return { readings, blind: unreadable(owner?.name ?? storageVersion(crd), hidden) };
+  const source = crd.spec.versions.find(({ name }) => schemaAt(crd, name) === check.from);
+  return { readings, unreadable: [{ version: source?.name ?? storageVersion(crd), paths: hidden, losses: [check] }] };
 }
 
-function writes(change: Update): Reading[] {
-  const { before, after } = change;
+function writeReadings(comparison: Comparison): Reading[] {
+  const { before, after } = comparison;
   const storage = storageVersion(before);
   const [usual] = readableVersions(before);
-  return servedVersions(after).flatMap((version): Reading[] => {
+  return servedVersions(after).flatMap((version) => {
     const existed = findVersion(before, version) !== undefined;
     const wasServed = servedVersions(before).includes(version);
-    const own = wasServed && showsMore(before, version, usual) ? version : undefined;
-    const checks: WriteCheck[] = [];
-    if (existed) checks.push(writeAt(change, version, version, own ?? storage, !wasServed));
-    const takesOver = version !== storage && version === storageVersion(after);
-    // Writers that a version already refused lose nothing when it becomes the storage version.
-    const moved = takesOver || !existed ? [writeAt(change, version, storage, storage, wasServed || !takesOver)] : [];
-    return [
-      { readAt: own ?? usual, losses: [], writes: checks },
-      { readAt: usual, losses: [], writes: moved },
-    ];
+    const takesOverStorage = version !== storage && version === storageVersion(after);
+    const readings: Reading[] = [];
+    if (existed) {
+      const own = wasServed && showsMore(comparison, version, usual) ? version : undefined;
+      const options = { version, baseline: version, storedAt: own ?? storage, warnOnly: !wasServed };
+      readings.push({ readAt: own ?? usual, losses: [], writes: [writeAt(comparison, options)] });
+    }
+    if (takesOverStorage || !existed) {
+      // Writers that a version already refused lose nothing when it becomes the storage version.
+      const options = { version, baseline: storage, storedAt: storage, warnOnly: wasServed || !takesOverStorage };
+      readings.push({ readAt: usual, losses: [], writes: [writeAt(comparison, options)] });
+    }
+    return readings;
   });
 }
 
 /** Whether objects may hold fields that a read at `version` shows and one at `usual` does not. */
-function showsMore(crd: Crd, version: string, usual = version): boolean {
-  const mayHold = storedVersions(crd).includes(version) || usual !== storageVersion(crd);
-  return mayHold && lostPaths(schemaAt(crd, version), schemaAt(crd, usual)).length > 0;
+function showsMore(comparison: Comparison, version: string, usual = version): boolean {
+  const { before } = comparison;
+  const mayHold = storedVersions(before).includes(version) || usual !== storageVersion(before);
+  return mayHold && comparison.shapeDiff(schemaAt(before, version), schemaAt(before, usual)).lost.length > 0;
 }
 
-function writeAt(change: Update, version: string, baseline: string, storedAt: string, warnOnly: boolean): WriteCheck {
-  const always = version === readableVersions(change.after)[0];
-  const named = !always || version !== storageVersion(change.before);
-  return writeCheck(change, { version, baseline, storedAt, always, warnOnly, named });
+function writeAt(comparison: Comparison, options: Omit<WriteOptions, 'always' | 'named'>): WriteCheck {
+  const always = options.version === readableVersions(comparison.after)[0];
+  const named = !always || options.version !== storageVersion(comparison.before);
+  return writeCheck(comparison, { ...options, always, named });
 }
 
 /** Once the webhook is gone, every version is handed objects in the shape in which they are stored. */
-function dropWebhook(change: Update, storedAt: string): Plan {
-  const served = servedVersions(change.before);
-  const through = detours(change).filter((version) => version !== storedAt);
-  const validated = storedAt === storageVersion(change.before) ? servedVersions(change.after) : [];
-  const isOffered = (version: string): boolean => !served.includes(version) && version !== storageVersion(change.after);
+function onceWebhookIsGone(comparison: Comparison, storedAt: string): Readings {
+  const { before, after } = comparison;
+  const served = servedVersions(before);
+  const through = otherServedVersions(comparison).filter((version) => version !== storedAt);
+  const validated = storedAt === storageVersion(before) ? servedVersions(after) : [];
+  const isNewOffer = (version: string): boolean => !served.includes(version) && version !== storageVersion(after);
+  const applies = stillStoredAt(before, storedAt);
   const reading: Reading = {
     readAt: served.includes(storedAt) ? storedAt : undefined,
     losses: [
-      lossOnRead(change, storedAt),
-      ...lossOnStore(change, storedAt),
-      ...through.map((version) => lossThrough(change, version, storedAt)),
+      lossOnRead(comparison, storedAt),
+      ...lossOnStore(comparison, storedAt),
+      ...through.map((version) => lossThrough(comparison, version, storedAt)),
+      ...lossThroughKubectl(comparison, storedAt).map((check) => ({ ...check, applies })),
     ],
-    writes: validated.map((version) => writeAt(change, version, storedAt, storedAt, isOffered(version))),
+    writes: validated.map((version) =>
+      writeAt(comparison, { version, baseline: storedAt, storedAt, warnOnly: isNewOffer(version) }),
+    ),
   };
-  if (reading.readAt || served.length === 0) return { readings: [reading], blind: [] };
-  return { readings: [], blind: unreadable(storedAt, riskyPaths(reading)) };
+  if (reading.readAt || served.length === 0) return { readings: [reading], unreadable: [] };
+  return { readings: [], unreadable: [unreadableAt(storedAt, reading)] };
 }

@@ -7,8 +7,9 @@ import type { Change, Crd, CrdSpec, Update } from './types.ts';
 /** The versions that the update takes out of `status.storedVersions`. */
 export function trimmedVersions({ before, after }: Update): string[] {
   // Without a status, `after` is a manifest, which leaves the list alone.
-  const kept = after.status?.storedVersions;
-  return kept?.length ? storedVersions(before).filter((version) => !kept.includes(version)) : [];
+  if (!after.status) return [];
+  const kept = after.status.storedVersions ?? [];
+  return storedVersions(before).filter((version) => !kept.includes(version));
 }
 
 /** The API server refuses an update that has any. */

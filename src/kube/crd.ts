@@ -1,4 +1,4 @@
-import type { Crd, CrdVersion, ObjectMeta, ServiceReference } from './types.ts';
+import type { Crd, CrdVersion, ManagedFieldsEntry, ObjectMeta, ServiceReference } from './types.ts';
 
 /** The API server holds a deleted CRD with this finalizer until it has removed the objects. */
 export const CLEANUP_FINALIZER = 'customresourcecleanup.apiextensions.k8s.io';
@@ -62,6 +62,10 @@ function byPriority(a: string, b: string): number {
   return differences.find((difference) => difference !== 0) ?? (a < b ? -1 : 1);
 }
 
+export function listKind({ spec }: Crd): string {
+  return spec.names.listKind || `${spec.names.kind}List`;
+}
+
 export function usesConversionWebhook(crd: Crd): boolean {
   return crd.spec.conversion?.strategy === 'Webhook';
 }
@@ -70,9 +74,13 @@ export function conversionService(crd: Crd): ServiceReference | undefined {
   return usesConversionWebhook(crd) ? crd.spec.conversion?.webhook?.clientConfig?.service : undefined;
 }
 
+export function isAtVersion({ apiVersion }: ManagedFieldsEntry, version: string): boolean {
+  return apiVersion?.endsWith(`/${version}`) ?? false;
+}
+
 /** The field managers that wrote the object at `version`. */
 export function writersAt(metadata: ObjectMeta, version: string): string[] {
-  const entries = (metadata.managedFields ?? []).filter(({ apiVersion }) => apiVersion?.endsWith(`/${version}`));
+  const entries = (metadata.managedFields ?? []).filter((entry) => isAtVersion(entry, version));
   return [...new Set(entries.map(({ manager }) => manager || 'unknown'))];
 }
 

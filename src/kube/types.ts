@@ -19,6 +19,7 @@ export interface OwnerReference {
   name: string;
   uid: string;
   controller?: boolean;
+  blockOwnerDeletion?: boolean;
 }
 
 export interface ObjectMeta {
@@ -56,6 +57,8 @@ export interface ValidationRule {
 export interface Schema {
   type?: string;
   format?: string;
+  /** Not a keyword. The engine sets it where only newer API servers check `format`, and this one does. */
+  enforcedFormat?: string;
   title?: string;
   description?: string;
   example?: Json;

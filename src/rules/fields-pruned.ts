@@ -1,8 +1,17 @@
-import { lossConcerns } from '../impact/losses.ts';
+import { setVersions, TEXT, version } from './example.ts';
 import type { Rule } from './rule.ts';
+import { editFirst, erased, keepCopy } from './wording.ts';
 
-/** A live value would be lost, on read or on the next write. */
-export const fieldsPruned: Rule = {
+export const fieldsPruned: Rule<'fields-pruned'> = {
   id: 'fields-pruned',
-  concerns: (change) => lossConcerns(change, 'major'),
+  default: 'deny',
+  losesData: true,
+  summary: 'a live value would be lost, on read or on the next write',
+  sentence: erased,
+  advice: (facts) => [editFirst(facts, 'change'), keepCopy(facts)],
+  example: {
+    versions: [version('v1', { disk: TEXT })],
+    object: { spec: { disk: 'ssd' } },
+    request: setVersions(version('v1')),
+  },
 };

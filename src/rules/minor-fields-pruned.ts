@@ -1,8 +1,18 @@
-import { lossConcerns } from '../impact/losses.ts';
+import { setVersions, TEXT, version } from './example.ts';
 import type { Rule } from './rule.ts';
+import { erased, keepCopy } from './wording.ts';
 
-/** The lost value is status, or the old default, or is lost only through a version that nobody writes the object at. */
-export const minorFieldsPruned: Rule = {
+export const minorFieldsPruned: Rule<'minor-fields-pruned'> = {
   id: 'minor-fields-pruned',
-  concerns: (change) => lossConcerns(change, 'minor'),
+  default: 'warn',
+  losesData: true,
+  summary:
+    "the lost value is in `status`, is a default, or is lost only through a version that neither kubectl nor the object's writers use",
+  sentence: erased,
+  advice: (facts) => [keepCopy(facts)],
+  example: {
+    versions: [version('v1', { disk: { ...TEXT, default: 'ssd' } })],
+    object: { spec: {} },
+    request: setVersions(version('v1')),
+  },
 };

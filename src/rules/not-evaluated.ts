@@ -1,14 +1,16 @@
-import { failureConcerns } from '../impact/failures.ts';
-import { firstOfEach, pathAndReason, plain } from '../impact/harms.ts';
-import { planFor } from '../impact/plan.ts';
-import type { Concern, Rule } from './rule.ts';
+import { setVersions, TEXT, version } from './example.ts';
+import type { Rule } from './rule.ts';
+import { flaw } from './wording.ts';
 
-/** Part of the change cannot be judged: a rule that cannot be run, or a version at which objects cannot be read. */
-export const notEvaluated: Rule = {
+export const notEvaluated: Rule<'not-evaluated'> = {
   id: 'not-evaluated',
-  concerns(change): Concern[] {
-    const risks = firstOfEach(planFor(change).blind, (harm) => `${harm.version} ${pathAndReason(harm)}`).map(plain);
-    const blind: Concern[] = risks.length > 0 ? [{ needs: 'count', risks }] : [];
-    return [...blind, ...failureConcerns(change, 'unknown')];
+  default: 'warn',
+  summary: 'part of the change could not be judged',
+  sentence: (facts) => `the update of ${facts.crd} was not fully judged for ${facts.objects}: ${flaw(facts)}`,
+  advice: () => [{ text: "Try the change on a copy of the cluster's objects first." }],
+  example: {
+    versions: [version('v1', { name: TEXT })],
+    object: { spec: { name: 'a' } },
+    request: setVersions(version('v1', { name: { ...TEXT, pattern: '\\pL{1000}' } })),
   },
 };

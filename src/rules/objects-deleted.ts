@@ -1,8 +1,32 @@
-import type { Rule } from './rule.ts';
+import { command } from '../kube/text.ts';
+import { version } from './example.ts';
+import type { Advice, Rule } from './rule.ts';
+import { keepCopy } from './wording.ts';
 
-export const objectsDeleted: Rule = {
-  id: 'objects-deleted',
-  concerns: ({ type, before }) =>
-    // A second delete changes nothing: the first cannot be undone.
-    type === 'delete' && !before.metadata.deletionTimestamp ? [{ needs: 'count', risks: [{}] }] : [],
+const id = 'objects-deleted';
+
+export const objectsDeleted: Rule<typeof id> = {
+  id,
+  default: 'deny',
+  losesData: true,
+  summary: 'a CRD is deleted while it has objects',
+  checks: ({ type, before }) =>
+    // A second delete changes nothing, since the first cannot be stopped.
+    type === 'delete' && !before.metadata.deletionTimestamp ? [{ needs: 'count', risks: [{ rule: id }] }] : [],
+  sentence: ({ crd, count, objects, would }) =>
+    count === 0
+      ? `the policy protects ${crd} from deletion, with or without objects`
+      : `deleting ${crd} ${would} destroy ${objects}`,
+  advice(facts): Advice[] {
+    const upgrade = { text: 'An upgrade needs no delete: apply the new CRD over this one.' };
+    if (facts.count === 0) return [upgrade];
+    const safeDelete = command('crd-keeper', 'delete', facts.crd, '--to', './backup', '--keep-dependents');
+    return [
+      { text: 'Dependents that they own, such as volumes and Secrets, are deleted too, and no copy holds those.' },
+      upgrade,
+      keepCopy(facts),
+      { text: 'To delete it safely', command: safeDelete },
+    ];
+  },
+  example: { versions: [version('v1')], object: {}, request: { type: 'delete' } },
 };

@@ -1,29 +1,65 @@
-import type { Concern } from '../impact/concern.ts';
-import type { Change } from '../kube/types.ts';
-
-export type * from '../impact/concern.ts';
+import type { Check, Hit } from '../impact/check.ts';
+import type { Change, Crd } from '../kube/types.ts';
+import type { Example } from './example.ts';
 
 export type Action = 'deny' | 'warn' | 'ignore';
 
-export const DEFAULT_ACTIONS = {
-  'objects-deleted': 'deny',
-  'cleanup-skipped': 'deny',
-  'served-version-dropped': 'deny',
-  'fields-pruned': 'deny',
-  'objects-stuck': 'deny',
-  'apply-broken': 'deny',
-  'objects-unmigrated': 'deny',
-  'check-incomplete': 'deny',
-  'objects-invalid': 'warn',
-  'minor-fields-pruned': 'warn',
-  'conversion-unreachable': 'warn',
-  'not-evaluated': 'warn',
-} as const satisfies Record<string, Action>;
-
-export type RuleId = keyof typeof DEFAULT_ACTIONS;
-
-export interface Rule {
-  id: RuleId;
-  /** Pure and cheap: it runs on the thread that answers reviews. */
-  concerns(change: Change): Concern[];
+/** A finding, and what else its sentence and its advice are made from. */
+export interface Facts extends Hit<string> {
+  change: Change;
+  /** The CRD before the change, and its name. */
+  before: Crd;
+  crd: string;
+  /** Absent where objects were not consulted, or exist but could not be counted. */
+  count?: number;
+  /** The first few objects, as `namespace/name`. */
+  samples: string[];
+  /** Such as "42 Certificates (prod/api, prod/web, ops/vault and 39 more)". */
+  objects: string;
+  /** Such as "spec.size at v1". */
+  field: string;
+  /** "will" for a change that is being made, and "would" for one that is denied or only checked. */
+  would: 'would' | 'will';
+  /** How far the check got. With `retry`, the same request may get further. */
+  progress: { complete: boolean; checked: number; total?: number; retry?: boolean };
 }
+
+/** A remark, or the purpose of a command. */
+export interface Advice {
+  text: string;
+  command?: string;
+}
+
+/** What a rule may consult to excuse one of its findings. */
+export interface Occasion {
+  change: Change;
+  servedVersions: 'always' | 'in-use';
+  /** Milliseconds since the epoch. */
+  now: number;
+}
+
+/** Everything about one rule. The policy's keys, the table in docs/rules.md and a test are derived from these. */
+export interface Rule<Id extends string = string> {
+  id: Id;
+  default: 'deny' | 'warn';
+  /** The rule has no policy key, and no approval lifts it. */
+  fixed?: boolean;
+  /** The server takes a snapshot before it admits a change with such a finding. */
+  losesData?: boolean;
+  /** When it fires, for the reference. */
+  summary: string;
+  /**
+   * Its own logic, which is pure and cheap, since it runs on the thread that answers reviews. The rules that share
+   * the analysis of schemas in `impact/` have none, and neither do those that the server raises itself.
+   */
+  checks?(change: Change): Check<Id>[];
+  /** Whether this finding is at most a warning. */
+  excuses?(finding: Hit<string> & { count?: number }, occasion: Occasion): boolean;
+  /** What a finding means, on one line, without the rule's id. */
+  sentence(facts: Facts): string;
+  /** The ways forward from a denial, safest first. An approval is offered after them. */
+  advice(facts: Facts): Advice[];
+  example: Example;
+}
+
+export { DEFAULT_ACTIONS, type RuleId } from './all.ts';

@@ -9,42 +9,34 @@ import { PatternError } from './pattern.ts';
 import { isRatcheted, type Place } from './place.ts';
 import { BAD_RESOURCE, DUPLICATES, fails } from './reasons.ts';
 import { declaredField, listKeys } from './structure.ts';
-
-/** `invalid`: only creating the object is refused. `stuck`: so is every update, or every server-side apply. */
-export type Outcome = 'invalid' | 'stuck' | 'unknown';
-
-export interface Problem {
-  outcome: Outcome;
-  reason: string;
-  /** The part of the value that it is about. */
-  below?: string[];
-  wrongType?: boolean;
-}
+import type { Violation } from './violation.ts';
 
 /** Checks the value against its own node, leaving out child nodes and CEL rules. */
-export function checkNode(place: Place): Problem[] {
+export function checkNode(place: Place): Violation[] {
   try {
-    const problems = checkKeywords(place.schema, place.value).map(({ reason, field, wrongType }): Problem => {
-      if (wrongType) return { outcome: 'stuck', reason, wrongType };
-      return { outcome: unlessRatcheted(place), reason, below: field === undefined ? [] : [field] };
-    });
-    if (place.value === null) return problems;
-    return [...problems, ...checkCombinators(place), ...checkExtensions(place)];
+    const violations = checkKeywords(place.schema, place.value).map((violation) =>
+      violation.effect === 'ratcheted' ? { ...violation, effect: effectAt(place) } : violation,
+    );
+    if (place.value === null) return violations;
+    return [...violations, ...checkCombinators(place), ...checkExtensions(place)];
   } catch (error) {
-    if (error instanceof PatternError) return [{ outcome: 'unknown', reason: error.message }];
+    if (error instanceof PatternError) return [{ location: [], effect: 'unknown', reason: error.message }];
     throw error;
   }
 }
 
-export function unlessRatcheted(place: Place): Outcome {
-  return isRatcheted(place) ? 'invalid' : 'stuck';
+/** The effect of failing, at this place, a constraint that is subject to ratcheting. */
+export function effectAt(place: Place): Violation['effect'] {
+  return isRatcheted(place) ? 'ratcheted' : 'stuck';
 }
 
-function checkExtensions({ schema, value, depth }: Place): Problem[] {
+function checkExtensions({ schema, value, depth }: Place): Violation[] {
   // An update may keep duplicates if the old object had any.
-  if (Array.isArray(value) && hasDuplicates(schema, value)) return [{ outcome: 'invalid', reason: DUPLICATES }];
+  if (Array.isArray(value) && hasDuplicates(schema, value)) {
+    return [{ location: [], effect: 'create-only', reason: DUPLICATES }];
+  }
   if (!schema['x-kubernetes-embedded-resource'] || !isObject(value) || depth === 0) return [];
-  return invalidResourceFields(value).map((below) => ({ outcome: 'stuck', reason: BAD_RESOURCE, below }));
+  return invalidResourceFields(value).map((location) => ({ location, effect: 'stuck', reason: BAD_RESOURCE }));
 }
 
 function hasDuplicates(schema: Schema, list: Json[]): boolean {
@@ -57,9 +49,9 @@ function hasDuplicates(schema: Schema, list: Json[]): boolean {
 type Combinator = (typeof COMBINATORS)[number];
 
 /** Ratcheting does not look inside a combinator, so it fails as a whole. */
-function checkCombinators(place: Place): Problem[] {
+function checkCombinators(place: Place): Violation[] {
   const failed = COMBINATORS.filter((keyword) => !holds(keyword, place.schema, place.value, place.depth));
-  return failed.map((keyword) => ({ outcome: unlessRatcheted(place), reason: fails(keyword) }));
+  return failed.map((keyword) => ({ location: [], effect: effectAt(place), reason: fails(keyword) }));
 }
 
 function holds(keyword: Combinator, schema: Schema, value: Json, depth: number): boolean {

@@ -1,12 +1,13 @@
 import type * as Cel from '../cel/rule.ts';
 import { memoize } from '../kube/json.ts';
 import type { Schema, ValidationRule } from '../kube/types.ts';
-import { type Problem, unlessRatcheted } from './check-node.ts';
+import { effectAt } from './check-node.ts';
 import type { Place } from './place.ts';
 import { fails, quoteRule } from './reasons.ts';
+import type { Violation } from './violation.ts';
 
 /** Runs the rules of one object, within one cost budget. */
-export type RuleCheck = (place: Place, rule: ValidationRule) => Problem | undefined;
+export type RuleCheck = (place: Place, rule: ValidationRule) => Violation | undefined;
 
 const compiledAt = memoize((_: Schema) => new Map<ValidationRule, Cel.CompiledRule>());
 
@@ -23,13 +24,13 @@ export function ruleCheck(cel: typeof Cel): RuleCheck {
   return (place, rule) => {
     const compiled = compile(cel, place, rule);
     for (const trial of trials(place, rule, compiled)) {
-      const verdict = compiled.evaluate(place.value, trial.old, budget);
-      if (verdict.result === 'pass') continue;
+      const outcome = compiled.evaluate(place.value, trial.old, budget);
+      if (outcome.result === 'pass') continue;
       // `oldSelf.hasValue() || ...` never reads the value, so the API server may not notice that it is malformed.
       const isMoot =
         rule.optionalOldSelf &&
         compile(cel, place, CONVERTS).evaluate(place.value, undefined, budget).result === 'fail';
-      return problemOf(isMoot ? MALFORMED : verdict, rule, trial);
+      return violationOf(isMoot ? MALFORMED : outcome, rule, trial);
     }
     return undefined;
   };
@@ -39,23 +40,26 @@ export function ruleCheck(cel: typeof Cel): RuleCheck {
 const CONVERTS: ValidationRule = { rule: '[self].size() == 1' };
 const MALFORMED: Cel.Outcome = { result: 'unknown', reason: 'the value does not fit its type or format' };
 
-function problemOf(verdict: Cel.Outcome, rule: ValidationRule, trial: Trial): Problem {
-  if (verdict.result === 'unknown') return { outcome: 'unknown', reason: `has ${quoteRule(rule)} (${verdict.reason})` };
+function violationOf(outcome: Cel.Outcome, rule: ValidationRule, trial: Trial): Violation {
+  if (outcome.result === 'unknown')
+    return { location: [], effect: 'unknown', reason: `has ${quoteRule(rule)} (${outcome.reason})` };
   // Ratcheting forgives a rule that is false, but not one that ends in an error.
   return {
-    outcome: verdict.result === 'fail' && verdict.error ? 'stuck' : trial.outcome(),
+    location: [],
+    isRule: true,
+    effect: outcome.result === 'fail' && outcome.error ? 'stuck' : trial.effect(),
     reason: fails(quoteRule(rule)),
   };
 }
 
 interface Trial {
   old?: Place['old'];
-  outcome(): Problem['outcome'];
+  effect(): Violation['effect'];
 }
 
 /** A transition rule is never ratcheted. Without an old value, as on a create, it runs only if that is optional. */
 function trials(place: Place, { optionalOldSelf }: ValidationRule, { usesOldSelf }: Cel.CompiledRule): Trial[] {
-  if (!usesOldSelf) return [{ outcome: () => unlessRatcheted(place) }];
-  const update: Trial = { old: place.old, outcome: () => 'stuck' };
-  return optionalOldSelf ? [update, { outcome: () => 'invalid' }] : [update];
+  if (!usesOldSelf) return [{ effect: () => effectAt(place) }];
+  const update: Trial = { old: place.old, effect: () => 'stuck' };
+  return optionalOldSelf ? [update, { effect: () => 'create-only' }] : [update];
 }

@@ -30,6 +30,11 @@ function fill(given: Json, schema: Schema, depth: number): Json {
   return Array.isArray(value) && items ? withItems(value, (item) => fill(item, items, depth + 1)) : value;
 }
 
+/** What a missing field becomes, with the defaults of its own fields filled in. */
+export function filledDefault(schema: Schema): Json | undefined {
+  return hasDefault(schema) ? fill(schema.default as Json, schema, 0) : undefined;
+}
+
 /** Whether the schema would itself have put this value here, through the field's default or an ancestor's. */
 export function isDefaultAt(schema: Schema, location: Location, value: Json): boolean {
   let node: Schema | undefined = schema;
@@ -39,7 +44,7 @@ export function isDefaultAt(schema: Schema, location: Location, value: Json): bo
     candidates = candidates.map((parent) =>
       typeof parent === 'object' ? own((parent ?? undefined) as JsonObject | undefined, `${step}`) : undefined,
     );
-    if (node && hasDefault(node)) candidates.push(fill(node.default as Json, node, 0));
+    if (node && hasDefault(node)) candidates.push(filledDefault(node));
   }
   return candidates.some((candidate) => jsonEqual(candidate, value));
 }

@@ -1,11 +1,11 @@
 import { jsonEqual, own } from '../kube/json.ts';
 import type { Schema } from '../kube/types.ts';
-import { COMBINATORS, diffKeywords, isUnique } from './keyword-diff.ts';
+import { COMBINATORS, type Constraint, diffKeywords, isUnique } from './keyword-diff.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
 import { type Node, nodeAt, nodesOn, type PathTree } from './path-tree.ts';
 import { DUPLICATES, fails, quoteRule, REQUIRED } from './reasons.ts';
 import { ANY, declaredAt, listKeys, rulesOf } from './structure.ts';
-import { type Constraint, diffValidation } from './validation-diff.ts';
+import { diffValidation } from './validation-diff.ts';
 
 // Constraints that did not change, but that look at something which did.
 
@@ -49,8 +49,8 @@ export function unratchetedAround(root: Schema, paths: Path[]): Constraint[] {
   const nodes = nodesOn(root, paths).slice(1);
   const inside = nodes.filter(({ tree }) => tree.ends).flatMap(nodesBelow);
   return [...nodes, ...inside].flatMap(({ schema, path }) => {
-    const keywords = diffKeywords({ ...ANY, type: schema.type }, schema).filter(({ ratcheted }) => !ratcheted);
-    return [...keywords.map((found) => ({ ...found, path })), ...rulesAt({ schema, path })];
+    const keywords = diffKeywords({ ...ANY, type: schema.type }, schema, path).filter(({ ratcheted }) => !ratcheted);
+    return [...keywords, ...rulesAt({ schema, path })];
   });
 }
 

@@ -1,13 +1,14 @@
 import { jsonEqual, own } from '../kube/json.ts';
 import type { Schema } from '../kube/types.ts';
-import { MAX_DEPTH } from './path.ts';
+import { EACH, MAX_DEPTH, type Path } from './path.ts';
+import { declaredAt } from './structure.ts';
 
-const ANNOTATIONS = new Set(['description', 'title', 'example', 'externalDocs', 'x-kubernetes-map-type']);
+const ANNOTATIONS = new Set(['description', 'title', 'example', 'externalDocs']);
 
 /** The last answer for each node. The diffs ask again at every level on their way down to a difference. */
 const known = new WeakMap<Schema, { other: Schema; same: boolean }>();
 
-/** Whether two schemas differ at most in what has no effect on a stored value. Most of a large schema does. */
+/** Whether two schemas differ at most in what has no effect on an object. Most of a large schema does. */
 export function isEquivalent(a: Schema, b: Schema, depth: number): boolean {
   if (a === b) return true;
   if (depth > MAX_DEPTH) return jsonEqual(a, b);
@@ -42,4 +43,25 @@ function sameKeyword(key: keyof Schema, a: Schema, b: Schema, depth: number): bo
     const other = own(b.properties, name);
     return other !== undefined && isEquivalent(a.properties?.[name] as Schema, other, depth);
   });
+}
+
+export interface ChangedNode {
+  path: Path;
+  before: Schema;
+  after: Schema;
+}
+
+/** The nodes that both schemas declare and that differ, in themselves or below. Parents come first. */
+export function changedNodes(before: Schema, after: Schema): ChangedNode[] {
+  const changed: ChangedNode[] = isEquivalent(before, after, 0) ? [] : [{ path: [], before, after }];
+  for (const parent of changed) {
+    if (parent.path.length > MAX_DEPTH) continue;
+    const names = new Set(Object.keys({ ...parent.before.properties, ...parent.after.properties }));
+    for (const step of [...names, EACH] as Path) {
+      const [old, node] = [declaredAt(parent.before, step), declaredAt(parent.after, step)];
+      if (!old || !node || isEquivalent(old, node, parent.path.length + 1)) continue;
+      changed.push({ path: [...parent.path, step], before: old, after: node });
+    }
+  }
+  return changed;
 }

@@ -1,11 +1,14 @@
 import { checkedFormat } from '../kube/formats.ts';
 import { jsonEqual, own } from '../kube/json.ts';
-import type { Schema } from '../kube/types.ts';
+import type { Schema, ValidationRule } from '../kube/types.ts';
+import type { Path } from './path.ts';
 import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, wrongType } from './reasons.ts';
-import { acceptedTypes, hasDefault, listKeys } from './structure.ts';
+import { acceptedTypes, applyAcceptsType, hasDefault, listKeys } from './structure.ts';
 
-/** A way in which a value may fail the keywords of one node. */
-export interface Tightening {
+/** A constraint of the node at `path` that an object may newly fail. */
+export interface Constraint {
+  path: Path;
+  rule?: ValidationRule;
   reason: string;
   /** The field of the node that it is about. */
   field?: string;
@@ -18,24 +21,25 @@ export const LOWER_BOUNDS = ['minLength', 'minItems', 'minProperties'] as const;
 export const UPPER_BOUNDS = ['maxLength', 'maxItems', 'maxProperties'] as const;
 
 /** What `after` may refuse although `before` accepts it, leaving out child nodes and CEL rules. */
-export function diffKeywords(before: Schema, after: Schema): Tightening[] {
-  const found = tighterKeywords(before, after).map((keyword): Tightening => ({ reason: fails(keyword) }));
+export function diffKeywords(before: Schema, after: Schema, path: Path): Constraint[] {
+  const found = tighterKeywords(before, after).map((keyword): Constraint => ({ path, reason: fails(keyword) }));
   const types = acceptedTypes(after);
   const refused = acceptedTypes(before).filter((type) => !types.includes(type));
   if (refused.length > 0) {
     found.push({
+      path,
       reason: wrongType(refused.length === 1 ? refused[0] : before.type, after),
-      ratcheted: 'never',
+      ratcheted: refused.every((type) => applyAcceptsType(after, type)) ? undefined : 'never',
     });
   }
   const required = new Set(before.required);
   for (const field of after.required ?? []) {
     if (required.has(field) || hasDefault(own(after.properties, field))) continue;
-    found.push({ reason: REQUIRED, field });
+    found.push({ path, reason: REQUIRED, field });
   }
-  if (isUnique(after) && !sameListType(before, after)) found.push({ reason: DUPLICATES, ratcheted: 'always' });
+  if (isUnique(after) && !sameListType(before, after)) found.push({ path, reason: DUPLICATES, ratcheted: 'always' });
   if (after['x-kubernetes-embedded-resource'] && !before['x-kubernetes-embedded-resource']) {
-    found.push({ reason: BAD_RESOURCE, ratcheted: 'never' });
+    found.push({ path, reason: BAD_RESOURCE, ratcheted: 'never' });
   }
   return found;
 }
@@ -62,6 +66,7 @@ function tighterKeywords(before: Schema, after: Schema): string[] {
   if (after.enum?.length && !(before.enum?.length && includesAll(after.enum, before.enum))) keywords.push('enum');
   const format = checkedFormat(after.format);
   if (format && format !== checkedFormat(before.format)) keywords.push(`format ${after.format}`);
+  if (after.enforcedFormat && after.enforcedFormat !== before.enforcedFormat) keywords.push(`format ${after.format}`);
   if (after.additionalProperties === false && before.additionalProperties !== false)
     keywords.push('additionalProperties');
   return keywords;

@@ -3,20 +3,15 @@ import { LRUCache } from 'lru-cache';
 import { checkedFormat, FORMATS } from '../kube/formats.ts';
 import { isObject, jsonEqual, memoize } from '../kube/json.ts';
 import type { Json, Schema } from '../kube/types.ts';
+import { fitsEnforcedFormat } from './enforced-formats.ts';
 import { LOWER_BOUNDS, UPPER_BOUNDS } from './keyword-diff.ts';
 import { matchesPattern } from './pattern.ts';
 import { fails, REQUIRED, wrongType } from './reasons.ts';
-import { acceptedTypes } from './structure.ts';
+import { acceptedTypes, applyAcceptsType } from './structure.ts';
+import type { Violation } from './violation.ts';
 
 // ajv gets one node at a time, without its children. Only nodes that hold a value are ever compiled,
 // and the many nodes that are alike share one validator.
-
-interface Violation {
-  reason: string;
-  /** The field of the value that it is about. */
-  field?: string;
-  wrongType?: boolean;
-}
 
 /** Go converts a value to each candidate's type first, which truncates a fraction. Null never matches. */
 function isInEnum(candidates: Json[], value: Json): boolean {
@@ -97,17 +92,27 @@ function hasType(schema: Schema, type: string): boolean {
   return schema.nullable === true || !(schema.type || schema['x-kubernetes-int-or-string']);
 }
 
+/** Ratcheting may still fail to forgive it, which only the value's place in the object can tell. */
+function ratcheted(reason: string, ...location: string[]): Violation {
+  return { location, reason, effect: 'ratcheted' };
+}
+
 function describe({ keyword, params }: ErrorObject, schema: Schema): Violation {
-  if (keyword === 'required') return { reason: REQUIRED, field: params.missingProperty };
-  if (keyword === 'format') return { reason: fails(`format ${schema.format}`) };
-  return { reason: fails(keyword.replace('go:', '').replace('exclusiveM', 'm')) };
+  if (keyword === 'required') return ratcheted(REQUIRED, params.missingProperty);
+  if (keyword === 'format') return ratcheted(fails(`format ${schema.format}`));
+  return ratcheted(fails(keyword.replace('go:', '').replace('exclusiveM', 'm')));
 }
 
 /** Checks a value against the keywords of one node, leaving out child nodes and combinators. */
 export function checkKeywords(schema: Schema, value: Json): Violation[] {
   const type = typeOf(value);
-  const found: Violation[] = hasType(schema, type) ? [] : [{ reason: wrongType(type, schema), wrongType: true }];
-  if (typeof value === 'string' && !matchesPattern(schema, value)) found.push({ reason: fails('pattern') });
+  const found: Violation[] = [];
+  if (!hasType(schema, type)) {
+    const effect = applyAcceptsType(schema, type) ? 'ratcheted' : 'stuck';
+    found.push({ location: [], reason: wrongType(type, schema), effect, wrongType: true });
+  }
+  if (typeof value === 'string' && !matchesPattern(schema, value)) found.push(ratcheted(fails('pattern')));
+  if (!fitsEnforcedFormat(schema, value)) found.push(ratcheted(fails(`format ${schema.format}`)));
   const validate = validatorFor(schema);
   if (!validate || validate(value)) return found;
   const errors = (validate.errors ?? []).filter(({ keyword }) => keyword !== 'if');

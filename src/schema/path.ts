@@ -1,3 +1,6 @@
+import { isObject } from '../kube/json.ts';
+import type { Json } from '../kube/types.ts';
+
 /** Stands for a list index or a map key. */
 export const EACH = Symbol('each');
 
@@ -26,4 +29,27 @@ export function formatPath(path: Path): string | undefined {
     return index === 0 ? step : `.${step}`;
   });
   return parts.join('') || undefined;
+}
+
+/** Whether a value could be at one path and also at or below the other. */
+export function mayOverlap(a: Path, b: Path): boolean {
+  return a.slice(0, b.length).every((step, index) => step === b[index] || step === EACH || b[index] === EACH);
+}
+
+/** The values that an object holds at a path of its schema. */
+export function valuesAt(object: Json, path: Path): { location: Location; value: Json }[] {
+  let found = [{ location: [] as Location, value: object }];
+  for (const step of path) {
+    found = found.flatMap(({ location, value }) =>
+      childrenAt(value, step).map(([key, child]) => ({ location: [...location, key], value: child })),
+    );
+  }
+  return found;
+}
+
+function childrenAt(value: Json, step: Path[number]): [string | number, Json][] {
+  if (Array.isArray(value)) return step === EACH ? [...value.entries()] : [];
+  if (!isObject(value)) return [];
+  if (step === EACH) return Object.entries(value);
+  return Object.hasOwn(value, step) ? [[step, value[step] as Json]] : [];
 }

@@ -4,7 +4,7 @@ import { isMetadataField } from './object-meta.ts';
 import { checkDepth, type Location } from './path.ts';
 import { ANY, hasDefault, keptField, keptItems, OBJECT_META, RESOURCE_FIELDS, TYPE_META } from './structure.ts';
 
-export interface Loss {
+export interface DroppedValue {
   location: Location;
   value: Json;
 }
@@ -12,21 +12,21 @@ export interface Loss {
 interface Pruned {
   /** Shares every unchanged part with the input, and is the input itself if nothing was dropped. */
   object: JsonObject;
-  losses: Loss[];
+  losses: DroppedValue[];
 }
 
-interface Walk {
+interface PruneWalk {
   location: (string | number)[];
-  losses: Loss[];
+  losses: DroppedValue[];
 }
 
 /** Drops unknown fields and forbidden nulls, as the API server does whenever it decodes or converts an object. */
 export function prune(object: JsonObject, schema: Schema): Pruned {
-  const walk: Walk = { location: [], losses: [] };
+  const walk: PruneWalk = { location: [], losses: [] };
   return { object: pruneFields(object, schema, walk), losses: walk.losses };
 }
 
-function pruneValue(value: Json, schema: Schema, walk: Walk): Json {
+function pruneValue(value: Json, schema: Schema, walk: PruneWalk): Json {
   if (typeof value !== 'object' || schema === ANY) return value;
   checkDepth(walk.location.length);
   if (isObject(value)) return pruneFields(value, schema, walk);
@@ -44,7 +44,7 @@ function pruneValue(value: Json, schema: Schema, walk: Walk): Json {
   });
 }
 
-function pruneFields(object: JsonObject, schema: Schema, walk: Walk): JsonObject {
+function pruneFields(object: JsonObject, schema: Schema, walk: PruneWalk): JsonObject {
   const changes: [string, Json | undefined][] = [];
   const isRoot = walk.location.length === 0;
   for (const key of Object.keys(object)) {
@@ -65,6 +65,6 @@ function survives(value: Json, field: Schema): boolean {
   return value !== null || field.nullable === true || hasDefault(field);
 }
 
-function lose(value: Json, walk: Walk): undefined {
+function lose(value: Json, walk: PruneWalk): undefined {
   walk.losses.push({ location: [...walk.location], value });
 }

@@ -21,17 +21,17 @@ export interface ShapeDiff {
   defaulted: Path[];
 }
 
-interface Walk extends ShapeDiff {
+interface ShapeWalk extends ShapeDiff {
   path: Path[number][];
 }
 
 export function diffShapes(from: Schema, to: Schema): ShapeDiff {
-  const walk: Walk = { lost: [], defaulted: [], path: [] };
+  const walk: ShapeWalk = { lost: [], defaulted: [], path: [] };
   if (!isEquivalent(from, to, 0)) diffFields(from, to, walk);
   return walk;
 }
 
-function diffNode(from: Schema, to: Schema, walk: Walk): void {
+function diffNode(from: Schema, to: Schema, walk: ShapeWalk): void {
   if (to === ANY || (to === OBJECT_META ? from === to : isEquivalent(from, to, walk.path.length))) return;
   if (walk.path.length > MAX_DEPTH) {
     walk.lost.push([...walk.path]);
@@ -45,14 +45,14 @@ function diffNode(from: Schema, to: Schema, walk: Walk): void {
   if (types.includes('array') && !repeats) diffItems(keptItems(from), keptItems(to), walk);
 }
 
-function diffItems(from: Schema, to: Schema, walk: Walk): void {
+function diffItems(from: Schema, to: Schema, walk: ShapeWalk): void {
   walk.path.push(EACH);
   if (from.nullable && !to.nullable && hasDefault(to)) walk.lost.push([...walk.path]);
   diffNode(from, to, walk);
   walk.path.pop();
 }
 
-function diffFields(from: Schema, to: Schema, walk: Walk): void {
+function diffFields(from: Schema, to: Schema, walk: ShapeWalk): void {
   const isRoot = walk.path.length === 0;
   for (const key of namedFields(from, to)) {
     if (isRoot && RESOURCE_FIELDS.includes(key)) continue;
@@ -64,7 +64,7 @@ function diffFields(from: Schema, to: Schema, walk: Walk): void {
   diffField(EACH, keptOthers(from), to === OBJECT_META ? undefined : keptOthers(to), walk);
 }
 
-function diffField(step: Path[number], from: Schema | undefined, to: Schema | undefined, walk: Walk): void {
+function diffField(step: Path[number], from: Schema | undefined, to: Schema | undefined, walk: ShapeWalk): void {
   if (!from) return;
   walk.path.push(step);
   if (!to || (from.nullable && !to.nullable) || (to === TYPE_META && from.type !== 'string'))

@@ -121,3 +121,9 @@ export function listKeys(schema: Schema): string[] | undefined {
 export function hasDefault(schema: Schema | undefined): boolean {
   return (schema?.default ?? null) !== null;
 }
+
+/** Server-side apply checks types more loosely than validation: all numbers are alike, and a null is always fine. */
+export function applyAcceptsType(schema: Schema, type: string): boolean {
+  const loosely = (name: string): string => (name === 'integer' ? 'number' : name);
+  return !schema.type || type === 'null' || loosely(schema.type) === loosely(type);
+}

@@ -1,7 +1,7 @@
 import { memoize } from '../kube/json.ts';
 import type { Schema, ValidationRule } from '../kube/types.ts';
 import { isEquivalent } from './equivalent.ts';
-import { diffKeywords, sameListType, type Tightening } from './keyword-diff.ts';
+import { type Constraint, diffKeywords, sameListType } from './keyword-diff.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
 import { fails, quoteRule, wrongType } from './reasons.ts';
 import { namedFields } from './shape-diff.ts';
@@ -31,12 +31,6 @@ export interface Delta {
   reshaped: boolean;
 }
 
-/** A constraint of the node at `path` that an object may newly fail. */
-export interface Constraint extends Tightening {
-  path: Path;
-  rule?: ValidationRule;
-}
-
 export interface ValidationDiff {
   delta?: Delta;
   tightened: Constraint[];
@@ -48,12 +42,12 @@ export interface ValidationDiff {
   rekeyed: Path[];
 }
 
-interface Walk extends ValidationDiff {
+interface DiffWalk extends ValidationDiff {
   path: Path[number][];
 }
 
 export function diffValidation(before: Schema, after: Schema): ValidationDiff {
-  const walk: Walk = { tightened: [], retyped: [], undeclared: [], rekeyed: [], path: [] };
+  const walk: DiffWalk = { tightened: [], retyped: [], undeclared: [], rekeyed: [], path: [] };
   return { ...walk, delta: diffNode(before, after, walk) };
 }
 
@@ -64,14 +58,14 @@ export function hasRule(schema: Schema, rule: ValidationRule): boolean {
   return ruleKeys(schema).has(ruleKey(rule));
 }
 
-function diffNode(before: Schema, after: Schema, walk: Walk): Delta | undefined {
+function diffNode(before: Schema, after: Schema, walk: DiffWalk): Delta | undefined {
   if (isEquivalent(before, after, walk.path.length)) return undefined;
   if (walk.path.length > MAX_DEPTH) return diffTooDeep(walk);
-  const tightened = diffKeywords(before, after);
+  const path = [...walk.path];
+  const tightened = diffKeywords(before, after, path);
   const rules = rulesOf(after).filter((rule) => !hasRule(before, rule));
-  for (const found of [...tightened, ...rules.map((rule) => ({ reason: fails(quoteRule(rule)), rule }))]) {
-    walk.tightened.push({ ...found, path: [...walk.path] });
-  }
+  for (const constraint of tightened) walk.tightened.push(constraint);
+  for (const rule of rules) walk.tightened.push({ path, reason: fails(quoteRule(rule)), rule });
   const delta: Delta = { keywords: tightened.length > 0, rules, fields: new Map(), reshaped: false };
   if (after.items) diffItems(before, after, after.items, delta, walk);
   else if (after.type === 'object' || !after.type) diffFields(before, after, delta, walk);
@@ -83,7 +77,7 @@ function diffNode(before: Schema, after: Schema, walk: Walk): Delta | undefined 
   return delta.keywords || rules.length > 0 || delta.each || delta.fields.size > 0 ? delta : undefined;
 }
 
-function diffTooDeep(walk: Walk): Delta {
+function diffTooDeep(walk: DiffWalk): Delta {
   walk.tightened.push({ path: [...walk.path], reason: 'is nested too deeply to judge', ratcheted: 'never' });
   return { keywords: true, rules: [], fields: new Map(), everything: true, reshaped: false };
 }
@@ -93,7 +87,7 @@ function sameCelType(a: Schema, b: Schema): boolean {
   return a.type === b.type && sameFormat && sameListType(a, b) && !mapValues(a) === !mapValues(b);
 }
 
-function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, walk: Walk): void {
+function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, walk: DiffWalk): void {
   if (before.type && before.type !== 'array') return;
   const old = keptItems(before);
   delta.each = diffChild(EACH, old, items, delta, walk);
@@ -104,7 +98,7 @@ function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, w
     (items.type || items['x-kubernetes-int-or-string'])
   ) {
     // A null field is dropped, but a null item stays and fails.
-    walk.tightened.push({ path: [...walk.path, EACH], reason: wrongType('null', items), ratcheted: 'never' });
+    walk.tightened.push({ path: [...walk.path, EACH], reason: wrongType('null', items) });
     delta.each = { rules: [], fields: new Map(), reshaped: false, ...delta.each, keywords: true };
   }
   if (listKeys(after) && !sameListType(before, after)) {
@@ -113,7 +107,7 @@ function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, w
   }
 }
 
-function diffFields(before: Schema, after: Schema, delta: Delta, walk: Walk): void {
+function diffFields(before: Schema, after: Schema, delta: Delta, walk: DiffWalk): void {
   if (before.type && before.type !== 'object') return;
   const isRoot = walk.path.length === 0;
   for (const key of namedFields(before, after)) {
@@ -136,12 +130,18 @@ function governing(parent: Schema, key: string, isRoot: boolean): Schema | undef
   return keepingAll(declaredField(parent, key) ?? { ...ANY, type: key === 'metadata' ? 'object' : 'string' });
 }
 
-function undeclare(step: Path[number], delta: Delta, walk: Walk): void {
+function undeclare(step: Path[number], delta: Delta, walk: DiffWalk): void {
   walk.undeclared.push([...walk.path, step]);
   delta.reshaped = true;
 }
 
-function diffChild(step: Path[number], before: Schema, after: Schema, parent: Delta, walk: Walk): Delta | undefined {
+function diffChild(
+  step: Path[number],
+  before: Schema,
+  after: Schema,
+  parent: Delta,
+  walk: DiffWalk,
+): Delta | undefined {
   walk.path.push(step);
   const delta = diffNode(before, after, walk);
   walk.path.pop();

@@ -1,45 +1,85 @@
 import type { Change } from '../kube/types.ts';
+import { RULE } from '../rules/all.ts';
 import { type ApprovalState, approvalRefusal, approvalState, approvalToken } from './approval.ts';
-import { type Policy, type Subjects, settingsFor, type User } from './policy/policy.ts';
+import { type Policy, type Settings, type Subjects, settingsFor, type User } from './policy/policy.ts';
 import type { Report } from './report.ts';
 import { type Ruling, rulingsOn } from './rulings.ts';
+
+/** The attempt to save the objects before a loss. It has either an `id` or a `failure`. */
+export interface SnapshotAttempt {
+  id?: string;
+  failure?: string;
+  /** The snapshot is still being taken, so the same request may find it done. */
+  retry?: boolean;
+}
 
 export interface Circumstances {
   policy: Policy;
   user: User;
   /** Milliseconds since the epoch. */
   now: number;
+  /** The change is made if it is admitted. A dry run, a check and the Helm preflight only ask. */
+  real?: boolean;
+  snapshot?: SnapshotAttempt;
 }
 
+/** It is final: whatever bears on it goes into `decide`, and nothing changes it afterwards. */
 export interface Decision {
-  change: Change;
-  report: Report;
+  readonly change: Change;
+  readonly report: Report;
   /** `approved` is a denial that an approval lifted. */
-  verdict: 'allow' | 'warn' | 'approved' | 'deny';
-  rulings: Ruling[];
+  readonly verdict: 'allow' | 'warn' | 'approved' | 'deny';
+  readonly rulings: Ruling[];
   /** Warn mode turned a denial into a warning. */
-  softened?: boolean;
+  readonly softened?: boolean;
   /** On a denial that an approval would lift. */
-  approval?: { token: string; state: ApprovalState; approvers: Subjects };
+  readonly approval?: { token: string; state: ApprovalState; approvers: Subjects };
+  /** The change is real and is admitted. */
+  readonly takesEffect?: boolean;
+  readonly snapshot?: SnapshotAttempt;
 }
 
-export function decide(change: Change, report: Report, { policy, user, now }: Circumstances): Decision {
+type Verdict = Pick<Decision, 'verdict' | 'rulings' | 'softened' | 'approval'>;
+
+export function decide(change: Change, report: Report, circumstances: Circumstances): Decision {
+  const { policy, user, now, real, snapshot } = circumstances;
   const settings = settingsFor(policy, change.before.metadata.name, user);
-  const rulings = rulingsOn(change, report, settings);
+  const rulings = rulingsOn(report, settings, { change, now, servedVersions: settings.servedVersions });
   const refusal = approvalRefusal(change, policy, user, now);
   if (refusal) rulings.unshift({ rule: 'approval-refused', reason: refusal, samples: [], action: 'deny' });
-  const decision = { change, report, rulings };
 
-  if (rulings[0]?.action !== 'deny') return { ...decision, verdict: rulings.length > 0 ? 'warn' : 'allow' };
-  if (settings.mode === 'warn') {
-    const warnings = rulings.map((ruling): Ruling => ({ ...ruling, action: 'warn' }));
-    return { ...decision, verdict: 'warn', rulings: warnings, softened: true };
+  const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), settings, snapshot);
+  return { change, report, ...verdict, takesEffect: real && verdict.verdict !== 'deny', snapshot };
+}
+
+/** Whether the change loses data, or may, under a rule that is not ignored. */
+export function losesData({ rulings, report }: Decision): boolean {
+  const isUnsettled = rulings.some(({ rule }) => rule === 'check-incomplete');
+  const open = isUnsettled ? (report.gap?.open ?? []) : [];
+  return [...rulings.filter(({ count }) => count !== 0), ...open].some(({ rule }) => RULE[rule].losesData);
+}
+
+function verdictOn(change: Change, rulings: Ruling[], { mode }: Settings, { policy, now }: Circumstances): Verdict {
+  const denials = rulings.filter(({ action }) => action === 'deny');
+  if (denials.length === 0) return { verdict: rulings.length > 0 ? 'warn' : 'allow', rulings };
+  if (mode === 'warn') {
+    const soften = (ruling: Ruling): Ruling => ({ ...ruling, action: 'warn', wouldDeny: ruling.action === 'deny' });
+    return { verdict: 'warn', rulings: rulings.map(soften), softened: true };
   }
-  if (refusal) return { ...decision, verdict: 'deny' };
+  if (denials.some(({ rule }) => RULE[rule].fixed)) return { verdict: 'deny', rulings };
   const state = approvalState(change, policy, now);
-  if (state === 'valid') return { ...decision, verdict: 'approved' };
+  if (state === 'valid') return { verdict: 'approved', rulings };
   // A CRD from a file has no UID to tie an approval to.
-  if (!change.before.metadata.uid) return { ...decision, verdict: 'deny' };
+  if (!change.before.metadata.uid) return { verdict: 'deny', rulings };
   const approvers = { users: policy.approvals?.users, groups: policy.approvals?.groups };
-  return { ...decision, verdict: 'deny', approval: { token: approvalToken(change, policy, now), state, approvers } };
+  return { verdict: 'deny', rulings, approval: { token: approvalToken(change, policy, now), state, approvers } };
+}
+
+/** A required snapshot that is missing denies the change, whatever would have let it through. */
+function givenSnapshot(verdict: Verdict, { snapshots }: Settings, snapshot?: SnapshotAttempt): Verdict {
+  if (snapshot?.failure === undefined) return verdict;
+  const failed: Ruling = { rule: 'snapshot-failed', reason: snapshot.failure, samples: [], action: 'warn' };
+  if (snapshots !== 'required') return { ...verdict, rulings: [...verdict.rulings, failed] };
+  const lifted = verdict.rulings.map((ruling): Ruling => ({ ...ruling, action: 'warn' }));
+  return { verdict: 'deny', rulings: [{ ...failed, action: 'deny' }, ...lifted] };
 }

@@ -1,53 +1,55 @@
+import { type Check, type ServiceCheck, stakesOf } from '../impact/check.ts';
 import { objectName } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
-import type { RuleId, ServiceConcern } from '../rules/rule.ts';
+import type { RuleId } from '../rules/all.ts';
 import { messageOf } from '../util/errors.ts';
-import { type Raised, raiseConcerns } from './concerns.ts';
+import { checksFor } from './checks.ts';
 import { type Finding, gapOver, mergeReports, NOTHING_FOUND, type Report, SAMPLES } from './report.ts';
-import { planScans, type Scan } from './scan.ts';
+import { type ObjectCheck, planScans, readsObjects, type Scan } from './scan.ts';
 import type { ObjectSource } from './source.ts';
 
 export interface EvaluateOptions {
-  /** Rules not to run. */
+  /** Rules for whose sake no object is read. */
   ignored?: readonly RuleId[];
   /** Consult no objects: every risk is a finding. */
   strict?: boolean;
   signal?: AbortSignal;
   onProgress?(checked: number, total?: number): void;
-  /** Runs the scans somewhere else. The webhook keeps them off the thread that answers reviews. */
+  /** Runs the scans somewhere else. The server keeps them off the thread that answers reviews. */
   runScans?(change: Change, ignored: readonly RuleId[]): Promise<Report>;
 }
 
 /** What the change would do to the objects in `source`. Whatever cannot be read becomes the report's gap. */
 export async function evaluate(change: Change, source: ObjectSource, options: EvaluateOptions = {}): Promise<Report> {
-  const raised = raiseConcerns(change, options.ignored);
-  const services = raised.filter((concern) => concern.needs === 'service');
-  const onObjects = raised.filter((concern) => concern.needs !== 'service');
-  if (options.strict) return { ...NOTHING_FOUND, findings: onObjects.flatMap((concern) => findingsOf(concern)) };
+  const checks = checksFor(change, options.ignored);
+  if (options.strict) return reportOfRisks(checks.filter(({ needs }) => needs !== 'service'));
+  const onObjects = checks.filter(readsObjects);
+  const services = checks.filter((check) => check.needs === 'service');
   return mergeReports(
     await Promise.all([
+      reportOfRisks(checks.filter(({ needs }) => needs === 'nothing')),
       settle(onObjects, () => checkObjects(change, onObjects, source, options)),
-      ...services.map((concern) => settle([concern], () => checkService(concern, source, options.signal))),
+      ...services.map((check) => settle([check], () => checkService(check, source, options.signal))),
     ]),
   );
 }
 
-async function settle(concerns: Raised[], check: () => Promise<Report>): Promise<Report> {
+async function settle(checks: Check<RuleId>[], run: () => Promise<Report>): Promise<Report> {
   try {
-    return concerns.length > 0 ? await check() : NOTHING_FOUND;
+    return checks.length > 0 ? await run() : NOTHING_FOUND;
   } catch (error) {
-    return { ...NOTHING_FOUND, gap: gapOver(concerns, messageOf(error)) };
+    return { ...NOTHING_FOUND, gap: gapOver(checks.flatMap(stakesOf), messageOf(error)) };
   }
 }
 
 async function checkObjects(
   change: Change,
-  concerns: Raised[],
+  checks: ObjectCheck[],
   source: ObjectSource,
   options: EvaluateOptions,
 ): Promise<Report> {
-  const scans = planScans(concerns);
-  if (scans.length === 0) return count(change.before, concerns, source, options.signal);
+  const scans = planScans(checks);
+  if (scans.length === 0) return count(change.before, checks, source, options.signal);
   if (options.runScans) {
     const unscanned = (error: unknown): Report => mergeReports(scans.map((scan) => scan.report(messageOf(error))));
     return options.runScans(change, options.ignored ?? []).catch(unscanned);
@@ -57,11 +59,11 @@ async function checkObjects(
   return mergeReports(reports);
 }
 
-async function count(crd: Crd, concerns: Raised[], source: ObjectSource, signal?: AbortSignal): Promise<Report> {
-  const { total, sample } = await source.count(crd, signal);
+async function count(crd: Crd, checks: ObjectCheck[], source: ObjectSource, signal?: AbortSignal): Promise<Report> {
+  const { total, sample, resourceVersion } = await source.count(crd, signal);
   const samples = sample.slice(0, SAMPLES).map(({ metadata }) => objectName(metadata));
-  const findings = total === 0 ? [] : concerns.flatMap((concern) => findingsOf(concern, { count: total, samples }));
-  return { findings, checked: total ?? 0, total };
+  const { findings } = total === 0 ? NOTHING_FOUND : reportOfRisks(checks, { count: total, samples });
+  return { findings, checked: total ?? 0, total, countedAt: resourceVersion };
 }
 
 async function runScan(crd: Crd, scan: Scan, source: ObjectSource, options: EvaluateOptions): Promise<Report> {
@@ -77,15 +79,11 @@ async function runScan(crd: Crd, scan: Scan, source: ObjectSource, options: Eval
   }
 }
 
-async function checkService(
-  concern: Raised<ServiceConcern>,
-  source: ObjectSource,
-  signal?: AbortSignal,
-): Promise<Report> {
-  const exists = await source.hasService(concern.service, signal);
-  return { ...NOTHING_FOUND, findings: exists ? [] : findingsOf(concern) };
+async function checkService(check: ServiceCheck<RuleId>, source: ObjectSource, signal?: AbortSignal): Promise<Report> {
+  return (await source.hasService(check.service, signal)) ? NOTHING_FOUND : reportOfRisks([check]);
 }
 
-function findingsOf({ rule, unproven, risks }: Raised, hit: Partial<Finding> = {}): Finding[] {
-  return risks.map((risk) => ({ rule, ...risk, samples: [], ...hit, ...(unproven && { unproven }) }));
+/** Takes every risk of the checks as a finding. */
+function reportOfRisks(checks: Check<RuleId>[], objects: Pick<Finding, 'count' | 'samples'> = { samples: [] }): Report {
+  return { ...NOTHING_FOUND, findings: checks.flatMap(({ risks }) => risks.map((risk) => ({ ...risk, ...objects }))) };
 }

@@ -2,16 +2,22 @@ import type { Change } from '../kube/types.ts';
 import { type Circumstances, type Decision, decide } from './decide.ts';
 import { type EvaluateOptions, evaluate } from './evaluate.ts';
 import { rulesSetTo, settingsFor } from './policy/policy.ts';
+import type { Finding } from './report.ts';
 import type { ObjectSource } from './source.ts';
 
-/** The verdict on a change, as both the webhook and the command line give it. */
+export interface JudgeOptions extends Omit<EvaluateOptions, 'ignored'> {
+  /** What the caller has found out by itself. */
+  findings?: Finding[];
+}
+
+/** The decision on a change, as both the server and the command line make it. */
 export async function judge(
   change: Change,
   source: ObjectSource,
   circumstances: Circumstances,
-  options: Omit<EvaluateOptions, 'ignored'> = {},
+  { findings = [], ...options }: JudgeOptions = {},
 ): Promise<Decision> {
   const settings = settingsFor(circumstances.policy, change.before.metadata.name, circumstances.user);
-  const ignored = rulesSetTo('ignore', settings);
-  return decide(change, await evaluate(change, source, { ...options, ignored }), circumstances);
+  const report = await evaluate(change, source, { ...options, ignored: rulesSetTo('ignore', settings) });
+  return decide(change, { ...report, findings: [...findings, ...report.findings] }, circumstances);
 }

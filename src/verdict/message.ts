@@ -1,10 +1,13 @@
 import { clip, withoutRecreateTrigger } from '../kube/text.ts';
-import { type Advice, advice, approvalAdvice, type Context } from './advice.ts';
+import { RULE } from '../rules/all.ts';
+import type { Advice } from '../rules/rule.ts';
+import { safeAdvice, undoAdvice, waysForward } from './advice.ts';
+import { approvalAdvice, type Context } from './approval-advice.ts';
 import type { Decision } from './decide.ts';
 import type { Ruling } from './rulings.ts';
 import { sentence } from './sentences.ts';
 
-/** The webhook's limit. The command line prints every finding. */
+/** The server's limit. The command line prints every finding. */
 const MAX_FINDINGS = 20;
 /** Past 4,096 characters in all, the API server cuts every warning to 256. */
 const WARNINGS_LENGTH = 4000;
@@ -21,20 +24,21 @@ export function decisionLines(decision: Decision, context: Context = {}, limit =
   if (decision.verdict !== 'deny') return lines;
   const beside = ({ text, command }: Advice): string => (command ? `${text}:  ${command}` : text);
   const below = ({ text, command }: Advice): string[] => (command ? [`${text}:`, `  ${command}`] : [text]);
-  return [...lines, ...advice(decision).map(beside), ...approvalAdvice(decision, context).flatMap(below)];
+  return [...lines, ...safeAdvice(decision).map(beside), ...approvalAdvice(decision, context).flatMap(below)];
 }
 
 export function denialMessage(decision: Decision, context: Context = {}): string {
   return withoutRecreateTrigger(decisionLines(decision, context, MAX_FINDINGS).join('\n'));
 }
 
-/** The same as single lines, because Helm shows a denial's warnings and hides its message. */
+/** A decision as single lines, since the API server drops a warning that has a line break. */
 export function warningLines(decision: Decision, context: Context = {}): string[] {
   const rulings = eachRuleFirst(decision.rulings).slice(0, MAX_FINDINGS);
   const lines = rulings.map((ruling) => rulingLine(ruling, decision, WARNING_LENGTH));
-  const ways = decision.verdict === 'deny' ? [...advice(decision), ...approvalAdvice(decision, context)] : [];
+  const ways = [...waysForward(decision, context), ...undoAdvice(decision)];
+  const lead = (decision.takesEffect && rulings.find(({ rule }) => RULE[rule].losesData)) || rulings[0];
   // The rule goes first here, so that the command can be copied to the end of the line.
-  const wayLines = ways.map(({ text, command }) => `[${rulings[0]?.rule}] ${text}${command ? `: ${command}` : ''}`);
+  const wayLines = ways.map(({ text, command }) => `[${lead?.rule}] ${text}${command ? `: ${command}` : ''}`);
   const rules = new Set(rulings.map(({ rule }) => rule)).size;
   const kept = new Set(fitWarnings([...lines.slice(0, rules), ...wayLines, ...lines.slice(rules)]));
   return [...lines, ...wayLines].filter((line) => kept.has(line)).map(withoutRecreateTrigger);

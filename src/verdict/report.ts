@@ -1,14 +1,12 @@
-import type { Harm, RuleId } from '../rules/rule.ts';
+import type { Hit, Stake } from '../impact/check.ts';
+import type { RuleId } from '../rules/all.ts';
 
-export interface Finding extends Harm {
-  rule: RuleId;
+/** Equal hits, counted. */
+export interface Finding extends Hit<RuleId> {
   /** How many objects it hits. Absent where objects were not consulted, or exist but could not be counted. */
   count?: number;
   /** The first few of them, as `namespace/name`. */
   samples: string[];
-  writers?: string[];
-  /** The harm cannot be proven, so it is at most a warning. */
-  unproven?: boolean;
 }
 
 export interface Gap {
@@ -16,8 +14,10 @@ export interface Gap {
   cause: string;
   /** The scan goes on in the background, so a retry gets further. */
   running: boolean;
-  /** The concerns that were not settled. */
-  open: { rule: RuleId; unproven?: boolean }[];
+  /** The same request may pass later. */
+  retry: boolean;
+  /** The rules that were not settled. */
+  open: Stake<RuleId>[];
 }
 
 export interface Report {
@@ -25,8 +25,10 @@ export interface Report {
   /** Objects checked, out of `total` where that is known. */
   checked: number;
   total?: number;
-  /** Present unless every concern was settled. The counts in `findings` are then lower bounds. */
+  /** Present unless every check was settled. The counts in `findings` are then lower bounds. */
   gap?: Gap;
+  /** The collection's resourceVersion, where a count settled everything. */
+  countedAt?: string;
 }
 
 /** How many objects a finding names. */
@@ -36,8 +38,8 @@ export const STILL_CHECKING = 'still checking, try again';
 
 export const NOTHING_FOUND: Report = { findings: [], checked: 0 };
 
-export function gapOver(concerns: Gap['open'], cause: string): Gap {
-  return { cause, running: cause === STILL_CHECKING, open: concerns.map(({ rule, unproven }) => ({ rule, unproven })) };
+export function gapOver(open: Gap['open'], cause: string): Gap {
+  return { cause, running: cause === STILL_CHECKING, retry: cause.includes('try again'), open };
 }
 
 /** One report from the parts of one check. The progress is that of the part that is furthest behind. */
@@ -48,6 +50,7 @@ export function mergeReports(reports: Report[]): Report {
     findings: reports.flatMap(({ findings }) => findings),
     checked: counted.length > 0 ? Math.min(...counted.map(({ checked }) => checked)) : 0,
     total: counted.find(({ total }) => total !== undefined)?.total,
+    countedAt: reports.find(({ countedAt }) => countedAt)?.countedAt,
     gap: gaps[0] && { ...(gaps.find(({ running }) => !running) ?? gaps[0]), open: gaps.flatMap(({ open }) => open) },
   };
 }

@@ -1,21 +1,22 @@
-import { servedVersions } from '../kube/crd.ts';
-import type { Change } from '../kube/types.ts';
-import type { Action, RuleId } from '../rules/rule.ts';
+import { RULE, RULES } from '../rules/all.ts';
+import type { Action, Occasion } from '../rules/rule.ts';
 import type { Settings } from './policy/policy.ts';
 import type { Finding, Gap, Report } from './report.ts';
 
 /** A finding, with what the policy makes of it. */
-export interface Ruling extends Omit<Finding, 'rule'> {
-  /** No policy key or approval lifts the last two: one guards approvals, and the API server itself refuses the other. */
-  rule: RuleId | 'approval-refused' | 'stored-version-removed';
+export interface Ruling extends Finding {
   action: 'deny' | 'warn';
+  /** Only warn mode keeps it from denying. */
+  wouldDeny?: boolean;
 }
 
 const SEVERITY: Action[] = ['ignore', 'warn', 'deny'];
 
 /** Applies the rules' actions, but not yet the mode or an approval. Denials come first. */
-export function rulingsOn(change: Change, report: Report, settings: Settings): Ruling[] {
-  const rated = report.findings.map((finding) => ({ ...finding, action: actionOn(finding, change, settings) }));
+export function rulingsOn(report: Report, settings: Settings, occasion: Occasion): Ruling[] {
+  const rated = report.findings
+    .toSorted((a, b) => placeOf(a) - placeOf(b))
+    .map((finding) => ({ ...finding, action: actionOn(finding, settings, occasion) }));
   if (report.gap) {
     const action = actionOnGap(report.gap, settings);
     rated.push({ rule: 'check-incomplete', reason: report.gap.cause, samples: [], action });
@@ -23,21 +24,22 @@ export function rulingsOn(change: Change, report: Report, settings: Settings): R
   const rulings: Ruling[] = (['deny', 'warn'] as const).flatMap((action) =>
     rated.filter((ruling) => ruling.action === action).map((ruling) => ({ ...ruling, action })),
   );
-  const isFirstDelete = change.type === 'delete' && !change.before.metadata.deletionTimestamp;
+  const { type, before } = occasion.change;
+  const isFirstDelete = type === 'delete' && !before.metadata.deletionTimestamp;
   if (settings.protectEmpty && isFirstDelete && rulings[0]?.action !== 'deny') {
     rulings.unshift({ rule: 'objects-deleted', count: 0, samples: [], action: 'deny' });
   }
   return settings.showObjectNames ? rulings : rulings.map(({ writers, ...ruling }) => ({ ...ruling, samples: [] }));
 }
 
-function actionOn(finding: Finding, change: Change, settings: Settings): Action {
-  const isUnusedVersion =
-    finding.rule === 'served-version-dropped' &&
-    settings.servedVersions === 'in-use' &&
-    finding.count === 0 &&
-    change.type === 'update' &&
-    servedVersions(change.after).length > 0;
-  return milder(settings.rules[finding.rule], finding.unproven || isUnusedVersion ? 'warn' : 'deny');
+/** What the API server or the policy would refuse in any case comes before what could be approved. */
+function placeOf({ rule }: Finding): number {
+  return RULE[rule].fixed ? -1 : RULES.indexOf(RULE[rule]);
+}
+
+function actionOn(finding: Finding, settings: Settings, occasion: Occasion): Action {
+  const isExcused = finding.unproven || RULE[finding.rule].excuses?.(finding, occasion);
+  return milder(settings.rules[finding.rule], isExcused ? 'warn' : 'deny');
 }
 
 /** Not knowing is as bad as the worst thing that could have been found, and no worse. */

@@ -1,29 +1,42 @@
+import {
+  type Check,
+  type ContentCheck,
+  type CountCheck,
+  type Hit,
+  type Inspect,
+  type MetadataCheck,
+  type Stake,
+  stakesOf,
+} from '../impact/check.ts';
 import { objectName } from '../kube/crd.ts';
 import type { KubeObject } from '../kube/types.ts';
-import type { ContentConcern, CountConcern, MetadataConcern, ObjectTest } from '../rules/rule.ts';
-import type { Raised } from './concerns.ts';
+import type { RuleId } from '../rules/all.ts';
 import { gapOver, type Report } from './report.ts';
 import type { Page, Reading } from './source.ts';
-import { type RuleHit, Tally } from './tally.ts';
+import { Tally } from './tally.ts';
 
-type ObjectConcern = Raised<CountConcern | MetadataConcern | ContentConcern>;
+export type ObjectCheck = CountCheck<RuleId> | MetadataCheck<RuleId> | ContentCheck<RuleId>;
 
-/** One pass over a CRD's objects, shared by the concerns that can use the same reading. */
+/** One pass over a CRD's objects, shared by the checks that can use the same listing. */
 export class Scan {
   readonly reading: Reading;
-  readonly concerns: ObjectConcern[];
   readonly tally = new Tally();
   checked = 0;
   total?: number;
-  #tests?: Promise<ObjectTest[]>;
+  readonly #checks: ObjectCheck[];
+  #inspectors?: Promise<Inspect<RuleId>[]>;
 
-  constructor(version: string | undefined, concerns: ObjectConcern[]) {
-    this.reading = { version, metadataOnly: concerns.every(({ needs }) => needs !== 'content') };
-    this.concerns = concerns;
-    for (const concern of concerns) {
-      if (concern.needs !== 'metadata' || !concern.certain) continue;
-      for (const risk of concern.risks) this.tally.expect({ ...risk, rule: concern.rule });
+  constructor(version: string | undefined, checks: ObjectCheck[]) {
+    this.reading = { version, metadataOnly: checks.every(({ needs }) => needs !== 'content') };
+    this.#checks = checks;
+    for (const check of checks) {
+      if (check.needs === 'metadata' && check.certain) for (const risk of check.risks) this.tally.expect(risk);
     }
+  }
+
+  /** The rules that stay open if the scan does not finish. */
+  get concerns(): Stake<RuleId>[] {
+    return this.#checks.flatMap(stakesOf);
   }
 
   /** Counts a page in, before its objects are added. */
@@ -36,12 +49,9 @@ export class Scan {
     this.checked++;
   }
 
-  async hitsOn(object: KubeObject): Promise<RuleHit[]> {
-    this.#tests ??= Promise.all(this.concerns.map(testOf));
-    const tests = await this.#tests;
-    return this.concerns.flatMap(({ rule, unproven }, index) =>
-      (tests[index]?.(object) ?? []).map((hit) => ({ ...hit, rule, ...(unproven && { unproven }) })),
-    );
+  async hitsOn(object: KubeObject): Promise<Hit<RuleId>[]> {
+    this.#inspectors ??= Promise.all(this.#checks.map(inspectorOf));
+    return (await this.#inspectors).flatMap((inspect) => inspect(object));
   }
 
   /** What is known so far. `unfinished` says why that is not everything. */
@@ -51,24 +61,24 @@ export class Scan {
   }
 }
 
-/** One scan for each version that has to be read, and none if a count settles everything. */
-export function planScans(raised: Raised[]): Scan[] {
-  const concerns = raised.filter((concern) => concern.needs !== 'service');
-  if (concerns.every(({ needs }) => needs === 'count')) return [];
-  const readAt = (concern: ObjectConcern): string | undefined =>
-    concern.needs === 'content' ? concern.readAt : undefined;
-  const [first, ...others] = new Set(concerns.flatMap((concern) => readAt(concern) ?? []));
-  return [first, ...others].map(
-    (version) =>
-      new Scan(
-        version,
-        concerns.filter((concern) => (readAt(concern) ?? first) === version),
-      ),
-  );
+export function readsObjects(check: Check<RuleId>): check is ObjectCheck {
+  return check.needs !== 'service' && check.needs !== 'nothing';
 }
 
-async function testOf(concern: ObjectConcern): Promise<ObjectTest> {
-  if (concern.needs === 'content') return concern.prepare();
-  if (concern.needs === 'metadata') return ({ metadata }) => concern.test(metadata);
-  return () => concern.risks;
+/** One scan for each version that has to be read, and none if a count settles everything. */
+export function planScans(all: Check<RuleId>[]): Scan[] {
+  const checks = all.filter(readsObjects);
+  if (checks.every(({ needs }) => needs === 'count')) return [];
+  const readAt = (check: ObjectCheck): string | undefined => (check.needs === 'content' ? check.readAt : undefined);
+  const [first, ...others] = new Set(checks.flatMap((check) => readAt(check) ?? []));
+  return [first, ...others].map((version) => {
+    const atVersion = checks.filter((check) => (readAt(check) ?? first) === version);
+    return new Scan(version, atVersion);
+  });
+}
+
+async function inspectorOf(check: ObjectCheck): Promise<Inspect<RuleId>> {
+  if (check.needs === 'content') return check.prepare();
+  if (check.needs === 'metadata') return ({ metadata }) => check.inspect(metadata);
+  return () => check.risks;
 }

@@ -1,4 +1,5 @@
-import type { Hit, RuleId } from '../rules/rule.ts';
+import type { Hit, Risk } from '../impact/check.ts';
+import type { RuleId } from '../rules/all.ts';
 import { type Finding, SAMPLES } from './report.ts';
 
 /** These bound a scan's memory, however many objects and free-form fields it meets. */
@@ -6,13 +7,8 @@ const MAX_FINDINGS = 100;
 const MAX_NAMES = 1000;
 const MAX_WRITERS = 10;
 
-export interface RuleHit extends Hit {
-  rule: RuleId;
-  unproven?: boolean;
-}
-
 interface Entry {
-  harm: Omit<RuleHit, 'writers'>;
+  harm: Risk<RuleId>;
   /** Reported even if it hits no object. */
   certain: boolean;
   names: Set<string>;
@@ -25,11 +21,12 @@ interface Entry {
 export class Tally {
   readonly #entries = new Map<string, Entry>();
 
-  expect(harm: RuleHit): void {
-    this.#entry(harm).certain = true;
+  /** Makes it a finding even if no object is hit. */
+  expect(hit: Hit<RuleId>): void {
+    for (const entry of this.#note([hit])) entry.certain = true;
   }
 
-  add(name: string, hits: RuleHit[]): void {
+  add(name: string, hits: Hit<RuleId>[]): void {
     for (const entry of this.#note(hits)) {
       if (entry.names.size < MAX_NAMES) entry.names.add(name);
       else entry.unnamed++;
@@ -37,7 +34,7 @@ export class Tally {
   }
 
   /** After a write. An object among the unnamed stays counted there, since it cannot be told from the others. */
-  replace(name: string, hits: RuleHit[]): void {
+  replace(name: string, hits: Hit<RuleId>[]): void {
     for (const entry of this.#entries.values()) entry.names.delete(name);
     for (const entry of this.#note(hits)) {
       if (entry.names.size < MAX_NAMES) entry.names.add(name);
@@ -53,15 +50,15 @@ export class Tally {
   findings(): Finding[] {
     return [...this.#entries.values()]
       .filter(({ certain, names, unnamed }) => certain || names.size + unnamed > 0)
-      .map(({ harm, names, unnamed, writers }) => ({
+      .map(({ harm, certain, names, unnamed, writers }) => ({
         ...harm,
         count: names.size + unnamed,
         samples: [...names].slice(0, SAMPLES),
-        ...(writers.size > 0 && names.size > 0 && { writers: [...writers].sort() }),
+        ...(writers.size > 0 && (certain || names.size > 0) && { writers: [...writers].sort() }),
       }));
   }
 
-  #note(hits: RuleHit[]): Set<Entry> {
+  #note(hits: Hit<RuleId>[]): Set<Entry> {
     const entries = new Set<Entry>();
     for (const { writers = [], ...harm } of hits) {
       const entry = this.#entry(harm);
@@ -81,6 +78,6 @@ export class Tally {
   }
 }
 
-function keyOf({ rule, unproven, version, path, reason }: RuleHit): string {
+function keyOf({ rule, unproven, version, path, reason }: Hit<RuleId>): string {
   return [rule, Boolean(unproven), version, path, reason].join('\0');
 }

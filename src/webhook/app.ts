@@ -89,7 +89,9 @@ async function answer<T>(route: Route<T>, call: Omit<Call<T>, 'signal'>, log: Lo
     const message = withoutRecreateTrigger(
       `crd-keeper had an internal error: ${clip(oneLine(messageOf(error)), 300)} [check-incomplete]`,
     );
-    return { ...(route.failsOpen ? ADMIT : deny(message)), warnings: [message] };
+    return route.failsOpen
+      ? { ...ADMIT, warnings: [message] }
+      : deny(message, [{ reason: 'check-incomplete', message }]);
   } finally {
     clearTimeout(timer);
   }

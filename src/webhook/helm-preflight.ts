@@ -8,11 +8,13 @@ import { removedStoredVersions } from '../kube/change.ts';
 import type { Manifest } from '../kube/documents/manifest.ts';
 import { predict } from '../kube/documents/predict.ts';
 import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
+import type { Update } from '../kube/types.ts';
+import { staleCrd } from '../rules/stale-crd.ts';
 import { messageOf } from '../util/errors.ts';
+import { denialCauses } from '../verdict/causes.ts';
 import type { Decision } from '../verdict/decide.ts';
 import { denialMessage, fitWarnings } from '../verdict/message.ts';
-import { type Policy, type Settings, settingsFor } from '../verdict/policy/policy.ts';
-import type { Ruling } from '../verdict/rulings.ts';
+import type { Finding } from '../verdict/report.ts';
 import type { Route } from './app.ts';
 import { auditAnnotations, type Trail } from './audit-trail.ts';
 import type { Call } from './call.ts';
@@ -30,20 +32,19 @@ export interface PreflightDependencies {
   readRelease(secret: Secret, deadline: number): Promise<ReleaseCrds>;
   review: Reviewer;
   trail: Trail;
-  policy(): Policy;
 }
 
 /**
  * Helm stores a pending release before it changes anything, so refusing that Secret is a clean veto.
  * What cannot be checked here is admitted with a warning: each CRD is still judged when Helm writes it.
  */
-export function helmPreflightRoute({ api, readRelease, review, trail, policy }: PreflightDependencies): Route<Secret> {
+export function helmPreflightRoute({ api, readRelease, review, trail }: PreflightDependencies): Route<Secret> {
   async function judgeUpdate(manifest: Manifest, call: Call<Secret>): Promise<Decision[]> {
     const before = await findCrd(api, manifest.crd.metadata.name, call.signal);
     if (!before) return [];
     const isHurried = call.deadline - Date.now() < FAIR_MS;
-    const judged = await review({ type: 'update', before, after: predict(manifest, before).after }, call);
-    const decision = withRefusal(judged, settingsFor(policy(), before.metadata.name, call.request.userInfo));
+    const update: Update = { type: 'update', before, after: predict(manifest, before).after };
+    const decision = await review(update, call, { real: false, findings: refusalsOf(update) });
     if (decision.verdict !== 'deny') return [decision];
     if (isHurried && decision.rulings.every(({ rule, action }) => rule === 'check-incomplete' || action === 'warn')) {
       throw new Error('there was no time for every CRD');
@@ -56,9 +57,7 @@ export function helmPreflightRoute({ api, readRelease, review, trail, policy }: 
   async function warnIfStale({ crd }: Manifest, { signal }: Call<Secret>): Promise<string[]> {
     const { name } = crd.metadata;
     const behind = staleness(crd, await findCrd(api, name, signal));
-    if (!behind) return [];
-    const fix = 'Helm does not upgrade crds/: run "crd-keeper apply --chart" with this chart and version';
-    return [`${clip(oneLine(`compared with the chart's crds/, ${name} ${behind}`), 500)}. ${fix} [stale-crd]`];
+    return behind ? [`${oneLine(staleCrd.sentence({ crd: name, reason: behind }))} [${staleCrd.id}]`] : [];
   }
 
   return {
@@ -84,7 +83,9 @@ export function helmPreflightRoute({ api, readRelease, review, trail, policy }: 
       // Other decisions are recorded, and their warnings shown, when Helm writes the CRD.
       const denials = decisions.filter(({ verdict }) => verdict === 'deny');
       return {
-        ...(denials.length > 0 ? deny(vetoMessage(denials)) : ADMIT),
+        ...(denials.length > 0
+          ? deny(vetoMessage(denials), denials.slice(0, MAX_DENIALS).flatMap(denialCauses))
+          : ADMIT),
         warnings: fitWarnings([...unchecked, ...stale].map(withoutRecreateTrigger)),
         auditAnnotations: auditAnnotations(decisions),
       };
@@ -93,12 +94,9 @@ export function helmPreflightRoute({ api, readRelease, review, trail, policy }: 
 }
 
 /** The API server would refuse the CRD halfway through the release, whatever has been approved. */
-function withRefusal(decision: Decision, { mode }: Settings): Decision {
-  const { change, rulings } = decision;
-  const removed = change.type === 'update' ? removedStoredVersions(change.before, change.after) : [];
-  if (removed.length === 0 || mode === 'warn') return decision;
-  const refusal: Ruling = { rule: 'stored-version-removed', version: removed.join(', '), samples: [], action: 'deny' };
-  return { ...decision, verdict: 'deny', rulings: [refusal, ...rulings], approval: undefined };
+function refusalsOf({ before, after }: Update): Finding[] {
+  const removed = removedStoredVersions(before, after);
+  return removed.length > 0 ? [{ rule: 'stored-version-removed', version: removed.join(', '), samples: [] }] : [];
 }
 
 function vetoMessage(denials: Decision[]): string {

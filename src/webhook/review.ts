@@ -46,7 +46,7 @@ const CRD = record(
       'names',
       'versions',
     ),
-    status: record({ storedVersions: list(label), conditions: list(record({ type: text, status: text })) }),
+    status: record({ storedVersions: list(text), conditions: list(record({ type: text, status: text })) }),
   },
   'metadata',
   'spec',

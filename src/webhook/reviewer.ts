@@ -1,12 +1,12 @@
 import type { Logger } from 'pino';
 import type { VerifyCrd } from '../cluster/known-crds.ts';
 import type { Change } from '../kube/types.ts';
-import type { RuleId } from '../rules/rule.ts';
+import type { RuleId } from '../rules/all.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Decision, decide } from '../verdict/decide.ts';
 import { judge } from '../verdict/judge.ts';
 import { type Policy, rulesSetTo, settingsFor } from '../verdict/policy/policy.ts';
-import { gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
+import { type Finding, gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
@@ -22,17 +22,27 @@ export interface ReviewerDependencies {
   verify: VerifyCrd;
   scan(request: ScanRequest): Promise<Report>;
   policy(): Policy;
+  /** The API server's minor version. */
+  kubernetes(): number | undefined;
   log: Logger;
 }
 
-/** Decides on a change by the call's deadline. An internal error comes out as an incomplete check. */
-export type Reviewer = (change: Change, call: Call<unknown>) => Promise<Decision>;
+export interface ReviewOptions {
+  /** The change is made if it is admitted. */
+  real: boolean;
+  /** What the caller has found out by itself. */
+  findings?: Finding[];
+}
 
-export function createReviewer({ source, verify, scan, policy, log }: ReviewerDependencies): Reviewer {
+/** Decides on a change by the call's deadline. An internal error comes out as an incomplete check. */
+export type Reviewer = (change: Change, call: Call<unknown>, options: ReviewOptions) => Promise<Decision>;
+
+export function createReviewer({ source, verify, scan, policy, kubernetes, log }: ReviewerDependencies): Reviewer {
   let waitingBytes = 0;
 
-  return async (change, { request, deadline, signal, bytes }) => {
-    const circumstances = { policy: policy(), user: request.userInfo, now: Date.now() };
+  return async (reviewed, { request, deadline, signal, bytes }, { real, findings }) => {
+    const change = reviewed.type === 'update' ? { ...reviewed, kubernetes: kubernetes() } : reviewed;
+    const circumstances = { policy: policy(), user: request.userInfo, now: Date.now(), real };
     const verified = (): Promise<void> => verify(change.before, signal);
 
     async function runScans(_: Change, ignored: readonly RuleId[]): Promise<Report> {
@@ -54,7 +64,7 @@ export function createReviewer({ source, verify, scan, policy, log }: ReviewerDe
       return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
     }
     try {
-      return await judge(change, after(verified, source), circumstances, { signal, runScans });
+      return await judge(change, readOnceVerified(verified, source), circumstances, { signal, runScans, findings });
     } catch (error) {
       log.error({ err: error, crd: change.before.metadata.name }, 'internal error');
       return unchecked(`internal error: ${messageOf(error)}`);
@@ -63,7 +73,7 @@ export function createReviewer({ source, verify, scan, policy, log }: ReviewerDe
 }
 
 /** The same source, read only once `verified` has resolved. */
-function after(verified: () => Promise<void>, source: ObjectSource): ObjectSource {
+function readOnceVerified(verified: () => Promise<void>, source: ObjectSource): ObjectSource {
   return {
     count: (...args) => verified().then(() => source.count(...args)),
     hasService: (...args) => verified().then(() => source.hasService(...args)),

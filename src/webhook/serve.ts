@@ -1,27 +1,19 @@
 import type { Server } from 'node:https';
 import type { SecureContextOptions } from 'node:tls';
-import { type Logger, pino } from 'pino';
-import { type Api, connect } from '../cluster/api.ts';
+import { pino } from 'pino';
+import { connect } from '../cluster/api.ts';
 import { crdVerifier } from '../cluster/known-crds.ts';
 import type { ClusterOptions } from '../cluster/kubeconfig.ts';
-import { clusterSource } from '../cluster/object-source.ts';
 import { type CertificateOptions, keepCertificates } from '../tls/certificates.ts';
 import { followClientCa } from '../tls/client-ca.ts';
-import { buildApp, type Route } from './app.ts';
-import { createTrail } from './audit-trail.ts';
+import { buildApp } from './app.ts';
 import { logRefusedClients, requireClientName } from './client-auth.ts';
-import { withConversionMoves } from './conversion-move.ts';
-import { createEventRecorder } from './events.ts';
 import { buildHealthApp } from './health.ts';
-import { helmKeepRoute } from './helm-keep.ts';
-import { helmPreflightRoute } from './helm-preflight.ts';
 import { Metrics } from './metrics.ts';
 import { PolicyKeeper } from './policy-keeper.ts';
-import { recordStorageRoute } from './record-storage.ts';
-import { createReviewer } from './reviewer.ts';
+import { createRoutes } from './routes.ts';
 import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
-import { validateRoute } from './validate.ts';
 
 /** So that starting the scan thread does not compete with getting ready. */
 const SCANNER_DELAY_MS = 1000;
@@ -47,6 +39,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const log = pino({ level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime });
   const api = connect(options.cluster);
   const stop = new AbortController();
+  const verify = crdVerifier(api);
   const metrics = new Metrics();
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);
@@ -56,7 +49,17 @@ export async function serve(options: ServeOptions): Promise<void> {
     (event) => metrics.scanEvent(event),
   );
 
-  const routes = createRoutes({ api, log, metrics, policy, scanner });
+  const routes = createRoutes({
+    api,
+    log,
+    metrics,
+    scanner,
+    verify,
+    name,
+    namespace,
+    policy: () => policy.policy,
+    signal: stop.signal,
+  });
   const app = buildApp({ routes, log, metrics, https: { requestCert: Boolean(clientAuth) } });
   logRefusedClients(app, log);
   if (clientAuth?.names) requireClientName(app, clientAuth.names);
@@ -83,13 +86,15 @@ export async function serve(options: ServeOptions): Promise<void> {
     ? policy.followFile(options.policyFile, stop.signal)
     : policy.followConfigMap(api, namespace, name, stop.signal));
 
+  const notReady = (): string | undefined => {
+    if (shutdown.begun) return 'shutting down';
+    return certificates.status().notReady ?? (policy.settled ? undefined : 'the policy has not been read yet');
+  };
   const health = buildHealthApp({
-    notReady(): string | undefined {
-      if (shutdown.begun) return 'shutting down';
-      return certificates.status().notReady ?? (policy.settled ? undefined : 'the policy has not been read yet');
-    },
+    notReady,
     collect(): Metrics['registry'] {
       metrics.certificates(certificates.status());
+      metrics.ready(notReady() === undefined);
       return metrics.registry;
     },
   });
@@ -108,38 +113,4 @@ export async function serve(options: ServeOptions): Promise<void> {
   scanner.stop();
   await health.close();
   log.info('stopped');
-}
-
-interface Parts {
-  api: Api;
-  log: Logger;
-  metrics: Metrics;
-  policy: PolicyKeeper;
-  scanner: Scanner;
-}
-
-function createRoutes({ api, log, metrics, policy, scanner }: Parts): Route<unknown>[] {
-  const source = clusterSource(api);
-  const verify = crdVerifier(api);
-  const trail = createTrail(log, metrics, createEventRecorder(api, verify, log));
-  const review = createReviewer({
-    source,
-    verify,
-    log,
-    scan: (request) => scanner.scan(request),
-    policy: () => policy.policy,
-  });
-  const validate = validateRoute(api, review, trail);
-  return [
-    validate,
-    helmPreflightRoute({
-      api,
-      review,
-      trail,
-      policy: () => policy.policy,
-      readRelease: (...args) => scanner.readRelease(...args),
-    }),
-    withConversionMoves(recordStorageRoute(source, verify, log), validate),
-    helmKeepRoute(() => policy.policy),
-  ];
 }

@@ -1,26 +1,26 @@
 import { expect, test } from 'vitest';
-import { DEFAULT_ACTIONS } from '../../src/rules/rule.ts';
-import { raiseConcerns } from '../../src/verdict/concerns.ts';
+import { plan } from '../../src/impact/plan.ts';
+import { DEFAULT_ACTIONS } from '../../src/rules/all.ts';
 import { evaluate } from '../../src/verdict/evaluate.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from './crds.ts';
 
 const SCHEMA_RULES = ['fields-pruned', 'objects-stuck', 'minor-fields-pruned', 'objects-invalid', 'not-evaluated'];
-const ignored = Object.keys(DEFAULT_ACTIONS).filter((id) => !SCHEMA_RULES.includes(id));
 
-/** The schema rules' concerns about an update. */
-export const concernsOf = (before, after) => raiseConcerns({ type: 'update', before, after }, ignored);
+/** What the analysis of the schemas has to check about an update. */
+export const checksOf = (before, after) => plan({ type: 'update', before, after });
 
-/** Their findings. `read` gives the objects as they read at a version. */
-export async function judge(before, after, read) {
+/** The findings of the rules about schemas. `read` gives the objects as they read at a version. */
+export async function judge(before, after, read, { kubernetes, also = [] } = {}) {
+  const ignored = Object.keys(DEFAULT_ACTIONS).filter((id) => ![...SCHEMA_RULES, ...also].includes(id));
   const source = {
     count: async () => ({ total: read().length, sample: read() }),
     async *pages(_, reading) {
       yield { objects: read(reading.version) };
     },
   };
-  const { findings, gap } = await evaluate({ type: 'update', before, after }, source, { ignored });
+  const { findings, gap } = await evaluate({ type: 'update', before, after, kubernetes }, source, { ignored });
   if (gap) throw new Error(gap.cause);
-  return findings;
+  return findings.filter(({ rule }) => !ignored.includes(rule));
 }
 
 export const STRING = { type: 'string' };
@@ -64,12 +64,12 @@ function deepFreeze(root) {
 }
 
 /** Rows are [name, before, after, the object's fields or a function of the version, every finding]. */
-export function findingsTable(rows) {
+export function findingsTable(rows, options) {
   test.each(rows)('%s', async (_, before, after, fields, expected) => {
     const [from, to] = deepFreeze([asCrd(before), asCrd(after)]);
     const read = (at) => [
       deepFreeze(objectOf(from, 'a', { at, ...(typeof fields === 'function' ? fields(at) : fields) })),
     ];
-    expect((await judge(from, to, read)).map(summary).sort()).toEqual(expected.toSorted());
+    expect((await judge(from, to, read, options)).map(summary).sort()).toEqual(expected.toSorted());
   });
 }

@@ -1,22 +1,28 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { rulesPage } from '../../scripts/rules-page.ts';
 import { RULES } from '../../src/rules/all.ts';
-import { DEFAULT_ACTIONS } from '../../src/rules/rule.ts';
 import { parsePolicy } from '../../src/verdict/policy/parse.ts';
-import schema from '../../src/verdict/policy/policy.schema.json' with { type: 'json' };
+import { POLICY_SCHEMA as schema } from '../../src/verdict/policy/schema.ts';
 import { Metrics } from '../../src/webhook/metrics.ts';
 
 const read = (file) => readFileSync(file, 'utf8');
 const rowsOf = (file) => [...read(file).matchAll(/^\| `(.+?)` \|(.*?)\|/gm)].map(([, key, cell]) => [key, cell.trim()]);
-const IDS = Object.keys(DEFAULT_ACTIONS);
+const IDS = RULES.map(({ id }) => id);
 
-test('every rule is listed, can be set in a policy, and has tests and a documented default', () => {
-  expect([...RULES.map(({ id }) => id), 'check-incomplete'].sort()).toEqual(IDS.toSorted());
-  expect(Object.keys(schema.definitions.rules.properties)).toEqual(IDS);
-  expect(IDS.filter((id) => !existsSync(`test/unit/rules/${id}.test.ts`))).toEqual([]);
+test('every rule has a file, is listed, and has a heading and a row in the reference', () => {
+  expect(IDS.filter((id) => !existsSync(`src/rules/${id}.ts`))).toEqual([]);
+  const files = readdirSync('src/rules').filter((file) => /^ {2}example: /m.test(read(`src/rules/${file}`)));
+  expect(files.map((file) => file.replace('.ts', '')).filter((id) => !IDS.includes(id))).toEqual(['rule']);
   expect(read('docs/rules.md').match(/(?<=^## )[a-z-]+$/gm)).toEqual(IDS);
-  expect(rowsOf('docs/rules.md').slice(0, IDS.length)).toEqual(Object.entries(DEFAULT_ACTIONS));
+  expect(read('docs/rules.md')).toBe(rulesPage(read('docs/rules.md')));
+});
+
+test('every rule that a policy can set has tests of its own', () => {
+  const keys = Object.keys(schema.definitions.rules.properties);
+  expect(keys).toContain('objects-deleted');
+  expect(keys.filter((id) => !existsSync(`test/unit/rules/${id}.test.ts`))).toEqual([]);
 });
 
 test('every policy key is documented, and the example is valid', () => {

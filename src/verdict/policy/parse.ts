@@ -2,8 +2,8 @@ import { Ajv, type ErrorObject } from 'ajv';
 import { parse } from 'yaml';
 import { messageOf } from '../../util/errors.ts';
 import { maxAgeMs } from '../approval.ts';
-import schema from './policy.schema.json' with { type: 'json' };
 import type { Policy } from './policy.ts';
+import { POLICY_SCHEMA } from './schema.ts';
 
 /** The most that a ConfigMap holds. */
 const MAX_LENGTH = 2 ** 20;
@@ -14,7 +14,7 @@ const validate = new Ajv({
   meta: false,
   validateSchema: false,
   code: { optimize: false },
-}).compile<Policy>(schema);
+}).compile<Policy>(POLICY_SCHEMA);
 
 /** Throws an error that gives the path of each unknown key or bad value. */
 export function parsePolicy(text: string): Policy {

@@ -1,4 +1,5 @@
-import { type Action, DEFAULT_ACTIONS, type RuleId } from '../../rules/rule.ts';
+import { DEFAULT_ACTIONS, type RuleId } from '../../rules/all.ts';
+import type { Action } from '../../rules/rule.ts';
 
 export interface User {
   username?: string;
@@ -78,7 +79,7 @@ function matches(patterns: string[], name: string): boolean {
 }
 
 /** Glob libraries compile to backtracking expressions and give `\`, which user names hold, a meaning. */
-function matchesPattern(pattern: string, name: string): boolean {
+export function matchesPattern(pattern: string, name: string): boolean {
   const [head = '', ...parts] = pattern.split('*');
   const tail = parts.pop();
   if (tail === undefined) return name === head;

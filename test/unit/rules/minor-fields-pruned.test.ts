@@ -15,7 +15,8 @@ const AB = object({ a: STRING, b: STRING });
 const A = object({ a: STRING });
 const NONE = object({});
 const both = (...writers) => ({ spec: { a: 'x', b: 'y' }, metadata: writtenAt(...writers) });
-const pair = (v1, v2, rest = UNSTORED, options = {}) => crdOf([version('v1', v1), version('v2', v2, rest)], options);
+const pair = (v1, beta, rest = UNSTORED, options = {}) =>
+  crdOf([version('v1', v1), version('v1beta1', beta, rest)], options);
 const minor = (harm) => [`[minor-fields-pruned] ${harm}`];
 const ONE = { ...INTEGER, default: 1 };
 
@@ -61,35 +62,35 @@ findingsTable([
     pair(AB, AB),
     pair(AB, A),
     both('v1'),
-    minor('spec.b on a write through v2'),
+    minor('spec.b on a write through v1beta1'),
   ],
   [
     'a version that already lacked the field',
     pair(AB, A),
     pair(AB, NONE),
     both('v1'),
-    minor('spec.a on a write through v2'),
+    minor('spec.a on a write through v1beta1'),
   ],
-  ['a new, narrower version', AB, pair(AB, A), both('v1'), minor('spec.b on a write through v2')],
+  ['a new, narrower version', AB, pair(AB, A), both('v1'), minor('spec.b on a write through v1beta1')],
   [
     'a version that is served again',
     pair(AB, A, UNSERVED),
     pair(AB, A),
-    both('v2'),
-    minor('spec.b on a write through v2'),
+    both('v1beta1'),
+    minor('spec.b on a write through v1beta1'),
   ],
   [
     'Webhook to None, with no writer at the other version',
     pair(AB, A, UNSTORED, WEBHOOK),
     pair(AB, A),
     both('v1'),
-    minor('spec.b on a write through v2'),
+    minor('spec.b on a write through v1beta1'),
   ],
   [
     "the storage version's default, through a version without it",
     pair(object({ a: ONE }), object({ a: INTEGER })),
     pair(object({ a: ONE }), NONE),
-    { spec: { a: 1 }, metadata: writtenAt('v2') },
-    minor('spec.a on a write through v2'),
+    { spec: { a: 1 }, metadata: writtenAt('v1beta1') },
+    minor('spec.a on a write through v1beta1'),
   ],
 ]);

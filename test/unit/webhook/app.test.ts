@@ -25,6 +25,7 @@ function validating(parts = {}) {
     verify: async () => {},
     scan: async () => fault(),
     policy: () => DEFAULT_POLICY,
+    kubernetes: () => undefined,
     log,
   };
   return validateRoute(undefined, createReviewer({ ...defaults, ...parts }), () => {});

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { stakesOf } from '../../../src/impact/check.ts';
 import { FREE_FORM, object, objectOf, version } from '../../support/crds.ts';
 import {
   asCrd,
-  concernsOf,
+  checksOf,
   crdOf,
   INTEGER,
   judge,
@@ -22,8 +23,9 @@ const A = object({ a: STRING });
 const AB = object({ a: STRING, b: STRING });
 const field = (schema, rest) => object({ a: { ...schema, ...rest } });
 const pair = (v2, rest = UNSTORED, options = {}) => crdOf([version('v1', AB), version('v2', v2, rest)], options);
+const withBeta = (beta, rest = UNSTORED) => crdOf([version('v1', AB), version('v1beta1', beta, rest)]);
 const hook = (url) => ({ conversion: { strategy: 'Webhook', webhook: { clientConfig: { url } } } });
-const concerns = (before, after) => concernsOf(asCrd(before), asCrd(after));
+const checks = (before, after) => checksOf(asCrd(before), asCrd(after));
 const keyed = { ...AB, required: ['a'] };
 
 test.each([
@@ -61,7 +63,7 @@ test.each([
   ['putting the conversion webhook back', pair(A), pair(A, UNSTORED, WEBHOOK)],
   ['dropping a conversion webhook between equal schemas', pair(AB, UNSTORED, WEBHOOK), pair(AB)],
 ])('%s needs no objects', (_, before, after) => {
-  expect(concerns(before, after)).toEqual([]);
+  expect(checks(before, after)).toEqual([]);
 });
 
 test.each([
@@ -73,11 +75,14 @@ test.each([
     FREE_FORM,
     crdOf([version('v1', FREE_FORM, { schema: { openAPIV3Schema: object({ spec: FREE_FORM }) } })]),
   ],
-  ['serving a narrower version again', pair(A, UNSERVED), pair(A)],
-  ['adding back a version with other types', AB, pair(field(INTEGER))],
+  ['serving a narrower version again', withBeta(A, UNSERVED), withBeta(A)],
+  ['adding back a version with other types', AB, withBeta(field(INTEGER))],
   ['adding back a version under a conversion webhook', crdOf([version('v1', AB)], WEBHOOK), pair(A, UNSTORED, WEBHOOK)],
 ])('%s can at most be warned about', (_, before, after) => {
-  const raised = concerns(before, after).map(({ rule }) => rule);
+  const raised = checks(before, after)
+    .flatMap(stakesOf)
+    .filter(({ unproven }) => !unproven)
+    .map(({ rule }) => rule);
   expect(raised).not.toEqual([]);
   expect(raised.filter((rule) => rule === 'fields-pruned' || rule === 'objects-stuck')).toEqual([]);
 });
@@ -106,19 +111,19 @@ test.each([
   ],
   ['closing a free-form object', open({ a: STRING }), A, ['[fields-pruned] spec[*]']],
 ])('the risks of %s', (_, before, after, expected) => {
-  const risks = concerns(before, after).flatMap(({ rule, risks }) => risks.map((risk) => summary({ rule, ...risk })));
+  const risks = checks(before, after).flatMap(({ risks }) => risks.map(summary));
   expect(risks).toEqual(expected);
 });
 
 test('without a conversion webhook, one reading serves every version', () => {
   const after = crdOf([version('v1', field(INTEGER), UNSTORED), version('v2', field(STRING, { minLength: 1 }))]);
-  expect(new Set(concerns(pair(AB), after).map(({ readAt }) => readAt))).toEqual(new Set(['v1']));
+  expect(new Set(checks(pair(AB), after).map(({ readAt }) => readAt))).toEqual(new Set(['v1']));
 });
 
 test('with no served version, a removed field still asks for the objects', () => {
   const unserved = (schema) => crdOf([version('v1', schema, { served: false })]);
-  expect(concerns(unserved(AB), unserved(A))).toContainEqual(
-    expect.objectContaining({ rule: 'fields-pruned', needs: 'content' }),
+  expect(checks(unserved(AB), unserved(A))).toContainEqual(
+    expect.objectContaining({ needs: 'content', risks: [{ rule: 'fields-pruned', path: 'spec.b' }] }),
   );
 });
 
@@ -128,7 +133,7 @@ describe('deep nesting', () => {
   const read = (depth, leaf) => () => [objectOf(asCrd(A), 'x', { spec: nest(depth, leaf, (a) => ({ a })) })];
 
   test('an unchanged schema needs no objects', () => {
-    expect(concerns(schema(20_000, A), schema(20_000, A))).toEqual([]);
+    expect(checks(schema(20_000, A), schema(20_000, A))).toEqual([]);
   });
 
   test('a loss within the limit is found', async () => {
@@ -152,8 +157,10 @@ test('a constraint is one risk, however many of the fields that it looks at are 
   const names = Array.from({ length: 20_000 }, (_, index) => `f${index}`);
   const constraints = { required: names, ...rules(...names.slice(0, 1000).map((name) => `has(self.${name})`)) };
   const before = object(Object.fromEntries(names.map((name) => [name, STRING])), constraints);
-  const counts = concerns(before, object({}, constraints)).map(({ rule, risks }) => [rule, risks.length]);
-  expect(Object.fromEntries(counts)).toMatchObject({
+  const counts = {};
+  for (const { rule } of checks(before, object({}, constraints)).flatMap(({ risks }) => risks))
+    counts[rule] = (counts[rule] ?? 0) + 1;
+  expect(counts).toMatchObject({
     'fields-pruned': 20_000,
     'objects-stuck': 1000,
     'objects-invalid': 20_000,

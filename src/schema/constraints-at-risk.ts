@@ -1,15 +1,16 @@
 import { memoize } from '../kube/json.ts';
 import type { Schema } from '../kube/types.ts';
 import { refusingDefault, rulesAt, unratchetedAround, watching } from './dependents.ts';
+import type { Constraint } from './keyword-diff.ts';
 import type { Path } from './path.ts';
 import { nodeAt, nodesOn, overlaps, type PathTree, treeOf } from './path-tree.ts';
 import { escapesRatcheting, type Likelihood } from './rule-errors.ts';
 import type { ShapeDiff } from './shape-diff.ts';
 import { BARE, keptOthers, listKeys, mapValues } from './structure.ts';
-import type { Constraint, ValidationDiff } from './validation-diff.ts';
+import type { ValidationDiff } from './validation-diff.ts';
 
-/** A validation failure that a change makes possible. */
-export interface Risk {
+/** A constraint that an object may newly fail, with a guess at how bad that would be. */
+export interface RatedConstraint {
   path: Path;
   reason: string;
   /** Whether it refuses every update, and not only a re-creation. `rarely` takes an object with a second flaw. */
@@ -19,9 +20,9 @@ export interface Risk {
   isRule: boolean;
 }
 
-export interface Circumstances {
+export interface Alterations {
   /** How the change alters objects, each with the schema whose defaults appear. */
-  alterations: (ShapeDiff & { schema: Schema })[];
+  onRead: (ShapeDiff & { schema: Schema })[];
   /** Defaults that a write adds although a read lacks them, so that ratcheting sees a changed value. */
   defaultedOnWrite: Path[];
   /** Those of them that the change brings. */
@@ -29,30 +30,28 @@ export interface Circumstances {
 }
 
 /** The constraints that changed, and the unchanged ones that look at something that changed. */
-export function findRisks(schema: Schema, diff: ValidationDiff, circumstances: Circumstances): Risk[] {
-  const { alterations, defaultedOnWrite } = circumstances;
+export function constraintsAtRisk(schema: Schema, diff: ValidationDiff, alterations: Alterations): RatedConstraint[] {
+  const { onRead, defaultedOnWrite } = alterations;
   const constraints = [
     ...diff.tightened,
     ...nodesOn(schema, diff.retyped).flatMap(rulesAt),
-    ...alterations.flatMap(({ lost, defaulted, schema: source }) => [
+    ...onRead.flatMap(({ lost, defaulted, schema: source }) => [
       ...watching(schema, lost, 'lost'),
       ...watching(schema, defaulted, 'defaulted'),
       ...defaulted.flatMap((path) => refusingDefault(schema, source, path)),
     ]),
   ];
   const unsettled = { always: treeOf([...diff.undeclared, ...defaultedOnWrite]), rarely: treeOf(diff.rekeyed) };
-  const oddDefaults = alterations
-    .flatMap(({ defaulted }) => defaulted)
-    .filter((path) => mayNotMatch(nodeAt(schema, path)));
+  const oddDefaults = onRead.flatMap(({ defaulted }) => defaulted).filter((path) => mayNotMatch(nodeAt(schema, path)));
   const latent = unratchetedAround(schema, [
     ...diff.undeclared,
     ...diff.rekeyed,
     ...oddDefaults,
-    ...circumstances.newlyDefaultedOnWrite,
+    ...alterations.newlyDefaultedOnWrite,
   ]);
   return [
-    ...constraints.map((constraint) => riskOf(constraint, sticks(schema, constraint, unsettled))),
-    ...latent.map((constraint) => ({ ...riskOf(constraint, 'rarely'), latent: true })),
+    ...constraints.map((constraint) => rated(constraint, sticks(schema, constraint, unsettled))),
+    ...latent.map((constraint) => ({ ...rated(constraint, 'rarely'), latent: true })),
   ];
 }
 
@@ -61,7 +60,7 @@ function mayNotMatch(schema: Schema | undefined): boolean {
   return schema !== undefined && (listKeys(schema) !== undefined || holdsUndeclared(schema));
 }
 
-function riskOf({ path, field, reason, rule }: Constraint, sticks: Likelihood): Risk {
+function rated({ path, field, reason, rule }: Constraint, sticks: Likelihood): RatedConstraint {
   return { path: field === undefined ? path : [...path, field], reason, sticks, isRule: rule !== undefined };
 }
 

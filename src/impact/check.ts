@@ -1,0 +1,81 @@
+import type { KubeObject, ObjectMeta, ServiceReference } from '../kube/types.ts';
+
+/** A rule under which something may be found. */
+export interface Stake<Id extends string> {
+  rule: Id;
+  /** The harm cannot be proven, so it is at most a warning. */
+  unproven?: boolean;
+}
+
+/** A harm that is predicted from the diff. It never holds a field's value. */
+export interface Risk<Id extends string> extends Stake<Id> {
+  version?: string;
+  /** Such as `spec.ports[*].name`. List indexes and map keys are `[*]`. */
+  path?: string;
+  /** A short phrase, such as `fails maximum`. */
+  reason?: string;
+}
+
+/** A harm to one object. Equal hits on several objects fold into one finding. */
+export interface Hit<Id extends string> extends Risk<Id> {
+  /** The field managers to name. */
+  writers?: string[];
+}
+
+interface Prediction<Id extends string> {
+  /** They stand in for hits where objects are not consulted, as under `check --strict`. */
+  risks: Risk<Id>[];
+  /** What the objects may show beyond the risks. With the risks, it says how severe an unfinished check is. */
+  mayAlsoFind?: Stake<Id>[];
+}
+
+/** The risks are findings, whatever the cluster holds. */
+export interface DiffCheck<Id extends string> extends Prediction<Id> {
+  needs: 'nothing';
+}
+
+/** The risks hit every object, so a count settles them. */
+export interface CountCheck<Id extends string> extends Prediction<Id> {
+  needs: 'count';
+}
+
+export interface MetadataCheck<Id extends string> extends Prediction<Id> {
+  needs: 'metadata';
+  /** The risks are findings even when no object is hit. */
+  certain?: boolean;
+  inspect(metadata: ObjectMeta): Hit<Id>[];
+}
+
+export type Inspect<Id extends string> = (object: KubeObject) => Hit<Id>[];
+
+export interface ContentCheck<Id extends string> extends Prediction<Id> {
+  needs: 'content';
+  /** The served version of the CRD before the change at which to read objects. Any will do if it is absent. */
+  readAt?: string;
+  /** Loads and compiles whatever is needed. It is called once there is an object to inspect. */
+  prepare(): Promise<Inspect<Id>>;
+}
+
+/** The risks are findings if the Service does not exist. */
+export interface ServiceCheck<Id extends string> extends Prediction<Id> {
+  needs: 'service';
+  service: ServiceReference;
+}
+
+/** Some risks, and what has to be read to settle them. A change without checks is admitted with no API call. */
+export type Check<Id extends string> =
+  DiffCheck<Id> | CountCheck<Id> | MetadataCheck<Id> | ContentCheck<Id> | ServiceCheck<Id>;
+
+/** Every rule under which the check may find something, each once. */
+export function stakesOf<Id extends string>({ risks, mayAlsoFind = [] }: Prediction<Id>): Stake<Id>[] {
+  const stakes = [...risks, ...mayAlsoFind].map(({ rule, unproven }) => ({ rule, unproven }));
+  return distinctBy(stakes, ({ rule, unproven }) => `${rule} ${Boolean(unproven)}`);
+}
+
+/** Keeps the first of the items that have the same key. */
+export function distinctBy<T>(items: T[], keyOf: (item: T) => string | undefined): T[] {
+  if (items.length < 2) return items;
+  const first = new Map<string | undefined, T>();
+  for (const item of items) if (!first.has(keyOf(item))) first.set(keyOf(item), item);
+  return [...first.values()];
+}

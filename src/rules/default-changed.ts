@@ -1,0 +1,67 @@
+import type { Check, Hit, Risk } from '../impact/check.ts';
+import { findVersion, readableVersions, storageVersion, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
+import { fieldsAt } from '../kube/field-sets.ts';
+import { isObject, jsonEqual, own } from '../kube/json.ts';
+import type { JsonObject, KubeObject, Update } from '../kube/types.ts';
+import { type ChangedDefault, diffDefaults } from '../schema/defaults-diff.ts';
+import { formatPath, valuesAt } from '../schema/path.ts';
+import { schemaAt } from '../schema/structure.ts';
+import { setVersions, TEXT, version } from './example.ts';
+import type { Rule } from './rule.ts';
+import { editFirst } from './wording.ts';
+
+const id = 'default-changed';
+type Id = typeof id;
+
+/** The API server fills in defaults on every read, so they reach objects that nobody writes. */
+export const defaultChanged: Rule<Id> = {
+  id,
+  default: 'warn',
+  summary: 'the default of an existing field is added, changed or removed, and an object may not store that field',
+  checks(change): Check<typeof id>[] {
+    if (change.type !== 'update') return [];
+    const holding = new Set([storageVersion(change.before), ...storedVersions(change.before)]);
+    return [...holding].filter((name) => findVersion(change.after, name)).flatMap((name) => checkAt(change, name));
+  },
+  sentence: ({ crd, would, field, objects }) =>
+    `updating ${crd} ${would} change the default of ${field}, and with it the value in ${objects}, unless one is stored`,
+  advice: (facts) => [{ text: 'Set the field in each object that has to keep its value.' }, editFirst(facts, 'change')],
+  example: {
+    versions: [version('v1', { onDelete: TEXT })],
+    object: { spec: {} },
+    setUp: [setVersions(version('v1', { onDelete: { ...TEXT, default: 'Keep' } }))],
+    request: setVersions(version('v1', { onDelete: { ...TEXT, default: 'Destroy' } })),
+  },
+};
+
+function checkAt({ before, after }: Update, storedAt: string): Check<Id>[] {
+  const changed = diffDefaults(schemaAt(before, storedAt), schemaAt(after, storedAt));
+  if (changed.length === 0) return [];
+  const version = storedAt === storageVersion(before) ? undefined : storedAt;
+  const riskOf = ({ parent, field }: ChangedDefault): Risk<Id> => ({
+    rule: id,
+    version,
+    path: formatPath([...parent, field]),
+  });
+  const readable = readableVersions(before);
+  // Only the conversion webhook knows where another version shows the field.
+  if (usesConversionWebhook(before) && !readable.includes(storedAt)) {
+    return [{ needs: 'count', risks: changed.map(riskOf) }];
+  }
+  const inspect = (object: KubeObject): Hit<Id>[] => changed.filter((one) => reliesOn(one, object)).map(riskOf);
+  const readAt = readable.includes(storedAt) ? storedAt : readable[0];
+  return [{ needs: 'content', readAt, risks: changed.map(riskOf), prepare: async () => inspect }];
+}
+
+/** A read does not show whether a default is stored. It is if a field manager owns the field. */
+function reliesOn({ parent, field, before }: ChangedDefault, object: KubeObject): boolean {
+  const content = object as JsonObject;
+  return valuesAt(content, parent).some(({ location, value }) => {
+    if (!isObject(value) || !jsonEqual(own(value, field), before)) return false;
+    const { managedFields = [] } = object.metadata;
+    return (
+      before === undefined ||
+      !managedFields.some(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, content, [...location, field]))
+    );
+  });
+}

@@ -1,0 +1,33 @@
+import { clip, command } from '../kube/text.ts';
+import type { Advice, Facts } from './rule.ts';
+
+// Phrases and advice that several rules share.
+
+export function writtenBy(writers: string[] | undefined): string {
+  return writers?.length ? ` (written by ${writers.map((writer) => clip(writer, 60)).join(', ')})` : '';
+}
+
+/** Such as "spec.size at v1 fails maximum". */
+export function flaw({ field, reason }: Facts): string {
+  return reason ? `${field} ${clip(reason, 200)}` : field;
+}
+
+export function erased({ crd, would, field, objects, reason }: Facts): string {
+  return `updating ${crd} ${would} erase ${field} from ${objects}${reason ? ` ${reason}` : ''}`;
+}
+
+export function keepCopy({ crd }: Facts): Advice {
+  return { text: 'To keep a copy', command: command('crd-keeper', 'backup', crd, '--to', './backup') };
+}
+
+export function migrateFirst({ crd }: Facts): Advice {
+  return { text: 'To move the objects off that version first', command: command('crd-keeper', 'migrate', crd) };
+}
+
+/** `verb` is what to do to them, such as "fix". */
+export function editFirst({ crd, samples: [sample] }: Facts, verb: string): Advice {
+  const [name, namespace] = sample?.split('/').reverse() ?? [];
+  if (!name) return { text: `First ${verb} the objects.` };
+  const edit = command('kubectl', 'edit', `${crd}/${name}`, ...(namespace ? ['-n', namespace] : []));
+  return { text: `To ${verb} the objects first`, command: edit };
+}

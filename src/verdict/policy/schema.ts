@@ -1,0 +1,10 @@
+import { POLICY_RULES } from '../../rules/all.ts';
+import base from './policy.schema.json' with { type: 'json' };
+
+const ruleKeys = Object.fromEntries(POLICY_RULES.map(({ id }) => [id, { $ref: '#/definitions/action' }]));
+
+/** The policy file's JSON Schema, with a key for each rule that can be set. */
+export const POLICY_SCHEMA = {
+  ...base,
+  definitions: { ...base.definitions, rules: { ...base.definitions.rules, properties: ruleKeys } },
+};

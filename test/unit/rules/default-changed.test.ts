@@ -1,0 +1,34 @@
+import { object, version } from '../../support/crds.ts';
+import { crdOf, findingsTable, keyedBy, list, STRING, UNSTORED } from '../../support/judge.ts';
+
+const onDelete = (value) => object({ onDelete: { ...STRING, default: value } });
+const showing = (value, fieldsV1) => ({ spec: { onDelete: value }, metadata: { managedFields: [{ fieldsV1 }] } });
+const changed = (path) => [`[default-changed] ${path}`];
+const [KEEP, DESTROY, NONE] = [onDelete('Keep'), onDelete('Destroy'), onDelete()];
+const disks = (item) => object({ disks: list(object({ name: STRING, ...item.properties }), keyedBy('name')) });
+const twoDisks = (...owned) => ({
+  spec: { disks: ['a', 'b'].map((name) => ({ name, onDelete: 'Keep' })) },
+  metadata: {
+    managedFields: owned.map((name) => ({
+      fieldsV1: { 'f:spec': { 'f:disks': { [`k:{"name":"${name}"}`]: { 'f:onDelete': {} } } } },
+    })),
+  },
+});
+const served = (schema) => crdOf([version('v1', KEEP), version('v1beta1', schema, UNSTORED)]);
+
+findingsTable(
+  [
+    ['another default', KEEP, DESTROY, showing('Keep'), changed('spec.onDelete')],
+    ['a default that goes', KEEP, NONE, showing('Keep'), changed('spec.onDelete')],
+    ['a default for a field that the object lacks', NONE, DESTROY, { spec: {} }, changed('spec.onDelete')],
+    ['a default for a field that the object has', NONE, DESTROY, showing('Keep'), []],
+    ['a default for a new field', object({}), DESTROY, { spec: {} }, []],
+    ['an object without the parent', NONE, DESTROY, {}, []],
+    ['a value of its own', KEEP, DESTROY, showing('Archive'), []],
+    ['a value that a manager owns', KEEP, DESTROY, showing('Keep', { 'f:spec': { 'f:onDelete': {} } }), []],
+    ['one item of two is owned', disks(KEEP), disks(DESTROY), twoDisks('a'), changed('spec.disks[*].onDelete')],
+    ['both items are owned', disks(KEEP), disks(DESTROY), twoDisks('a', 'b'), []],
+    ['a version at which nothing is stored', served(KEEP), served(DESTROY), showing('Keep'), []],
+  ],
+  { also: ['default-changed'] },
+);
