@@ -22,10 +22,10 @@ export const objectsDeleted: Rule<typeof id> = {
     if (facts.count === 0) return [upgrade];
     const safeDelete = command('crd-keeper', 'delete', facts.crd, '--to', './backup', '--keep-dependents');
     return [
-      { text: 'Dependents that they own, such as volumes and Secrets, are deleted too, and no copy holds those.' },
-      upgrade,
       keepCopy(facts),
-      { text: 'To delete it safely', command: safeDelete },
+      { text: 'No copy holds the dependents that they own, such as volumes and Secrets, which are deleted too.' },
+      { text: 'To delete it with a copy, and keep those', command: safeDelete },
+      upgrade,
     ];
   },
   example: { versions: [version('v1')], object: {}, request: { type: 'delete' } },

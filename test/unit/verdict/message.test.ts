@@ -21,10 +21,10 @@ test('a denial has the consequence, the safe way and the approval', async () => 
   const decision = await decideOn(deleting());
   expect(denialMessage(decision).split('\n')).toEqual([
     'deleting widgets.example.com would destroy 1 Widget (default/a) [objects-deleted]',
-    'Dependents that they own, such as volumes and Secrets, are deleted too, and no copy holds those.',
-    'An upgrade needs no delete: apply the new CRD over this one.',
     'To keep a copy:  crd-keeper backup widgets.example.com --to ./backup',
-    'To delete it safely:  crd-keeper delete widgets.example.com --to ./backup --keep-dependents',
+    'No copy holds the dependents that they own, such as volumes and Secrets, which are deleted too.',
+    'To delete it with a copy, and keep those:  crd-keeper delete widgets.example.com --to ./backup --keep-dependents',
+    'An upgrade needs no delete: apply the new CRD over this one.',
     'To go ahead:',
     `  kubectl annotate crd widgets.example.com --overwrite crd-keeper/approve=${decision.approval.token}`,
   ]);
