@@ -44,7 +44,9 @@ function mergeByVersion(readings: Reading[]): Reading[] {
     return {
       readAt,
       losses: parts.flatMap(({ losses }) => losses).filter(({ paths }) => paths.length > 0),
-      writes: parts.flatMap(({ writes }) => writes).filter(({ constraints }) => constraints.length > 0),
+      writes: parts
+        .flatMap(({ writes }) => writes)
+        .filter(({ constraints, merging }) => constraints.length + merging.length > 0),
     };
   });
 }

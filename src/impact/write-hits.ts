@@ -12,10 +12,11 @@ import { pathOf } from '../schema/structure.ts';
 import type { Validator } from '../schema/validate.ts';
 import type { Violation } from '../schema/violation.ts';
 import { distinctBy, type Hit, type Inspect, type Risk, type Stake } from './check.ts';
+import { brokenFor } from './merging.ts';
 import { isWithin, restoredFields } from './restored.ts';
 import { RATCHETS_STATUS_SINCE, type WriteCheck, type WritePath } from './writes.ts';
 
-export type WriteRule = 'objects-stuck' | 'objects-invalid' | 'not-evaluated';
+export type WriteRule = 'objects-stuck' | 'objects-invalid' | 'apply-broken' | 'not-evaluated';
 
 const RULE_FOR: Record<Violation['effect'], WriteRule> = {
   stuck: 'objects-stuck',
@@ -33,7 +34,12 @@ export function writeRisks(checks: WriteCheck[]): Risk<WriteRule>[] {
         return riskAt(check, rule, constraint.path, constraint.reason);
       }),
   );
-  return onePerViolation(risks);
+  const ofMerging = checks.flatMap((check) =>
+    check.merging
+      .filter(({ latent }) => !latent)
+      .map(({ path, reason }) => riskAt(check, 'apply-broken', path, reason)),
+  );
+  return onePerViolation([...risks, ...ofMerging]);
 }
 
 /** Only a scan can rule out a stuck object. Where the diff expects none, not finishing is no more than a warning. */
@@ -42,7 +48,8 @@ export function writeStakes(checks: WriteCheck[]): Stake<WriteRule>[] {
   const binding = checks.filter(({ warnOnly }) => !warnOnly);
   const isExpected = binding.some((check) => check.constraints.some((one) => likelihood(check, one) !== 'no'));
   const stuck: Stake<WriteRule>[] = binding.length > 0 ? [{ rule: 'objects-stuck', unproven: !isExpected }] : [];
-  return [...stuck, { rule: 'objects-invalid' }, { rule: 'not-evaluated' }];
+  const apply: Stake<WriteRule>[] = checks.some(({ merging }) => merging.length > 0) ? [{ rule: 'apply-broken' }] : [];
+  return [...stuck, ...apply, { rule: 'objects-invalid' }, { rule: 'not-evaluated' }];
 }
 
 export async function prepareWriteHits(all: WriteCheck[]): Promise<Inspect<WriteRule>> {
@@ -91,7 +98,25 @@ function riskAt(
 }
 
 function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit<WriteRule>[] {
-  const violations = newViolations(object, check, validate);
+  const stored = decode(object as JsonObject, check.before.stored);
+  const before = labelEdit(stored, check.before);
+  // Sharing what the change leaves alone is what lets the validator skip it.
+  const after = labelEdit(check.alters ? decode(stored, check.after.stored) : stored, check.after);
+  const unscalable = check.scale
+    .filter((field) => failsScale(after.value as JsonObject, field))
+    .map(({ path, reason }): Violation => ({ location: path, reason, effect: 'stuck' }));
+  const violations = [...validate(before, after, check.delta), ...unscalable];
+
+  const { managedFields = [] } = object.metadata;
+  const merged = { before: before.old as JsonObject, after: after.old as JsonObject, managedFields };
+  const ofMerging = check.merging.flatMap((change) => {
+    const writers = brokenFor(change, merged);
+    return writers ? [{ ...riskAt(check, 'apply-broken', change.path, change.reason), writers }] : [];
+  });
+  return [...hitsFor(violations, object, check), ...ofMerging];
+}
+
+function hitsFor(violations: Violation[], object: KubeObject, check: WriteCheck): Hit<WriteRule>[] {
   if (violations.length === 0) return [];
   const restored = restoredFields(object.metadata, check.before.stored, check.after.stored);
   return violations.map(({ location, reason, effect, isRule }) => {
@@ -104,17 +129,6 @@ function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit
     }
     return riskAt(check, RULE_FOR[effect], path, reason);
   });
-}
-
-function newViolations(object: KubeObject, check: WriteCheck, validate: Validator): Violation[] {
-  const stored = decode(object as JsonObject, check.before.stored);
-  // Sharing what the change leaves alone is what lets the validator skip it.
-  const after = labelEdit(check.alters ? decode(stored, check.after.stored) : stored, check.after);
-  const unscalable = check.scale.filter((field) => failsScale(after.value as JsonObject, field));
-  return [
-    ...validate(labelEdit(stored, check.before), after, check.delta),
-    ...unscalable.map(({ path, reason }): Violation => ({ location: path, reason, effect: 'stuck' })),
-  ];
 }
 
 function decode(object: JsonObject, schema: Schema): JsonObject {

@@ -8,6 +8,7 @@ import { newScaleFields, type ScaleField } from '../schema/scale.ts';
 import { schemaAt } from '../schema/structure.ts';
 import { type Delta, diffValidation } from '../schema/validation-diff.ts';
 import type { Comparison } from './comparison.ts';
+import { type MergeChange, mergeChanges } from './merging.ts';
 
 /** Older API servers do not ratchet a write to the status subresource. */
 export const RATCHETS_STATUS_SINCE = 33;
@@ -45,6 +46,7 @@ export interface WriteCheck extends WriteOptions {
   delta?: Delta;
   constraints: RatedConstraint[];
   scale: ScaleField[];
+  merging: MergeChange[];
 }
 
 export function writeCheck(comparison: Comparison, options: WriteOptions): WriteCheck {
@@ -63,7 +65,8 @@ export function writeCheck(comparison: Comparison, options: WriteOptions): Write
   const { lost, defaulted } = comparison.shapeDiff(before.stored, after.stored);
   const alters = lost.length + defaulted.length > 0;
   const strictStatus = after.hasStatusSubresource && comparison.kubernetes < RATCHETS_STATUS_SINCE;
-  return { ...options, before, after, alters, strictStatus, delta: diff.delta, constraints, scale };
+  const merging = options.warnOnly ? [] : mergeChanges(before.served, after.served);
+  return { ...options, before, after, alters, strictStatus, delta: diff.delta, constraints, scale, merging };
 }
 
 function alterations(comparison: Comparison, before: WritePath, after: WritePath): Alterations {

@@ -35,3 +35,11 @@ function memberFor(list: JsonObject, item: Json | undefined): string | undefined
     Object.entries(keys).every(([key, value]) => jsonEqual(own(item, key), value));
   return Object.keys(list).find((member) => member.startsWith('k:') && hasKeys(JSON.parse(member.slice(2))));
 }
+
+/** Whether one set holds a field or an item that the other lacks. */
+export function ownsMore(fields: JsonObject, other: JsonObject): boolean {
+  return Object.entries(fields).some(([member, inner]) => {
+    const theirs = own(other, member);
+    return member !== '.' && (!isObject(theirs) || ownsMore(inner as JsonObject, theirs));
+  });
+}

@@ -1,14 +1,13 @@
-import stringify from 'safe-stable-stringify';
-import { isObject, own } from '../kube/json.ts';
+import { isObject } from '../kube/json.ts';
 import type { Json, Schema } from '../kube/types.ts';
-import { COMBINATORS, isUnique } from './keyword-diff.ts';
+import { COMBINATORS, hasDuplicates } from './keyword-diff.ts';
 import { checkKeywords } from './keywords.ts';
 import { invalidResourceFields } from './object-meta.ts';
 import { checkDepth } from './path.ts';
 import { PatternError } from './pattern.ts';
 import { isRatcheted, type Place } from './place.ts';
 import { BAD_RESOURCE, DUPLICATES, fails } from './reasons.ts';
-import { declaredField, listKeys } from './structure.ts';
+import { declaredField } from './structure.ts';
 import type { Violation } from './violation.ts';
 
 /** Checks the value against its own node, leaving out child nodes and CEL rules. */
@@ -37,13 +36,6 @@ function checkExtensions({ schema, value, depth }: Place): Violation[] {
   }
   if (!schema['x-kubernetes-embedded-resource'] || !isObject(value) || depth === 0) return [];
   return invalidResourceFields(value).map((location) => ({ location, effect: 'stuck', reason: BAD_RESOURCE }));
-}
-
-function hasDuplicates(schema: Schema, list: Json[]): boolean {
-  if (!isUnique(schema)) return false;
-  const keys = listKeys(schema);
-  const identity = (item: Json): unknown => keys?.map((key) => (isObject(item) ? own(item, key) : undefined)) ?? item;
-  return new Set(list.map((item) => stringify(identity(item)))).size < list.length;
 }
 
 type Combinator = (typeof COMBINATORS)[number];

@@ -51,14 +51,18 @@ export interface ChangedNode {
   after: Schema;
 }
 
-/** The nodes that both schemas declare and that differ, in themselves or below. Parents come first. */
-export function changedNodes(before: Schema, after: Schema): ChangedNode[] {
+function declaredChildren({ before, after }: ChangedNode, step: Path[number]): [Schema?, Schema?] {
+  return [declaredAt(before, step), declaredAt(after, step)];
+}
+
+/** The nodes that both schemas have and that differ, in themselves or below. Parents come first. */
+export function changedNodes(before: Schema, after: Schema, childrenOf = declaredChildren): ChangedNode[] {
   const changed: ChangedNode[] = isEquivalent(before, after, 0) ? [] : [{ path: [], before, after }];
   for (const parent of changed) {
     if (parent.path.length > MAX_DEPTH) continue;
     const names = new Set(Object.keys({ ...parent.before.properties, ...parent.after.properties }));
     for (const step of [...names, EACH] as Path) {
-      const [old, node] = [declaredAt(parent.before, step), declaredAt(parent.after, step)];
+      const [old, node] = childrenOf(parent, step);
       if (!old || !node || isEquivalent(old, node, parent.path.length + 1)) continue;
       changed.push({ path: [...parent.path, step], before: old, after: node });
     }

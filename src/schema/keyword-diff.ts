@@ -1,6 +1,7 @@
+import stringify from 'safe-stable-stringify';
 import { checkedFormat } from '../kube/formats.ts';
-import { jsonEqual, own } from '../kube/json.ts';
-import type { Schema, ValidationRule } from '../kube/types.ts';
+import { isObject, jsonEqual, own } from '../kube/json.ts';
+import type { Json, Schema, ValidationRule } from '../kube/types.ts';
 import type { Path } from './path.ts';
 import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, wrongType } from './reasons.ts';
 import { acceptedTypes, applyAcceptsType, hasDefault, listKeys } from './structure.ts';
@@ -98,4 +99,11 @@ function acceptsAsMuch(keyword: (typeof COMBINATORS)[number], before: Schema, af
   // Generators spell out int-or-string as an anyOf, which adds nothing to the check of the type.
   const accepted = after['x-kubernetes-int-or-string'] ? [before.anyOf, INT_OR_STRING] : [before.anyOf];
   return accepted.some((branches) => branches?.length && includesAll(after.anyOf ?? [], branches));
+}
+
+export function hasDuplicates(schema: Schema, list: Json[]): boolean {
+  if (!isUnique(schema)) return false;
+  const keys = listKeys(schema);
+  const identity = (item: Json): unknown => keys?.map((key) => (isObject(item) ? own(item, key) : undefined)) ?? item;
+  return new Set(list.map((item) => stringify(identity(item)))).size < list.length;
 }

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { expect, test } from 'vitest';
 import { createCrd, createObject, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
-import { isUndecided, isUnderrated } from '../support/differential/compare.ts';
+import { isUndecided } from '../support/differential/compare.ts';
 import { FORMAT_SAMPLES } from '../support/differential/formats.ts';
 import { runHistory } from '../support/differential/history.ts';
 import { complaints } from '../support/differential/observe.ts';
@@ -40,13 +40,17 @@ test(`the engine and the API server agree on ${CHANGES} random changes`, {
     stuck: count(({ stuck }) => stuck),
     invalid: count(({ invalid, stuck }) => invalid && !stuck),
     undecided: objects.filter(({ findings, seen }) => isUndecided(findings, seen)).length,
-    underrated: objects.filter(({ findings, seen }) => isUnderrated(findings, seen)).length,
+    statusStuck: count(({ statusStuck, stuck }) => statusStuck && !stuck),
+    applyBroken: count(({ applyBroken }) => applyBroken),
+    manifestBroken: count(({ manifestBroken, applyBroken }) => manifestBroken && !applyBroken),
+    statusGone: count(({ statusGone }) => statusGone),
+    defaulted: objects.filter(({ findings }) => findings.some(({ rule }) => rule === 'default-changed')).length,
   };
   const wrong = objects.filter(isWrong);
   console.log(JSON.stringify({ seed: SEED, ...tally, disagreements: wrong.length }));
   expect(wrong.map(({ seed, wrong }) => `history ${seed}: ${wrong.join(', ')}`)).toEqual([]);
   // A run in which nothing was harmed would agree with any engine.
-  expect(Math.min(tally.pruned, tally.stuck, tally.invalid)).toBeGreaterThan(0);
+  expect(Math.min(tally.pruned, tally.stuck, tally.invalid, tally.applyBroken)).toBeGreaterThan(0);
 });
 
 test('they agree on which strings fit each format', async () => {

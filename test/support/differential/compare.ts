@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { storageVersion, writersAt } from '../../../src/kube/crd.ts';
+import { findVersion, storageVersion, writersAt } from '../../../src/kube/crd.ts';
 import { isObject } from './generate.ts';
 
 export const body = ({ apiVersion, kind, metadata, ...rest }) => rest;
@@ -34,7 +34,25 @@ const holds = (value, [step, ...rest]) =>
   step === undefined ||
   (typeof value === 'object' && value !== null && Object.hasOwn(value, step) && holds(value[step], rest));
 
-const FLAW = /must be of type|Duplicate value/;
+/** Whether the schema has a node for this place, so that the field is not a new one. */
+function declares(schema, [step, ...rest]) {
+  if (step === undefined) return true;
+  const { properties = {}, items, additionalProperties } = schema;
+  const child = Object.hasOwn(properties, step) ? properties[step] : (items ?? additionalProperties);
+  return isObject(child) && declares(child, rest);
+}
+
+const changesNothing = ({ object }, read) => object && lostAt(body(read), body(object)).length === 0;
+const MERGE_FAILURE = /^409|duplicate entries|associative list/;
+
+/** Whether a manifest that could be applied again without effect now conflicts, cannot be merged or erases a value. */
+function breaksManifest(before, after) {
+  return after.applied.some(
+    (result, index) =>
+      changesNothing(before.applied[index], before.object) &&
+      (result.error ? MERGE_FAILURE.test(result.error) : !changesNothing(result, after.edited ?? after.object)),
+  );
+}
 
 /** What the API server did to one object. */
 export function outcome(change, before, after) {
@@ -45,24 +63,32 @@ export function outcome(change, before, after) {
     (name) => name === newStorage || writersAt(after[name].object.metadata, name).length > 0,
   );
   const newly = (probe, from, to) => before[from][probe].length === 0 && after[to][probe].length > 0;
+  const hadSubresource = change.before.spec.versions[0].subresources !== undefined;
   const any = (probe) => versions.flatMap((name) => after[name][probe]);
   return {
     lost,
     lostOnWrite: lostOnWrite(before[oldStorage].object, after),
     stuck: versions.some((name) => newly('edit', name, name)),
     invalid: versions.some((name) => newly('create', name, name)) || newly('create', oldStorage, newStorage),
-    wasFlawed: versions.some((name) => before[name].create.some((complaint) => FLAW.test(complaint))),
+    statusStuck: versions.some((name) => newly('status', name, name) && hadSubresource),
+    applyBroken: versions.some((name) => !before[name].applyRefused && after[name].applyRefused),
+    manifestBroken: versions.some((name) => breaksManifest(before[name], after[name])),
+    read: lostAt(body(before[oldStorage].object), body(after[oldStorage].object)),
+    gained: lostAt(body(after[oldStorage].object), body(before[oldStorage].object)).filter((location) =>
+      declares(findVersion(change.before, oldStorage).schema.openAPIV3Schema, location),
+    ),
+    statusGone:
+      hadSubresource &&
+      !change.after.spec.versions[0].subresources &&
+      (before[oldStorage].object.metadata.managedFields ?? []).some(({ subresource }) => subresource === 'status'),
     wroteElsewhere: writersAt(before[oldStorage].object.metadata, oldStorage).length === 0,
-    editRefused: any('edit').length > 0,
+    editRefused: any('edit').length + any('status').length > 0,
     createRefused: any('create').length > 0,
-    mistyped: any('create').some((complaint) => complaint.includes('must be of type')),
+    applyRefused: versions.some((name) => after[name].applyRefused),
+    manifestFails: versions.some((name) =>
+      after[name].applied.some((result) => !changesNothing(result, after[name].object)),
+    ),
   };
-}
-
-/** A known difference: an object that already had a wrong type or duplicate keys is stuck, but only warned about. */
-export function isUnderrated(findings, seen) {
-  const has = (id) => findings.some(({ rule }) => rule === id);
-  return seen.stuck && seen.wasFlawed && has('objects-invalid') && !has('objects-stuck');
 }
 
 /**
@@ -74,12 +100,24 @@ export function isUndecided(findings, seen) {
   return (seen.wroteElsewhere && says('may be restored')) || (seen.createRefused && says('does not fit its type'));
 }
 
+/** How the findings disagree with what happened to values that etcd does not hold, which only a default shows. */
+export function defaultDisagreements(findings, seen) {
+  const pathsOf = (...rules) => findings.filter(({ rule }) => rules.includes(rule)).map(({ path }) => stepsOf(path));
+  const reported = pathsOf('default-changed', 'fields-pruned', 'minor-fields-pruned');
+  const changed = [...seen.read, ...seen.gained].filter((location) => !holds(seen.stored, location));
+  const isMissed = (location) =>
+    !reported.some((steps) => covers(steps, location) || covers(steps.slice(0, location.length), location));
+  return changed.some(isMissed) ? ['missed default'] : [];
+}
+
 /** How the engine's findings for one object disagree with the API server. */
 export function disagreements(findings, seen) {
   const of = (...rules) => findings.filter(({ rule }) => rules.includes(rule));
   const pruned = of('fields-pruned', 'minor-fields-pruned').map(({ path }) => stepsOf(path));
   const stuck = of('objects-stuck');
-  const isTrue = ({ reason }) => seen.editRefused || (reason.startsWith('holds') && seen.mistyped);
+  const isTrue = ({ reason }) => seen.editRefused || (reason.startsWith('holds') && seen.applyRefused);
+  const denials = of('objects-stuck', 'apply-broken');
+  const statusInUse = of('feature-removed').some(({ count }) => count > 0);
   const undecided = isUndecided(findings, seen);
   const checks = {
     'missed loss': seen.lost.some(
@@ -88,11 +126,15 @@ export function disagreements(findings, seen) {
     'false loss': pruned.some(
       (steps) => ![...seen.lost, ...seen.lostOnWrite].some((location) => covers(steps, location)),
     ),
-    'missed stuck': seen.stuck && stuck.length === 0 && !isUnderrated(findings, seen) && !undecided,
+    'missed stuck': (seen.stuck || seen.statusStuck) && stuck.length === 0 && !undecided,
     'false stuck': !stuck.every(isTrue),
     'missed invalid': seen.invalid && of('objects-invalid', 'objects-stuck').length === 0 && !undecided,
     'false invalid': of('objects-invalid').length > 0 && !seen.createRefused && !seen.editRefused,
+    'missed broken apply': seen.applyBroken && denials.length === 0 && !undecided,
+    'missed broken manifest': seen.manifestBroken && denials.length + pruned.length === 0 && !undecided,
+    'false broken apply': of('apply-broken').length > 0 && !seen.applyRefused && !seen.manifestFails,
+    'missed or false use of status': seen.statusGone !== statusInUse,
     'not evaluated': of('not-evaluated').length > 0 && !undecided,
   };
-  return Object.keys(checks).filter((kind) => checks[kind]);
+  return [...Object.keys(checks).filter((kind) => checks[kind]), ...defaultDisagreements(findings, seen)];
 }

@@ -47,7 +47,7 @@ const CONTAINERS = [
   keyedList,
   (c, depth) => ({ ...objectSchema(c, depth), [PRESERVE]: true }),
   (c, depth) => ({ type: 'array', items: anySchema(c, depth - 1) }),
-  (c) => ({ type: 'array', items: scalarSchema(c) }),
+  (c) => ({ type: 'array', items: scalarSchema(c), ...(c.chance(30) && { 'x-kubernetes-list-type': 'set' }) }),
   (c, depth) => ({ type: 'object', additionalProperties: anySchema(c, depth - 1) }),
   (c) =>
     c.pick([
@@ -64,7 +64,10 @@ export function anySchema(c, depth) {
 }
 
 export function rootSchema(c) {
-  const properties = { spec: objectSchema(c, 3), ...(c.chance(30) && { status: objectSchema(c, 1) }) };
+  const properties = {
+    spec: objectSchema(c, 3),
+    ...(c.chance(c.subresources ? 90 : 30) && { status: objectSchema(c, 1) }),
+  };
   return { type: 'object', properties };
 }
 

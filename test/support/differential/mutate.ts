@@ -14,6 +14,7 @@ import {
 const RULES = 'x-kubernetes-validations';
 const LIST_TYPE = 'x-kubernetes-list-type';
 const LIST_KEYS = 'x-kubernetes-list-map-keys';
+const MAP_TYPE = 'x-kubernetes-map-type';
 const SHAPE = ['type', 'properties', 'items', 'additionalProperties', INT_OR_STRING];
 
 const fieldsOf = (node) => Object.keys(node.properties ?? {});
@@ -107,6 +108,11 @@ const ON_STRING = [
 ];
 
 const ON_LIST = [
+  (_, node) => {
+    // Only atomic objects may be the items of a set.
+    if (node.items.type === 'object') node.items[MAP_TYPE] = 'atomic';
+    Object.assign(node, { [LIST_TYPE]: 'set', [LIST_KEYS]: undefined });
+  },
   (c, node) => Object.assign(node, { [c.pick(['minItems', 'maxItems'])]: c.below(3) }),
   (c, node) => Object.assign(node, { [LIST_TYPE]: c.pick(['set', 'atomic']), [LIST_KEYS]: undefined }),
   (c, node) => {
@@ -119,6 +125,7 @@ const ON_LIST = [
 ];
 
 const ON_OBJECT = [
+  (_, node) => Object.assign(node, { [MAP_TYPE]: node[MAP_TYPE] === 'atomic' ? 'granular' : 'atomic' }),
   removeField,
   removeField,
   (c, node) => setField(node, c.pick(NAMES), anySchema(c, 2)),
@@ -158,6 +165,11 @@ function nodesOf(node) {
 function mutateOnce(c, root) {
   if (c.chance(7)) return c.pick(ON_ROOT)(c, root);
   const nodes = [root.properties.spec, root.properties.status].filter(isObject).flatMap(nodesOf);
+  const defaulted = nodes.filter((node) => node.default !== undefined);
+  if (defaulted.length > 0 && c.chance(12)) {
+    const node = c.pick(defaulted);
+    return Object.assign(node, { default: c.chance(70) ? valueFor(c, node) : undefined });
+  }
   // Most nodes are scalars, but most of what can go wrong is in objects and lists.
   const containers = nodes.filter(({ type }) => type === 'object' || type === 'array');
   const node = c.pick(containers.length > 0 && c.chance(45) ? containers : nodes);

@@ -1,7 +1,7 @@
 import { waitFor } from '../../../scripts/control-plane/process.ts';
-import { APPLY_PATCH } from '../../../src/cluster/api.ts';
+import { APPLY_PATCH, JSON_PATCH } from '../../../src/cluster/api.ts';
 import { hasCode } from '../../../src/cluster/errors.ts';
-import { collectionPath, crdPath } from '../../../src/cluster/paths.ts';
+import { collectionPath, crdPath, subPath } from '../../../src/cluster/paths.ts';
 import { servedVersions } from '../../../src/kube/crd.ts';
 import { createObject, listObjects, mergePatch, objectPath } from '../cluster.ts';
 
@@ -35,38 +35,80 @@ export async function setVersions(plane, crd, versions, stamp) {
 
 const DRY_RUN = { dryRun: 'All' };
 
-async function probe(plane, crd, object) {
+/** A twin has an object's spec and no status, so that writing the status to it shows what ratcheting would hide. */
+export const twinOf = (object) => ({
+  ...object,
+  metadata: { ...object.metadata, name: `twin-${object.metadata.name}` },
+});
+
+export const apply = (plane, crd, body, query) =>
+  plane.api.json({ method: 'PATCH', path: objectPath(crd, body), body, contentType: APPLY_PATCH, query });
+
+export const writeStatus = (plane, crd, object, status, query = {}) =>
+  plane.api.json({
+    method: 'PATCH',
+    path: subPath(objectPath(crd, object), 'status'),
+    body: [{ op: 'add', path: '/status', value: status }],
+    contentType: JSON_PATCH,
+    query,
+  });
+
+/** Whether server-side apply fails on the stored object, even when it sets nothing. */
+function refusesApply(plane, crd, { apiVersion, kind, metadata: { name, namespace } }) {
+  const body = { apiVersion, kind, metadata: { name, namespace } };
+  return apply(plane, crd, body, { ...DRY_RUN, fieldManager: 'probe' }).then(
+    () => false,
+    (error) => error.message.includes('failed to create typed live object'),
+  );
+}
+
+/** What comes of a manager applying its manifest again: the object, or the error. */
+function applyAgain(plane, crd, [fieldManager, manifest]) {
+  return apply(plane, crd, manifest, { ...DRY_RUN, fieldManager }).then(
+    (object) => ({ object }),
+    (error) => ({ error: `${error.code} ${error.message}` }),
+  );
+}
+
+async function probeStatus(plane, crd, object, hasTwin) {
+  if (object.status === undefined) return { write: [], fresh: [] };
+  const write = (target) => complaints(writeStatus(plane, crd, target, object.status, DRY_RUN));
+  const fresh = hasTwin ? await write(twinOf(object)) : [];
+  return { write: await write(object), fresh: fresh.filter((complaint) => /^status|^<nil>.*"status/.test(complaint)) };
+}
+
+async function probe(plane, crd, object, { manifests = {}, hasTwin } = {}) {
   const { name, namespace } = object.metadata;
   const label = { metadata: { labels: { probe: 'yes' } } };
   // The name ends as the original's does, since schemas look at that.
   const copy = { ...object, metadata: { name: `copy-${name}`, namespace } };
   const editing = mergePatch(plane, objectPath(crd, object), label, DRY_RUN);
-  const [edit, create] = await Promise.all([complaints(editing), complaints(createObject(plane, crd, copy, DRY_RUN))]);
-  return { object, edit, create, edited: edit.length === 0 ? await editing : undefined };
+  const own = Object.entries(manifests).filter(([, { apiVersion }]) => apiVersion === object.apiVersion);
+  const hasSubresource = crd.spec.versions[0].subresources?.status !== undefined;
+  const [edit, create, applyRefused, applied, status] = await Promise.all([
+    complaints(editing),
+    complaints(createObject(plane, crd, copy, DRY_RUN)),
+    refusesApply(plane, crd, object),
+    Promise.all(own.map((entry) => applyAgain(plane, crd, entry))),
+    hasSubresource ? probeStatus(plane, crd, object, hasTwin) : { write: [], fresh: [] },
+  ]);
+  const edited = edit.length === 0 ? await editing : undefined;
+  return { object, edit, create: [...create, ...status.fresh], edited, applyRefused, applied, status: status.write };
 }
 
-/** For each object and served version: how it reads, and what is said to a label edit and to a re-creation. */
-export async function observe(plane, crd) {
+/**
+ * For each object and served version: how it reads, and what is said to a label edit, a status write, an apply and a
+ * re-creation. `made` says how each object was written.
+ */
+export async function observe(plane, crd, made) {
   const seen = {};
   for (const version of servedVersions(crd)) {
-    const probes = await Promise.all(
-      (await listObjects(plane, crd, version)).map((object) => probe(plane, crd, object)),
-    );
+    const objects = (await listObjects(plane, crd, version)).filter(({ metadata }) => metadata.name in made);
+    const probes = await Promise.all(objects.map((object) => probe(plane, crd, object, made[object.metadata.name])));
     for (const result of probes)
       seen[result.object.metadata.name] = { ...seen[result.object.metadata.name], [version]: result };
   }
   return seen;
-}
-
-/** Whether server-side apply fails on the stored object, even when it sets nothing. */
-export function refusesApply(plane, crd, object) {
-  const { apiVersion, kind, metadata } = object;
-  const body = { apiVersion, kind, metadata: { name: metadata.name } };
-  const request = { method: 'PATCH', path: objectPath(crd, object), body, contentType: APPLY_PATCH };
-  return plane.api.json({ ...request, query: { ...DRY_RUN, fieldManager: 'probe' } }).then(
-    () => false,
-    (error) => error.message.includes('failed to create typed live object'),
-  );
 }
 
 /** The object as etcd holds it, which a read under either schema does not show. */

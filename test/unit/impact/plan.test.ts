@@ -50,7 +50,7 @@ test.each([
   ["a rule's message", { ...A, ...rules('true') }, { ...A, ...rules({ rule: 'true', message: 'new' }) }],
   ['a struct that becomes a map', AB, mapOf(STRING)],
   ['an object that becomes free-form', A, open({ a: STRING })],
-  ['a map list that becomes atomic', field(list(keyed, keyedBy('a'))), field(list(keyed))],
+  ['an atomic map that becomes granular', { ...A, 'x-kubernetes-map-type': 'atomic' }, A],
   ['a new version with the same schema', AB, pair(AB)],
   ['a storage version with a wider schema', A, crdOf([version('v1', A, UNSTORED), version('v2', AB)])],
   ['a version that is added back unserved', AB, pair(A, UNSERVED)],
