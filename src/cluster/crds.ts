@@ -40,9 +40,10 @@ export async function deleteCrd(
   name: string,
   options: { uid?: string; dryRun?: boolean } = {},
 ): Promise<void> {
-  // With a body, the API server takes every option from it and ignores the query.
-  const body = { preconditions: { uid: options.uid }, dryRun: options.dryRun ? ['All'] : undefined };
-  await api.text({ method: 'DELETE', path: crdPath(name), body });
+  const request = { method: 'DELETE', path: crdPath(name) } as const;
+  // A dry run must not depend on a body, which a proxy may drop. With one, the API server would ignore the query.
+  if (options.dryRun) await api.text({ ...request, query: { dryRun: 'All' } });
+  else await api.text({ ...request, body: { preconditions: { uid: options.uid } } });
 }
 
 /** For a CRD that is to be saved or sent back: an integer beyond 2^53 is a bigint. */
