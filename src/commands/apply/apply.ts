@@ -1,19 +1,20 @@
-import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
-import { findCrd, requireCrd } from '../../cluster/crds.ts';
+import type { Api } from '../../cluster/api.ts';
+import { applyCrd, overwriteCrd } from '../../cluster/crd-manifests.ts';
+import { findCrd } from '../../cluster/crds.ts';
 import { retryConflicts, retryWhileChecking } from '../../cluster/failures.ts';
-import { crdPath } from '../../cluster/paths.ts';
+import { handBack } from '../../cluster/hand-back.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import { changeDigest } from '../../kube/change.ts';
 import type { Manifest } from '../../kube/documents/manifest.ts';
 import { ownersOf, predict } from '../../kube/documents/predict.ts';
 import { lostFields } from '../../kube/lost-fields.ts';
-import { FIELD_MANAGER, moveEntries } from '../../kube/managed-fields.ts';
+import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import { helmOwner } from '../../kube/ownership.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Progress } from '../../util/progress.ts';
+import { bodyToApply, bodyToOverwrite } from '../check/bodies.ts';
 import type { Checked } from '../check/check.ts';
-import { applyRequest, replaceRequest } from './requests.ts';
 
 /** Writes CRDs that have passed their checks, and returns when objects of each can be created. */
 export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<void> {
@@ -50,25 +51,16 @@ async function write(api: Api, manifest: Manifest, { crd, decision }: Checked): 
     ? ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager
     : helmOwner(manifest.crd.metadata) && 'helm';
   // A server-side apply cannot remove a field that another manager owns.
-  if (live && lostFields({ ...live.spec, versions: [] }, prediction.after.spec).length > 0) {
-    live = await api.json<Crd>(replaceRequest(prediction, live.metadata.resourceVersion));
+  if (live && removesFields(live, prediction.after)) {
+    live = await overwriteCrd(api, bodyToOverwrite(prediction, live.metadata.resourceVersion));
     // The change is made, so a write by someone else since then is no reason to start again.
     live.metadata.resourceVersion = undefined;
   }
-  await api.text(applyRequest(manifest, prediction, live));
+  await applyCrd(api, bodyToApply(manifest, prediction, live));
   if (previousManager && previousManager !== FIELD_MANAGER) await handBack(api, crd, previousManager);
 }
 
-/** Helm 4, Argo CD and Flux apply server-side, and their next change would conflict with fields that we own. */
-function handBack(api: Api, name: string, manager: string): Promise<string> {
-  return retryConflicts(async () => {
-    const { apiVersion, metadata } = await requireCrd(api, name);
-    const entries = (metadata.managedFields ?? []).map((entry) =>
-      entry.manager === FIELD_MANAGER && !entry.subresource ? { ...entry, manager, operation: 'Apply' } : entry,
-    );
-    const body = {
-      metadata: { resourceVersion: metadata.resourceVersion, managedFields: moveEntries(entries, apiVersion) },
-    };
-    return api.text({ method: 'PATCH', path: crdPath(name), contentType: MERGE_PATCH, body });
-  });
+/** `spec.versions` is left out, since an apply replaces that list as a whole. */
+function removesFields(live: Crd, after: Crd): boolean {
+  return lostFields({ metadata: live.metadata, spec: { ...live.spec, versions: [] } }, after).length > 0;
 }

@@ -1,9 +1,11 @@
 import { connect } from '../../cluster/api.ts';
 import { clusterBaseline } from '../check/baselines.ts';
 import type { ChangeFlags } from '../check/change-flags.ts';
-import { checkAll, readRequest } from '../check/changes.ts';
-import type { Checked } from '../check/check.ts';
-import { exitCodeOf, verdictLines, verdictsJson } from '../check/verdicts.ts';
+import { checkAll } from '../check/changes.ts';
+import { resultJson } from '../check/formats/json.ts';
+import { textLines } from '../check/formats/text.ts';
+import { readRequest } from '../check/request.ts';
+import { checkResult } from '../check/result.ts';
 import { confirm } from '../shared/confirm.ts';
 import { EXIT } from '../shared/exit.ts';
 import type { WriteFlags } from '../shared/flags.ts';
@@ -15,13 +17,13 @@ export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   const { dryRun = false } = flags;
   const request = await readRequest(flags);
   const api = connect(flags);
-  const baseline = await clusterBaseline(api, request.policy, { patient: true });
-  // Whatever a check makes of it, the webhook's denial would stop the run halfway.
-  const all = (await checkAll(flags, request, baseline, api)).map(
-    (checked): Checked => (checked.denial ? { ...checked, verdict: 'deny' } : checked),
-  );
-  const exitCode = exitCodeOf(all);
-  const verdicts = verdictLines(all, baseline);
+  const baseline = await clusterBaseline(api, flags, request.policy);
+  const changes = await checkAll(flags, request, baseline, { applying: true });
+  // Even under another policy, since the server's denial would stop the run halfway.
+  const result = checkResult(changes, baseline, { serverDecides: true });
+  const { all } = changes;
+  const { exitCode } = result;
+  const verdicts = textLines(result);
   const changed = all.filter(({ unchanged }) => !unchanged).length;
   let summary: Line[] = [{ text: 'Nothing was applied.', tone: 'bad' }];
 
@@ -35,7 +37,7 @@ export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   const applied = exitCode === EXIT.ok && !dryRun;
   finish(flags, {
     kind: 'ApplyResult',
-    data: { dryRun, applied, ...verdictsJson(all, baseline) },
+    data: { dryRun, applied, ...resultJson(result) },
     lines: [...verdicts, ...summary],
     exitCode,
   });

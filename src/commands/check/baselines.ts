@@ -1,63 +1,87 @@
 import type { Api } from '../../cluster/api.ts';
+import { listCrdNames } from '../../cluster/crd-manifests.ts';
 import { findCrd } from '../../cluster/crds.ts';
-import { ApiError } from '../../cluster/errors.ts';
+import { ApiError, hasCode } from '../../cluster/errors.ts';
 import { whoAmI } from '../../cluster/identity.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
-import { ownersGone } from '../../cluster/owners.ts';
-import type { Crd, KubeObject } from '../../kube/types.ts';
+import { type ServerVersion, serverVersion } from '../../cluster/version.ts';
+import { type CrdNames, heldNames } from '../../kube/documents/crd-names.ts';
+import type { Crd } from '../../kube/types.ts';
 import { memorySource } from '../../verdict/memory-source.ts';
-import { DEFAULT_POLICY, type Policy } from '../../verdict/policy/policy.ts';
+import { DEFAULT_POLICY, type Policy, type User } from '../../verdict/policy/policy.ts';
+import type { ObjectSource } from '../../verdict/source.ts';
 import { findGuard } from '../shared/guard.ts';
-import type { Baseline } from './check.ts';
-import { dryRun } from './dry-run.ts';
+import type { ChangeFlags } from './change-flags.ts';
+import type { FileState } from './input/current-state.ts';
 
 export interface ChosenPolicy {
   policy: Policy;
+  /** Where the policy is from: a file, a ConfigMap, or `default`. */
   policySource: string;
+}
+
+/** What changes are judged against: a cluster, or files. */
+export interface Baseline extends ChosenPolicy {
+  /** Absent for files. */
+  api?: Api;
+  kubernetes?: ServerVersion;
+  user: User;
+  objects: ObjectSource;
+  findCrd(name: string): Promise<Crd | undefined>;
+  /** The names that the CRDs hold. */
+  listNames(): Promise<CrdNames[]>;
+  notes: string[];
 }
 
 const DEFAULT: ChosenPolicy = { policy: DEFAULT_POLICY, policySource: 'default' };
 
-/** `patient`: wait for the webhook's verdict on a dry run, however long it takes to scan. */
-export async function clusterBaseline(api: Api, chosen?: ChosenPolicy, { patient = false } = {}): Promise<Baseline> {
+export async function clusterBaseline(api: Api, flags: ChangeFlags, chosen?: ChosenPolicy): Promise<Baseline> {
   const notes: string[] = [];
-  const policy = chosen ?? (await clusterPolicy(api, notes));
+  const policy = chosen ?? (await clusterPolicy(api, flags, notes));
   const user = await whoAmI(api).catch((error) => {
     if (!(error instanceof ApiError) || error.code === 401) throw error;
     notes.push('the API server did not say who you are, so no exception for a user or a group applies');
     return {};
   });
+  const kubernetes = await serverVersion(api);
+  if (flags.kubeVersion) notes.push(`--kube-version is not used, because the cluster runs ${kubernetes.gitVersion}`);
   return {
     ...policy,
-    policyChosen: Boolean(chosen),
+    api,
+    kubernetes,
     user,
-    notes,
     objects: clusterSource(api),
     findCrd: (name) => findCrd(api, name),
-    dryRun: (request) => dryRun(api, request, patient),
-    // Only adds a remark to a denial, so it is no reason to fail.
-    ownersGone: ({ metadata }) => ownersGone(api, metadata).catch(() => false),
+    listNames: () =>
+      listCrdNames(api).catch((error) => {
+        if (!hasCode(error, 403)) throw error;
+        notes.push('CRDs may not be listed, so new names were not compared with theirs');
+        return [];
+      }),
+    notes,
   };
 }
 
-async function clusterPolicy(api: Api, notes: string[]): Promise<ChosenPolicy> {
+async function clusterPolicy(api: Api, { requirePolicy }: ChangeFlags, notes: string[]): Promise<ChosenPolicy> {
   const { install, configMap, policy, problem } = await findGuard(api);
   if (install === 'absent') notes.push("crd-keeper's webhook is not installed, so nothing enforces these verdicts");
   if (policy) return { policy, policySource: `ConfigMap ${configMap}` };
-  if (install !== 'absent') {
-    const elsewhere = install === 'unknown' ? ', and webhook configurations may not be listed to find another' : '';
-    notes.push(`the default policy is used, because ${problem?.text}${elsewhere}; --policy names a file`);
-  }
+  const elsewhere = install === 'unknown' ? ', and webhook configurations may not be listed to find another' : '';
+  const cause = `${problem?.text}${elsewhere}; --policy names a file`;
+  if (requirePolicy) throw new Error(`the cluster's policy is required, but ${cause}`);
+  if (install !== 'absent') notes.push(`the default policy is used, because ${cause}`);
   return DEFAULT;
 }
 
-export function fileBaseline(crds: Crd[], objects: KubeObject[], chosen?: ChosenPolicy): Baseline {
+export function fileBaseline({ crds, objects, notes }: FileState, flags: ChangeFlags, chosen?: ChosenPolicy): Baseline {
+  const { kubeVersion } = flags;
   return {
     ...(chosen ?? DEFAULT),
-    policyChosen: Boolean(chosen),
+    kubernetes: kubeVersion ? { gitVersion: kubeVersion, minor: Number(kubeVersion.split('.')[1]) } : undefined,
     user: {},
-    notes: ['with no API server to ask, only its commonest refusals are checked'],
     objects: memorySource(objects),
     findCrd: async (name) => crds.find(({ metadata }) => metadata.name === name),
+    listNames: async () => crds.map(heldNames),
+    notes,
   };
 }

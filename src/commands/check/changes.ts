@@ -1,55 +1,105 @@
 import pMap from 'p-map';
-import type { Api } from '../../cluster/api.ts';
-import type { Manifest } from '../../kube/documents/manifest.ts';
-import { messageOf } from '../../util/errors.ts';
-import { parsePolicy } from '../../verdict/policy/parse.ts';
+import { countDependents } from '../../backup/dependents.ts';
+import { toCrd } from '../../kube/documents/crd.ts';
+import { type CrdNames, requestedNames } from '../../kube/documents/crd-names.ts';
+import type { Crd } from '../../kube/types.ts';
+import type { Progress } from '../../util/progress.ts';
 import { withProgress } from '../shared/progress.ts';
-import type { ChosenPolicy } from './baselines.ts';
+import type { Baseline } from './baselines.ts';
 import type { ChangeFlags } from './change-flags.ts';
-import { chartManifests } from './chart-manifests.ts';
-import { type Baseline, type Checked, checkDelete, checkManifest } from './check.ts';
-import { readManifests } from './manifests.ts';
-import { readFileText, readInputs } from './read-input.ts';
+import { type Checked, type CheckOptions, checkDelete, checkManifest } from './check.ts';
+import type { BaseCrd } from './input/base.ts';
+import { type ChartManifests, chartManifests } from './input/chart-manifests.ts';
+import type { Origin, PlacedManifest } from './input/manifests.ts';
+import { type CheckRequest, removedCrds, requireCrds } from './request.ts';
+import { withStranded } from './stranded.ts';
 
 /** Each check may hold a page of objects and a compiled schema. */
 const CHECKS_AT_ONCE = 4;
 
-/** What can be read without a cluster, so that a fault in a file is reported first. */
-export interface Request {
-  files: Manifest[];
-  policy?: ChosenPolicy;
+export interface CheckedChanges {
+  all: Checked[];
+  /** About the run as a whole. */
+  notes: string[];
 }
 
-export async function readRequest({ filename, chart, delete: deletes, policy }: ChangeFlags): Promise<Request> {
-  if (!filename && !chart && !deletes) throw new Error('name the change, for example with -f FILE (see --help)');
-  return {
-    files: filename ? await readManifests(readInputs(filename), filename) : [],
-    policy: policy === undefined ? undefined : await readPolicy(policy),
-  };
+interface Deletion {
+  before: Crd;
+  origin?: Origin;
 }
 
-async function readPolicy(file: string): Promise<ChosenPolicy> {
-  const text = await readFileText(file);
-  try {
-    return { policy: parsePolicy(text), policySource: file };
-  } catch (error) {
-    throw new Error(`${file}: ${messageOf(error)}`);
-  }
-}
-
+/** Checks every change that the flags name. `applying`: this program is about to write the CRDs itself. */
 export async function checkAll(
   flags: ChangeFlags,
-  { files }: Request,
+  request: CheckRequest,
   baseline: Baseline,
-  api?: Api,
-): Promise<Checked[]> {
-  const manifests = flags.chart ? await chartManifests(flags.chart, flags, baseline, api) : files;
-  return withProgress((progress) => {
-    const options = { strict: flags.strict, progress };
-    return pMap(
-      [...manifests, ...new Set(flags.delete)],
-      (one) => (typeof one === 'string' ? checkDelete(baseline, one, options) : checkManifest(baseline, one, options)),
+  { applying = false } = {},
+): Promise<CheckedChanges> {
+  const input: ChartManifests = flags.chart ? await chartManifests(flags.chart, flags, baseline) : request.files;
+  if (flags.chart) requireCrds(flags, input, request.base, `chart ${flags.chart} with these values`);
+  const notes = [...input.notes, ...request.base.notes];
+  const deletions = [
+    ...(await namedDeletions(flags, baseline)),
+    ...(await removals(flags, removedCrds(request.base, input), baseline, notes)),
+  ];
+  let names: Promise<CrdNames[]> | undefined;
+  const allNames = (): Promise<CrdNames[]> => {
+    names ??= namesAfter(baseline, input.manifests, deletions);
+    return names;
+  };
+
+  const all = await withProgress(async (progress) => {
+    const options: CheckOptions = { strict: flags.strict, patient: applying, progress, allNames };
+    const writes = await pMap(input.manifests, (manifest) => checkManifest(baseline, manifest, options), {
+      concurrency: CHECKS_AT_ONCE,
+    });
+    const deletes = await pMap(
+      deletions,
+      async ({ before, origin }) => ({ ...(await checkDelete(baseline, before, options)), origin }),
       { concurrency: CHECKS_AT_ONCE },
     );
+    const upgrade = applying ? undefined : input;
+    return [
+      ...(await withStranded(writes, baseline, { upgrade, progress })),
+      ...(await withDependents(deletes, deletions, baseline, progress)),
+    ];
   });
+  return { all, notes: [...baseline.notes, ...notes] };
+}
+
+function namedDeletions(flags: ChangeFlags, baseline: Baseline): Promise<Deletion[]> {
+  return pMap(new Set(flags.delete), async (name) => {
+    const before = await baseline.findCrd(name);
+    if (!before) throw new Error(`there is no CRD named ${name} to delete`);
+    return { before };
+  });
+}
+
+/** With `--strict` a removed CRD is judged even if it is not installed here, since it may be elsewhere. */
+async function removals(flags: ChangeFlags, crds: BaseCrd[], baseline: Baseline, notes: string[]): Promise<Deletion[]> {
+  const deletions: Deletion[] = [];
+  for (const removed of crds) {
+    const before = (await baseline.findCrd(removed.name)) ?? (flags.strict ? toCrd(removed.document) : undefined);
+    if (before) deletions.push({ before, origin: removed });
+    else notes.push(`${removed.name} was removed from the input, but is not installed, so nothing is deleted`);
+  }
+  return deletions;
+}
+
+async function namesAfter(baseline: Baseline, manifests: PlacedManifest[], deletions: Deletion[]): Promise<CrdNames[]> {
+  const written = manifests.map(({ crd }) => requestedNames(crd));
+  const replaced = new Set([...written.map(({ crd }) => crd), ...deletions.map(({ before }) => before.metadata.name)]);
+  return [...(await baseline.listNames()).filter(({ crd }) => !replaced.has(crd)), ...written];
+}
+
+async function withDependents(
+  deletes: Checked[],
+  deletions: Deletion[],
+  { api }: Baseline,
+  progress: Progress,
+): Promise<Checked[]> {
+  if (!api) return deletes;
+  const crds = deletions.map(({ before }) => before);
+  const dependents = await countDependents(api, crds, progress);
+  return deletes.map((checked) => ({ ...checked, dependents: dependents.get(checked.crd) }));
 }

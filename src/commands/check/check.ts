@@ -1,122 +1,118 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ApiRequest } from '../../cluster/api.ts';
-import { crdPath } from '../../cluster/paths.ts';
-import type { Manifest } from '../../kube/documents/manifest.ts';
+import type { Dependents } from '../../backup/dependents.ts';
+import type { Api } from '../../cluster/api.ts';
+import { applyCrd, dryRunDelete, overwriteCrd } from '../../cluster/crd-manifests.ts';
+import { ownersGone } from '../../cluster/owners.ts';
+import type { CrdNames } from '../../kube/documents/crd-names.ts';
 import { predict } from '../../kube/documents/predict.ts';
 import type { Change, Crd } from '../../kube/types.ts';
 import type { Progress } from '../../util/progress.ts';
 import type { Decision } from '../../verdict/decide.ts';
 import { judge } from '../../verdict/judge.ts';
-import type { Policy, User } from '../../verdict/policy/policy.ts';
-import type { ObjectSource } from '../../verdict/source.ts';
-import { applyRequest, replaceRequest } from '../apply/requests.ts';
-import { type Answer, isOnlyIncomplete } from './dry-run.ts';
-import { offlineRefusals, storedVersionAdvice } from './refusals.ts';
-
-/** What changes are judged against: a cluster, or files. */
-export interface Baseline {
-  findCrd(name: string): Promise<Crd | undefined>;
-  objects: ObjectSource;
-  policy: Policy;
-  /** Where the policy is from: a file, a ConfigMap, or `default`. */
-  policySource: string;
-  /** The user chose the policy, so the webhook's own verdict does not count. */
-  policyChosen: boolean;
-  user: User;
-  notes: string[];
-  dryRun?(request: ApiRequest): Promise<Answer>;
-  ownersGone?(crd: Crd): Promise<boolean>;
-}
+import type { Baseline } from './baselines.ts';
+import { bodyToApply, bodyToOverwrite } from './bodies.ts';
+import { caBundleFaults } from './ca-bundle.ts';
+import { askCluster, type ClusterAnswer } from './dry-run.ts';
+import type { Origin, PlacedManifest } from './input/manifests.ts';
+import { nameFaults } from './names.ts';
+import { type Fault, offlineRefusals, storedVersionAdvice } from './refusals.ts';
+import type { Stranding } from './stranded.ts';
 
 export interface CheckOptions {
   strict?: boolean;
+  /** Wait for the server's verdict on the dry run, however long it takes to scan. */
+  patient?: boolean;
   progress: Progress;
+  /** Every CRD's names, as they will be after the whole change. */
+  allNames(): Promise<CrdNames[]>;
 }
 
-export interface Checked extends Pick<Answer, 'denial' | 'webhookToken' | 'obstacle'> {
+/** The facts about one change, each as its source gave it. `conclusionOf` derives the verdict from them. */
+export interface Checked extends Pick<ClusterAnswer, 'denial' | 'obstacle'> {
   crd: string;
   operation: 'create' | 'update' | 'delete';
-  /** `refused`: by the API server, before the webhook is asked. */
-  verdict: Decision['verdict'] | 'refused';
-  manifest?: Manifest;
+  manifest?: PlacedManifest;
+  /** Where the manifest is, or for a delete where `--base` has the CRD. */
+  origin?: Origin;
   /** The write would change nothing. */
   unchanged?: boolean;
-  decision?: Decision;
-  ownersGone?: boolean;
-  refusals: string[];
+  /** Why the API server refuses it. Nothing is judged then. */
+  refusals: Fault[];
+  /** The way past those refusals. */
   advice: string[];
+  warnings: Fault[];
+  /** The policy's decision on what was found with the user's credentials. */
+  decision?: Decision;
+  stranded?: Stranding[];
+  dependents?: Dependents;
+  ownersGone?: boolean;
   notes: string[];
 }
 
-export async function checkDelete(baseline: Baseline, name: string, options: CheckOptions): Promise<Checked> {
-  const before = await baseline.findCrd(name);
-  if (!before) throw new Error(`there is no CRD named ${name} to delete`);
-  // No body: the API server would take the options from it, and ignore the query that makes this a dry run.
-  const answer = await baseline.dryRun?.({ method: 'DELETE', path: crdPath(name) });
-  const refusals = answer?.refusals ?? [];
+export async function checkDelete(baseline: Baseline, before: Crd, options: CheckOptions): Promise<Checked> {
+  const crd = before.metadata.name;
+  const dryRun = (api: Api): Promise<void> => dryRunDelete(api, crd);
+  // With no uid, it is from a file, and the cluster does not have it.
+  const { refusals = [], ...answer } = before.metadata.uid ? await ask(baseline, dryRun, options) : {};
   const checked: Checked = {
-    crd: name,
+    ...answer,
+    crd,
     operation: 'delete',
-    verdict: 'refused',
-    obstacle: answer?.obstacle,
-    refusals,
+    refusals: refusals.map((message) => ({ message })),
     advice: [],
+    warnings: [],
     notes: [],
   };
   if (refusals.length > 0) return checked;
 
   const decision = await judgeIn(baseline, { type: 'delete', before }, options);
-  const ownersGone = (decision.approval || answer?.denial) && (await baseline.ownersGone?.(before));
-  return withVerdict(baseline, { ...checked, ownersGone }, decision, answer);
+  if (!baseline.api || !(decision.approval || answer.denial)) return { ...checked, decision };
+  // It only adds a remark to a denial, so it is no reason to fail.
+  return { ...checked, decision, ownersGone: await ownersGone(baseline.api, before.metadata).catch(() => false) };
 }
 
-export async function checkManifest(baseline: Baseline, manifest: Manifest, options: CheckOptions): Promise<Checked> {
+export async function checkManifest(
+  baseline: Baseline,
+  manifest: PlacedManifest,
+  options: CheckOptions,
+): Promise<Checked> {
   const crd = manifest.crd.metadata.name;
+  const kubernetes = baseline.kubernetes?.minor;
   const before = await baseline.findCrd(crd);
   const prediction = predict(manifest, before);
   const { after } = prediction;
   const unchanged = before && isDeepStrictEqual(essence(before), essence(after));
-  const request = before ? replaceRequest(prediction) : applyRequest(manifest, prediction);
-  const answer = unchanged ? { refusals: [] } : await baseline.dryRun?.(request);
-  const refusals = answer?.refusals ?? offlineRefusals(after, before);
+  const dryRun = (api: Api): Promise<Crd> =>
+    before
+      ? overwriteCrd(api, bodyToOverwrite(prediction), { dryRun: true })
+      : applyCrd(api, bodyToApply(manifest, prediction), { dryRun: true });
+  const { refusals = offlineRefusals(after, before), ...answer }: ClusterAnswer = unchanged
+    ? { refusals: [] }
+    : await ask(baseline, dryRun, options);
+  const faults = await nameFaults(after, before, options.allNames);
+  faults[options.strict ? 'refusals' : 'warnings'].push(...caBundleFaults(manifest.crd, before, kubernetes));
   const checked: Checked = {
+    ...answer,
     crd,
     operation: before ? 'update' : 'create',
-    verdict: refusals.length > 0 ? 'refused' : 'allow',
     manifest,
+    origin: manifest,
     unchanged,
-    obstacle: answer?.obstacle,
-    refusals,
+    refusals: [...refusals.map((message) => ({ message })), ...faults.refusals],
     advice: before ? storedVersionAdvice(before, after) : [],
+    warnings: faults.warnings,
     notes: [...manifest.notes, ...remarks(before, prediction.kept)],
   };
-  if (!before || refusals.length > 0) return checked;
-
-  const decision = await judgeIn(baseline, { type: 'update', before, after }, options);
-  return withVerdict(baseline, checked, decision, answer);
+  if (!before || checked.refusals.length > 0) return checked;
+  return { ...checked, decision: await judgeIn(baseline, { type: 'update', before, after, kubernetes }, options) };
 }
 
-/** Joins the check's own decision and the webhook's answer to the dry run. */
-function withVerdict(
-  baseline: Baseline,
-  checked: Checked,
-  own: Decision,
-  { denial, webhookToken }: Answer = {},
-): Checked {
-  const decision = own.approval && webhookToken ? { ...own, approval: { ...own.approval, token: webhookToken } } : own;
-  if (decision.verdict === 'deny' || !denial) return { ...checked, decision, verdict: decision.verdict };
-  const knowsBetter = isOnlyIncomplete(denial) && !decision.report.gap;
-  const notes = knowsBetter
-    ? [...checked.notes, 'a check with your credentials is complete, and finds nothing to deny']
-    : checked.notes;
-  return {
-    ...checked,
-    decision,
-    denial,
-    webhookToken,
-    notes,
-    verdict: baseline.policyChosen ? decision.verdict : 'deny',
-  };
+async function ask(
+  { api }: Baseline,
+  dryRun: (api: Api) => Promise<unknown>,
+  options: CheckOptions,
+): Promise<ClusterAnswer> {
+  return api ? askCluster(() => dryRun(api), options) : {};
 }
 
 function judgeIn({ objects, policy, user }: Baseline, change: Change, options: CheckOptions): Promise<Decision> {

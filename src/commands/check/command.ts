@@ -1,17 +1,30 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { withCluster, withExamples } from '../shared/flags.ts';
 import { withDeletes, withManifests } from './change-flags.ts';
 
 export function checkCommand(): Command {
+  const base = new Option(
+    '--base <path...>',
+    'the input before the change: a CRD that only it has is judged as a delete',
+  );
   const command = withDeletes(withManifests(new Command('check')))
-    .description("Give the webhook's verdict on a change, without making it.")
+    .description("Give the server's verdict on a change, without making it.")
+    .addOption(base.conflicts('delete'))
     .option('--from <path...>', 'take the current CRDs and objects from files or a backup, not from a cluster')
+    .option('--kube-version <version>', 'with --from: the Kubernetes version to judge for', kubeVersion)
     .option('--strict', 'treat every risky change as if it hit an object')
     .action(async (flags) => (await import('./run.ts')).runCheck(flags));
   return withExamples(
-    withCluster(command),
+    withCluster(command, ['markdown', 'github', 'sarif']),
     'check -f crds/',
+    'check -k overlays/prod --base ../main/overlays/prod -o github',
     'check --delete certificates.cert-manager.io',
-    'check -f new/crds --from old/crds --strict',
+    'check -f new/crds --base old/crds --from old/crds --strict',
   );
+}
+
+function kubeVersion(value: string): string {
+  if (!/^v?1\.\d+(\.\d+([-+][\w.+-]+)?)?$/.test(value))
+    throw new InvalidArgumentError('Write it like 1.32 or v1.32.3.');
+  return value;
 }

@@ -1,40 +1,40 @@
-import type { Api, ApiRequest } from '../../cluster/api.ts';
+import { type Denial, readDenial } from '../../cluster/denial.ts';
 import { ApiError } from '../../cluster/errors.ts';
-import { isStillChecking, lacksPermission, retryWhileChecking } from '../../cluster/failures.ts';
-import { DENIED_BY_GUARD, GUARD_UNREACHABLE } from '../../cluster/install.ts';
-import { APPROVAL_ANNOTATION } from '../../kube/names.ts';
+import { lacksPermission, retryWhileChecking } from '../../cluster/failures.ts';
+import { GUARD_UNREACHABLE } from '../../cluster/install.ts';
 import { clip } from '../../kube/text.ts';
 
-const TOKEN_IN_DENIAL = new RegExp(`^ +kubectl annotate .*${APPROVAL_ANNOTATION}=([\\w.:-]+)'?$`, 'm');
-
-export interface Answer {
+/** What the cluster says to a dry run of the write. */
+export interface ClusterAnswer {
   /** Absent if the API server did not get as far as validating. */
   refusals?: string[];
-  /** The lines of a denial by crd-keeper's webhook. */
-  denial?: string[];
-  /** The approval that the webhook offers, which fits its own policy and clock. */
-  webhookToken?: string;
+  /** By crd-keeper's server. */
+  denial?: Denial;
   /** Something else that would stop the real write. */
   obstacle?: string;
 }
 
-/** What the API server says to the write. Its own validation comes before any validating webhook. */
-export async function dryRun(api: Api, request: ApiRequest, patient: boolean): Promise<Answer> {
-  const send = (): Promise<string> => api.text({ ...request, query: { ...request.query, dryRun: 'All' } });
+/**
+ * The API server's own validation comes before any validating webhook. If crd-keeper's server is still scanning, its
+ * answer is ignored, unless `patient` asks to wait for the scan.
+ */
+export async function askCluster(
+  dryRun: () => Promise<unknown>,
+  { patient }: { patient?: boolean },
+): Promise<ClusterAnswer> {
   try {
-    await (patient ? retryWhileChecking(send) : send());
+    await (patient ? retryWhileChecking(dryRun) : dryRun());
     return { refusals: [] };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    const answer = interpret(error);
-    return !patient && isStillChecking(error) ? { ...answer, denial: undefined } : answer;
+    const denial = readDenial(error);
+    if (!denial) return interpret(error);
+    return { refusals: [], denial: patient || denial.retry === undefined ? denial : undefined };
   }
 }
 
-function interpret(error: ApiError): Answer {
+function interpret(error: ApiError): ClusterAnswer {
   const { code, message, status } = error;
-  const [, denial] = message.split(DENIED_BY_GUARD);
-  if (denial) return { refusals: [], denial: denial.split('\n'), webhookToken: TOKEN_IN_DENIAL.exec(denial)?.[1] };
   if (GUARD_UNREACHABLE.test(message)) {
     return { refusals: [], obstacle: `crd-keeper's webhook does not answer, so the write would fail: ${message}` };
   }
@@ -47,10 +47,4 @@ function interpret(error: ApiError): Answer {
     (cause) => `${cause.field}: ${cause.message?.replace(/^Invalid value: .{200,}[}\]]: /s, '')}`,
   );
   return { refusals: (brief.length > 0 ? brief : [message]).map((refusal) => clip(refusal, 1000)) };
-}
-
-/** Whether the webhook denies only because it could not tell. Its warnings begin with "also". */
-export function isOnlyIncomplete(denial: string[]): boolean {
-  const rules = denial.flatMap((line) => /^(?!also: ).* \[([a-z-]+)\]$/.exec(line)?.[1] ?? []);
-  return rules.length > 0 && rules.every((rule) => rule === 'check-incomplete');
 }

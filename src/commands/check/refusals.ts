@@ -1,7 +1,15 @@
 import { removedStoredVersions } from '../../kube/change.ts';
 import { neverEstablished, storageVersion } from '../../kube/crd.ts';
+import type { Steps } from '../../kube/documents/positions.ts';
 import { command } from '../../kube/text.ts';
 import type { Crd, Schema } from '../../kube/types.ts';
+
+/** Something wrong with a manifest itself, whatever objects exist. */
+export interface Fault {
+  message: string;
+  /** Where in the CRD it is, if that is known. */
+  steps?: Steps;
+}
 
 const APPROVED = 'api-approved.kubernetes.io';
 

@@ -1,13 +1,25 @@
 import { connect } from '../../cluster/api.ts';
-import { finish, type Outcome } from '../shared/output.ts';
-import { type ChosenPolicy, clusterBaseline, fileBaseline } from './baselines.ts';
+import type { OutputFormat } from '../shared/flags.ts';
+import { finish, type Line, type Outcome } from '../shared/output.ts';
+import { type Baseline, clusterBaseline, fileBaseline } from './baselines.ts';
 import type { ChangeFlags } from './change-flags.ts';
-import { checkAll, readRequest } from './changes.ts';
-import type { Baseline } from './check.ts';
-import { readState } from './current-state.ts';
-import { exitCodeOf, verdictLines, verdictsJson } from './verdicts.ts';
+import { checkAll } from './changes.ts';
+import { githubLines } from './formats/github.ts';
+import { resultJson } from './formats/json.ts';
+import { markdownLines } from './formats/markdown.ts';
+import { sarifLines } from './formats/sarif.ts';
+import { textLines } from './formats/text.ts';
+import { readState } from './input/current-state.ts';
+import { type CheckRequest, readRequest } from './request.ts';
+import { type CheckResult, checkResult } from './result.ts';
 
 type CheckFlags = ChangeFlags & { from?: string[] };
+
+const FORMATS: Partial<Record<OutputFormat, (result: CheckResult) => Line[]>> = {
+  markdown: markdownLines,
+  github: githubLines,
+  sarif: sarifLines,
+};
 
 export async function runCheck(flags: CheckFlags): Promise<void> {
   finish(flags, await checkOutcome(flags));
@@ -15,25 +27,32 @@ export async function runCheck(flags: CheckFlags): Promise<void> {
 
 export async function checkOutcome(flags: CheckFlags): Promise<Outcome> {
   const request = await readRequest(flags);
-  const api = flags.from ? undefined : connect(flags);
-  const baseline = api ? await clusterBaseline(api, request.policy) : await baselineFrom(flags, request.policy);
-  const all = await checkAll(flags, request, baseline, api);
-  return {
-    kind: 'CheckResult',
-    data: verdictsJson(all, baseline),
-    lines: verdictLines(all, baseline),
-    exitCode: exitCodeOf(all),
-  };
+  const baseline = await baselineFor(flags, request);
+  const result = checkResult(await checkAll(flags, request, baseline), baseline, { serverDecides: !request.policy });
+  const format = FORMATS[flags.output] ?? textLines;
+  return { kind: 'CheckResult', data: resultJson(result), lines: format(result), exitCode: result.exitCode };
 }
 
-async function baselineFrom(
-  { from = [], strict }: { from?: string[]; strict?: boolean },
-  policy?: ChosenPolicy,
-): Promise<Baseline> {
-  const { crds, objects, notes } = await readState(from);
-  const baseline = fileBaseline(crds, objects, policy);
-  baseline.notes.push(...notes);
-  if (objects.length === 0 && !strict)
-    baseline.notes.push('--from holds no objects; --strict reports every risky change');
-  return baseline;
+async function baselineFor(flags: CheckFlags, { files, base, policy }: CheckRequest): Promise<Baseline> {
+  if (flags.from) return fromFiles(flags, flags.from, { files, base, policy });
+  const isEmpty = !flags.chart && !flags.delete && files.manifests.length + base.crds.length === 0;
+  // With nothing to check, no cluster is needed.
+  if (isEmpty) return fileBaseline({ crds: [], objects: [], notes: [] }, flags, policy);
+  return clusterBaseline(connect(flags), flags, policy);
+}
+
+async function fromFiles(flags: CheckFlags, paths: string[], { files, policy }: CheckRequest): Promise<Baseline> {
+  if (flags.requirePolicy && !policy)
+    throw new Error('with --from there is no cluster, so --require-policy needs --policy');
+  const { crds, objects, notes } = await readState(paths);
+  if (crds.length === 0 && !flags.allowEmpty) {
+    throw new Error(`there is no CustomResourceDefinition in ${paths.join(', ')} (--allow-empty accepts that)`);
+  }
+  notes.unshift('with no API server to ask, only its commonest refusals are checked');
+  if (objects.length === 0 && !flags.strict) notes.push('--from holds no objects; --strict reports every risky change');
+  const written = new Set(files.manifests.map(({ crd }) => crd.metadata.name));
+  if (flags.strict && !flags.base && written.size > 0 && crds.some(({ metadata }) => !written.has(metadata.name))) {
+    notes.push('--from holds CRDs that the input lacks; --base judges those as deletes');
+  }
+  return fileBaseline({ crds, objects, notes }, flags, policy);
 }

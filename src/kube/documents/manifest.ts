@@ -13,6 +13,8 @@ export interface Manifest {
   source: string;
   /** It is from a chart's templates. */
   templated: boolean;
+  /** It is from a chart, whether from its templates or from `crds/`. */
+  inChart?: boolean;
   notes: string[];
 }
 

@@ -1,42 +1,41 @@
-import { findCopies, readCrd, readObjects } from '../../backup/read.ts';
-import { findVersion } from '../../kube/crd.ts';
-import { isCrd, toCrd } from '../../kube/documents/crd.ts';
-import { type Document, InputError } from '../../kube/documents/document.ts';
-import { parseDocuments } from '../../kube/documents/parse.ts';
-import { isObject } from '../../kube/json.ts';
-import type { Crd, JsonObject, KubeObject } from '../../kube/types.ts';
-import { applyDefaults } from '../../schema/defaults.ts';
-import { prune } from '../../schema/prune.ts';
-import { schemaAt } from '../../schema/structure.ts';
-import { isFolder, readInputs, STDIN } from './read-input.ts';
+import { findCopies, readCrd, readObjects } from '../../../backup/read.ts';
+import { findVersion } from '../../../kube/crd.ts';
+import { isCrd, toCrd } from '../../../kube/documents/crd.ts';
+import { type Document, InputError } from '../../../kube/documents/document.ts';
+import { parseDocuments } from '../../../kube/documents/parse.ts';
+import { isObject } from '../../../kube/json.ts';
+import type { Crd, JsonObject, KubeObject } from '../../../kube/types.ts';
+import { applyDefaults } from '../../../schema/defaults.ts';
+import { prune } from '../../../schema/prune.ts';
+import { schemaAt } from '../../../schema/structure.ts';
+import { isFolder, listFiles, readInputs } from './read-input.ts';
 
-export interface State {
+export interface FileState {
   crds: Crd[];
   objects: KubeObject[];
   notes: string[];
 }
 
 /** What `--from` names: backups, or files of CRDs and objects. */
-export async function readState(paths: string[]): Promise<State> {
-  const state: State = { crds: [], objects: [], notes: [] };
+export async function readState(paths: string[]): Promise<FileState> {
+  const state: FileState = { crds: [], objects: [], notes: [] };
   const files: string[] = [];
   for (const path of paths) if (!(await addBackup(state, path))) files.push(path);
 
   const others: Document[] = [];
-  for await (const { source, text } of readInputs(files)) {
+  for await (const { source, text } of readInputs((await listFiles(files)).files)) {
     for (const document of parseDocuments(text, source)) {
       if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
       else others.push(document);
     }
   }
-  if (state.crds.length === 0) throw new Error(`there is no CustomResourceDefinition in ${paths.join(', ')}`);
   for (const document of others) state.objects.push(...state.crds.flatMap((crd) => asObjectOf(crd, document)));
   return state;
 }
 
 /** False if `path` is no backup. */
-async function addBackup({ crds, objects, notes }: State, path: string): Promise<boolean> {
-  const copies = path !== STDIN && (await isFolder(path)) ? await findCopies(path) : [];
+async function addBackup({ crds, objects, notes }: FileState, path: string): Promise<boolean> {
+  const copies = (await isFolder(path)) ? await findCopies(path) : [];
   for (const copy of copies) {
     crds.push(await readCrd(copy, JSON.parse));
     notes.push(...copy.notes);
