@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Draft, HEARTBEAT_MS, type Occasion } from './draft.ts';
+import type { LedgerEntry } from './ledger.ts';
+import { IN_FLIGHT_MS, isBase } from './retention.ts';
+import type { SnapshotStore } from './store.ts';
+import { type Survey, survey } from './survey.ts';
+
+const POLL_MS = 250;
+
+/** Saves the objects as they were when their CRD's delete was denied. Undefined if a snapshot holds them already. */
+export async function saveDenied(store: SnapshotStore, occasion: Occasion): Promise<LedgerEntry | undefined> {
+  const { crd, resourceVersion } = occasion;
+  const draft = new Draft(store, occasion);
+  const latestIn = (entries: LedgerEntry[]): LedgerEntry | undefined =>
+    entries.findLast(
+      (entry) =>
+        entry.operation === 'delete' &&
+        entry.crdState === draft.entry.crdState &&
+        (entry.stage === 'saved' || (entry.stage === 'writing' && Date.now() - entry.touchedAt < 3 * HEARTBEAT_MS)),
+    );
+  // A failed survey only costs one more copy.
+  const surveyed = (): Promise<Survey | undefined> => survey(store.api, crd, resourceVersion).catch(() => undefined);
+
+  let found: Survey | undefined;
+  let latest: LedgerEntry | undefined;
+  for (let claimed = false; !claimed; ) {
+    latest = latestIn(await store.ledger.entries());
+    if (latest?.stage === 'writing') {
+      await sleep(POLL_MS);
+      continue;
+    }
+    if (latest) found ??= await surveyed();
+    if (latest && found && holdsAll(latest, found) && (await store.isIntact(latest))) {
+      await keepFresh(store, latest);
+      return undefined;
+    }
+    // The retries of one delete may reach several replicas at once, and only one is to make the copy.
+    claimed = await store.claim(draft.entry, (entries) => latestIn(entries)?.id === latest?.id);
+  }
+
+  await draft.saveAll();
+  found ??= await surveyed();
+  await store.amend(draft.entry.id, { marks: found?.marks });
+  if (found && latest?.reason === 'denied' && latest.marks?.members === found.marks.members) {
+    // The same objects with later edits take the place of the earlier copy.
+    const isOlder = BigInt(latest.holds?.resourceVersion ?? 0) < BigInt(draft.entry.holds?.resourceVersion ?? 0);
+    await store.remove(latest.id, (entry, entries) => isOlder && !isBase(entry, entries));
+  }
+  return draft.entry;
+}
+
+/** Objects that have gone, or are going, are no reason for a new copy. Nor is a controller's status. */
+function holdsAll({ holds, marks }: LedgerEntry, found: Survey): boolean {
+  return found.lastLiveWrite <= BigInt(holds?.resourceVersion ?? 0) || found.marks.content === marks?.content;
+}
+
+/** The objects may go after this denial too, so the snapshot's age counts from now. */
+async function keepFresh(store: SnapshotStore, { id, touchedAt }: LedgerEntry): Promise<void> {
+  if (Date.now() - touchedAt > IN_FLIGHT_MS / 2) await store.amend(id, { touchedAt: Date.now() });
+}

@@ -1,0 +1,94 @@
+import { OBJECTS_FILE } from '../../backup/format.ts';
+import { newSnapshotId, REQUESTED_FILE, type SnapshotReason } from '../../backup/snapshots/format.ts';
+import { SnapshotWriter } from '../../backup/snapshots/write.ts';
+import { writeCopy } from '../../backup/write-copy.ts';
+import { changeDigest } from '../../kube/change.ts';
+import { clip, oneLine } from '../../kube/text.ts';
+import type { Change, Crd } from '../../kube/types.ts';
+import type { Progress } from '../../util/progress.ts';
+import type { Holdings, LedgerEntry } from './ledger.ts';
+import type { SnapshotStore } from './store.ts';
+import { crdState, digestOf } from './survey.ts';
+
+export const HEARTBEAT_MS = 3000;
+
+/** What a snapshot is wanted for. */
+export interface Occasion {
+  /** As the cluster has it. The review's word is not taken. */
+  crd: Crd;
+  change: Change;
+  reason: SnapshotReason;
+  user: string;
+  /** The revision at which to read the objects, if not the present one. */
+  resourceVersion?: string;
+  progress?: Progress;
+}
+
+export type Filling = Omit<Holdings, 'tookMs'> & { notes: string[] };
+
+/** A snapshot that is being written. */
+export class Draft {
+  readonly entry: LedgerEntry;
+  readonly #store: SnapshotStore;
+  readonly #occasion: Occasion;
+  readonly #writer: SnapshotWriter;
+
+  constructor(store: SnapshotStore, occasion: Occasion) {
+    const { crd, change, reason, user } = occasion;
+    const time = new Date();
+    const identity = { id: newSnapshotId(time), crd: crd.metadata.name, operation: change.type, reason };
+    this.entry = {
+      ...identity,
+      uid: crd.metadata.uid,
+      crdState: crdState(crd),
+      request: digestOf([changeDigest(change), crd.metadata.resourceVersion, user, reason]),
+      createdAt: time.getTime(),
+      touchedAt: time.getTime(),
+      stage: 'writing',
+      parts: 0,
+      bytes: 0,
+    };
+    const origin = { ...identity, user: clip(oneLine(user), 300), createdAt: time.toISOString() };
+    this.#writer = new SnapshotWriter(store.install, origin, (part) => store.addPart(this.entry, part));
+    this.#store = store;
+    this.#occasion = occasion;
+  }
+
+  /** Saves the CRD and all its objects. */
+  saveAll(): Promise<void> {
+    const { crd, resourceVersion, progress } = this.#occasion;
+    const options = { time: new Date(this.entry.createdAt), resourceVersion, progress };
+    return this.save(async (writer) => {
+      const { manifest, notes } = await writeCopy(this.#store.api, crd, (...file) => writer.add(...file), options);
+      const versions = { [OBJECTS_FILE]: manifest.version };
+      for (const file of Object.keys(manifest.sha256)) {
+        const version = /^objects\.(.+)\.jsonl$/.exec(file)?.[1];
+        if (version) versions[file] = version;
+      }
+      return { objects: manifest.objects, resourceVersion: manifest.resourceVersion, versions, notes };
+    });
+  }
+
+  /** Saves the files that `fill` writes. If anything fails, nothing is left behind. */
+  async save(fill: (writer: SnapshotWriter) => Promise<Filling>): Promise<void> {
+    const { entry } = this;
+    const { change } = this.#occasion;
+    const started = performance.now();
+    const beat = (): Promise<unknown> => this.#store.amend(entry.id, { touchedAt: Date.now() }).catch(() => {});
+    const heartbeat = setInterval(beat, HEARTBEAT_MS);
+    try {
+      const { notes, ...holds } = await fill(this.#writer);
+      if (change.type === 'update') await this.#writer.add(REQUESTED_FILE, [JSON.stringify(change.after.spec)]);
+      entry.holds = { ...holds, tookMs: Math.round(performance.now() - started) };
+      await this.#writer.seal({ objects: holds.objects, base: holds.base, notes });
+      const listed = await this.#store.amend(entry.id, { stage: 'saved', touchedAt: Date.now() });
+      if (!listed) throw new Error('it was removed while it was being written');
+    } catch (error) {
+      // If this fails too, a later sweep finds the entry.
+      await this.#store.discard(entry).catch(() => {});
+      throw error;
+    } finally {
+      clearInterval(heartbeat);
+    }
+  }
+}

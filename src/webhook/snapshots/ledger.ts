@@ -1,0 +1,108 @@
+import pLimit from 'p-limit';
+import type { SnapshotOrigin } from '../../backup/snapshots/format.ts';
+import type { Api } from '../../cluster/api.ts';
+import { retryConflicts } from '../../cluster/failures.ts';
+import { findConfigMap, writeConfigMap } from '../../cluster/snapshot-store.ts';
+
+const KEY = 'index.json';
+/** The API server has etcd forget old revisions at this interval. Until then, even deleted Secrets take space. */
+const COMPACTION_MS = 5 * 60_000;
+
+/** What the server remembers of a snapshot, since it cannot read one. Times are milliseconds since the epoch. */
+export interface LedgerEntry extends Pick<SnapshotOrigin, 'id' | 'crd' | 'operation' | 'reason'> {
+  uid?: string;
+  /** Differs once the CRD has been changed or deleted. */
+  crdState: string;
+  /** Equal for the retries of one request. */
+  request: string;
+  createdAt: number;
+  /** When the writer last showed that it is alive, or a request last relied on the snapshot. */
+  touchedAt: number;
+  stage: 'writing' | 'saved' | 'removing';
+  /** Both are booked before a part is written, so a writer that is killed leaves nothing unaccounted for. */
+  parts: number;
+  bytes: number;
+  /** Booked with the last part. */
+  holds?: Holdings;
+  marks?: Marks;
+  /** `needed`: the loss took place. `unused`: the change that was admitted never reached etcd. */
+  fate?: 'needed' | 'unused';
+  /** A later snapshot was made while the CRD was still as it is in this one. */
+  overtaken?: boolean;
+}
+
+export interface Holdings {
+  objects: number;
+  resourceVersion?: string;
+  /** For each file of objects, the version at which they were read. */
+  versions: Record<string, string>;
+  tookMs: number;
+  base?: string;
+}
+
+/** Digests of a collection. */
+export interface Marks {
+  /** Of which objects there are. */
+  members: string;
+  /** Also of what their authors wrote. A controller's status does not count. */
+  content: string;
+}
+
+export interface LedgerPage {
+  /** Oldest first. */
+  entries: LedgerEntry[];
+  /** Bytes that snapshots and this index have added to etcd lately. */
+  written: { since: number; bytes: number };
+}
+
+/** The index of an install's snapshots: one ConfigMap, which all replicas share. */
+export class Ledger {
+  readonly #api: Api;
+  readonly #namespace: string;
+  readonly #name: string;
+  readonly #onPage: (page: LedgerPage) => void;
+  readonly #inTurn = pLimit(1);
+
+  constructor(api: Api, install: { name: string; namespace: string }, onPage: (page: LedgerPage) => void) {
+    this.#api = api;
+    this.#namespace = install.namespace;
+    this.#name = `${install.name}-snapshots`;
+    this.#onPage = onPage;
+  }
+
+  async entries(): Promise<LedgerEntry[]> {
+    const page = this.#parse((await findConfigMap(this.#api, this.#namespace, this.#name))?.data?.[KEY]);
+    this.#onPage(page);
+    return page.entries;
+  }
+
+  /** `edit` changes the page in place. It runs again if another replica wrote first. */
+  update<T>(edit: (page: LedgerPage) => T): Promise<T> {
+    return this.#inTurn(() =>
+      retryConflicts(async () => {
+        const found = await findConfigMap(this.#api, this.#namespace, this.#name);
+        const page = this.#parse(found?.data?.[KEY]);
+        const before = JSON.stringify(page);
+        const result = edit(page);
+        if (JSON.stringify(page) !== before) {
+          page.written.bytes += before.length;
+          const labels = { 'app.kubernetes.io/managed-by': 'crd-keeper' };
+          const metadata = found?.metadata ?? { name: this.#name, labels };
+          await writeConfigMap(this.#api, this.#namespace, { metadata, data: { [KEY]: JSON.stringify(page) } });
+        }
+        this.#onPage(page);
+        return result;
+      }),
+    );
+  }
+
+  #parse(text = '{"entries":[]}'): LedgerPage {
+    try {
+      const { entries, written }: LedgerPage = JSON.parse(text);
+      const isRecent = Date.now() - written?.since < COMPACTION_MS;
+      return { entries: [...entries], written: isRecent ? written : { since: Date.now(), bytes: 0 } };
+    } catch {
+      throw new Error(`the index of snapshots is damaged: delete the ConfigMap ${this.#namespace}/${this.#name}`);
+    }
+  }
+}
