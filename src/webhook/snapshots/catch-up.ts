@@ -1,6 +1,6 @@
-import { OBJECTS_FILE } from '../../backup/format.ts';
 import type { ObjectWrite } from '../../backup/snapshots/format.ts';
 import type { Api } from '../../cluster/api.ts';
+import { clusterSource } from '../../cluster/object-source.ts';
 import { type ApiPath, collectionPath } from '../../cluster/paths.ts';
 import { WriteFeed } from '../../cluster/write-feed.ts';
 import { objectName } from '../../kube/crd.ts';
@@ -23,18 +23,15 @@ export interface CaughtUp {
 
 /** Every write that was made between a snapshot and this call. Rejects if any may have been missed. */
 export async function writesSince(api: Api, crd: Crd, holds: Holdings): Promise<CaughtUp> {
-  const caughtUp: CaughtUp = { files: {}, writes: 0, objects: holds.objects };
+  const files: CaughtUp['files'] = {};
   const reads = Object.entries(holds.versions).map(async ([file, version]) => {
-    const { lines, objects } = await follow(api, collectionPath(crd, version), holds);
-    caughtUp.files[file] = lines;
-    caughtUp.writes += lines.length;
-    if (file === OBJECTS_FILE) caughtUp.objects = objects;
+    files[file] = await follow(api, collectionPath(crd, version), holds);
   });
-  await Promise.all(reads);
-  return caughtUp;
+  const [{ total }] = await Promise.all([clusterSource(api).count(crd), ...reads]);
+  return { files, writes: Object.values(files).flat().length, objects: total ?? holds.objects };
 }
 
-async function follow(api: Api, path: ApiPath, holds: Holdings): Promise<{ lines: string[]; objects: number }> {
+async function follow(api: Api, path: ApiPath, holds: Holdings): Promise<string[]> {
   const lines = new Map<string, string>();
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
@@ -57,7 +54,7 @@ async function follow(api: Api, path: ApiPath, holds: Holdings): Promise<{ lines
       signal: stop.signal,
     });
     if (!(await feed.catchUp(QUIET_MS, stop.signal))) throw new Error('the watch did not catch up');
-    return { lines: [...lines.values()], objects: holds.objects };
+    return [...lines.values()];
   } finally {
     clearTimeout(timer);
     stop.abort();

@@ -30,7 +30,7 @@ export async function saveDenied(store: SnapshotStore, occasion: Occasion): Prom
       continue;
     }
     if (latest) found ??= await surveyed();
-    if (latest && found && holdsAll(latest, found) && (await store.isIntact(latest))) {
+    if (latest && found && holdsAll(latest, found, resourceVersion) && (await store.isIntact(latest))) {
       await keepFresh(store, latest);
       return undefined;
     }
@@ -50,8 +50,11 @@ export async function saveDenied(store: SnapshotStore, occasion: Occasion): Prom
 }
 
 /** Objects that have gone, or are going, are no reason for a new copy. Nor is a controller's status. */
-function holdsAll({ holds, marks }: LedgerEntry, found: Survey): boolean {
-  return found.lastLiveWrite <= BigInt(holds?.resourceVersion ?? 0) || found.marks.content === marks?.content;
+function holdsAll({ holds, marks }: LedgerEntry, found: Survey, countedAt?: string): boolean {
+  const savedAt = BigInt(holds?.resourceVersion ?? 0);
+  // Another replica may have been quicker with a later denial, by when some objects had gone.
+  if (countedAt && savedAt > BigInt(countedAt)) return (holds?.objects ?? 0) >= found.objects;
+  return found.lastLiveWrite <= savedAt || found.marks.content === marks?.content;
 }
 
 /** The objects may go after this denial too, so the snapshot's age counts from now. */

@@ -60,7 +60,7 @@ export class Draft {
     const options = { time: new Date(this.entry.createdAt), resourceVersion, progress };
     return this.save(async (writer) => {
       const { manifest, notes } = await writeCopy(this.#store.api, crd, (...file) => writer.add(...file), options);
-      const versions = { [OBJECTS_FILE]: manifest.version };
+      const versions: Holdings['versions'] = { [OBJECTS_FILE]: manifest.version };
       for (const file of Object.keys(manifest.sha256)) {
         const version = /^objects\.(.+)\.jsonl$/.exec(file)?.[1];
         if (version) versions[file] = version;

@@ -25,8 +25,11 @@ export interface LedgerEntry extends Pick<SnapshotOrigin, 'id' | 'crd' | 'operat
   /** Booked with the last part. */
   holds?: Holdings;
   marks?: Marks;
-  /** `needed`: the loss took place. `unused`: the change that was admitted never reached etcd. */
-  fate?: 'needed' | 'unused';
+  /**
+   * `needed`: the loss took place. `spare`: it did, but a later snapshot holds the same objects.
+   * `unused`: the change that was admitted never reached etcd.
+   */
+  fate?: 'needed' | 'spare' | 'unused';
   /** A later snapshot was made while the CRD was still as it is in this one. */
   overtaken?: boolean;
 }

@@ -25,7 +25,7 @@ const DRAIN_MS = 10_000;
 
 export interface SnapshotsOptions extends StoreOptions {
   log: Logger;
-  metrics: Pick<Metrics, 'snapshotEnded' | 'snapshotSpace'>;
+  metrics: Pick<Metrics, 'snapshotTaken' | 'snapshotSpace'>;
 }
 
 /** `failure` completes the sentence "no snapshot was made: ...". With `retry`, one is still being made. */
@@ -104,13 +104,13 @@ export class Snapshots {
       const entry = await this.#queue.add({ crd: name, reason, bytes: call.bytes }, run);
       if (!entry) return undefined;
       this.#failures.delete(name);
-      metrics.snapshotEnded(reason, 'saved');
+      metrics.snapshotTaken(reason, 'saved');
       log.info({ ...about, snapshot: entry.id, objects: entry.holds?.objects, bytes: entry.bytes }, 'snapshot saved');
       return { id: entry.id };
     } catch (error) {
       const failure = causeOf(error);
       if (reason === 'admitted') this.#failures.set(name, failure);
-      metrics.snapshotEnded(reason, 'failed');
+      metrics.snapshotTaken(reason, 'failed');
       log.warn({ ...about, problem: failure }, 'no snapshot was made');
       return { failure, retry: false };
     }

@@ -172,7 +172,7 @@ export class SnapshotStore {
     if (entry.stage !== 'saved' || entry.reason !== 'admitted' || entry.fate) return;
     const live = await findCrd(this.api, entry.crd);
     if (!live || crdState(live) !== entry.crdState) {
-      await this.amend(entry.id, { fate: entry.overtaken ? 'unused' : 'needed' });
+      await this.amend(entry.id, { fate: entry.overtaken ? 'spare' : 'needed' });
     } else if (idle > IN_FLIGHT_MS) {
       await this.amend(entry.id, { fate: 'unused' }, ({ touchedAt }) => touchedAt === entry.touchedAt);
     }
