@@ -5,6 +5,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import type { KubeObject } from '../../kube/types.ts';
+import { type BackupManifest, OBJECTS_FILE } from '../format.ts';
 
 export const SECRET_TYPE = 'crd-keeper/snapshot';
 /** On every part. Its value is the snapshot's id. */
@@ -14,7 +15,7 @@ export const ORIGIN_ANNOTATION = 'crd-keeper/snapshot-origin';
 /** On the last part: a `SnapshotContents` as JSON. */
 export const CONTENTS_ANNOTATION = 'crd-keeper/snapshot-contents';
 
-/** The spec that an update asked for. It tells the values that the update lost from those that were removed later. */
+/** The CRD that an update asked for, without its metadata. It tells the values that the update lost from those that were removed later. */
 export const REQUESTED_FILE = 'requested.json';
 
 export type SnapshotReason = 'admitted' | 'denied';
@@ -61,4 +62,14 @@ export function partName(install: string, id: string, part: number): string {
 
 export function partNumber(name: string): number {
   return Number(name.split('-').at(-1));
+}
+
+/** For each of a copy's files of objects, the version at which they were read. */
+export function objectFiles({ version, sha256 }: BackupManifest): Record<string, string> {
+  const files: Record<string, string> = { [OBJECTS_FILE]: version };
+  for (const file of Object.keys(sha256)) {
+    const other = /^objects\.(.+)\.jsonl$/.exec(file)?.[1];
+    if (other) files[file] = other;
+  }
+  return files;
 }

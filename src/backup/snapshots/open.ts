@@ -6,7 +6,7 @@ import type { Api } from '../../cluster/api.ts';
 import { readSecret } from '../../cluster/snapshot-store.ts';
 import { objectName } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
-import type { CrdSpec } from '../../kube/types.ts';
+import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CRD_FILE, MANIFEST_FILE, OBJECTS_FILE } from '../format.ts';
 import { type Copy, type CopyFiles, openCopy, readObjects } from '../read.ts';
@@ -15,8 +15,8 @@ import type { StoredSnapshot } from './list.ts';
 
 export interface OpenSnapshot {
   copy: Copy;
-  /** For an update, the spec that it asked for. */
-  requested?: CrdSpec;
+  /** For an update, the CRD that it asked for. */
+  requested?: Pick<Crd, 'spec' | 'status'>;
 }
 
 /** Downloads a snapshot and verifies it. It is held in memory, compressed, so it cannot expire while it is in use. */

@@ -1,5 +1,4 @@
-import { OBJECTS_FILE } from '../../backup/format.ts';
-import { newSnapshotId, REQUESTED_FILE, type SnapshotReason } from '../../backup/snapshots/format.ts';
+import { newSnapshotId, objectFiles, REQUESTED_FILE, type SnapshotReason } from '../../backup/snapshots/format.ts';
 import { SnapshotWriter } from '../../backup/snapshots/write.ts';
 import { writeCopy } from '../../backup/write-copy.ts';
 import { changeDigest } from '../../kube/change.ts';
@@ -60,11 +59,7 @@ export class Draft {
     const options = { time: new Date(this.entry.createdAt), resourceVersion, progress };
     return this.save(async (writer) => {
       const { manifest, notes } = await writeCopy(this.#store.api, crd, (...file) => writer.add(...file), options);
-      const versions: Holdings['versions'] = { [OBJECTS_FILE]: manifest.version };
-      for (const file of Object.keys(manifest.sha256)) {
-        const version = /^objects\.(.+)\.jsonl$/.exec(file)?.[1];
-        if (version) versions[file] = version;
-      }
+      const versions = objectFiles(manifest);
       return { objects: manifest.objects, resourceVersion: manifest.resourceVersion, versions, notes };
     });
   }
@@ -78,7 +73,10 @@ export class Draft {
     const heartbeat = setInterval(beat, HEARTBEAT_MS);
     try {
       const { notes, ...holds } = await fill(this.#writer);
-      if (change.type === 'update') await this.#writer.add(REQUESTED_FILE, [JSON.stringify(change.after.spec)]);
+      if (change.type === 'update') {
+        const { spec, status } = change.after;
+        await this.#writer.add(REQUESTED_FILE, [JSON.stringify({ spec, status })]);
+      }
       entry.holds = { ...holds, tookMs: Math.round(performance.now() - started) };
       await this.#writer.seal({ objects: holds.objects, base: holds.base, notes });
       const listed = await this.#store.amend(entry.id, { stage: 'saved', touchedAt: Date.now() });

@@ -53,7 +53,8 @@ export function isBase({ id }: LedgerEntry, entries: LedgerEntry[]): boolean {
 /** Whether the entry's own state lets it go. The snapshot of a delete also stays if its objects have gone. */
 export function mayGiveWay(entry: LedgerEntry, entries: LedgerEntry[], writer: LedgerEntry, now: number): boolean {
   if (entry.stage !== 'saved' || isBase(entry, entries) || entry.id === writer.holds?.base) return false;
-  if (entry.reason === 'admitted') return entry.fate === 'unused' || (entry.overtaken === true && entry.fate !== 'needed');
+  if (entry.reason === 'admitted')
+    return entry.fate === 'unused' || (entry.overtaken === true && entry.fate !== 'needed');
   // The objects may be about to go, as they do just after a denied `kubectl delete -f`.
   return entry.fate !== 'needed' && (writer.reason === 'admitted' || now - entry.touchedAt > IN_FLIGHT_MS);
 }

@@ -19,7 +19,8 @@ export async function survey(api: Api, crd: Crd, exactlyAt?: string): Promise<Su
   const [members, content] = [createHash('sha256'), createHash('sha256')];
   const found = { objects: 0, lastWrite: 0n, lastLiveWrite: 0n };
   const path = collectionPath(crd, readableVersions(crd)[0] ?? '');
-  for await (const page of listPages<KubeObject>(api, path, { metadataOnly: true, snapshot: true, exactlyAt })) {
+  const reading = { metadataOnly: true, snapshot: true, exactlyAt };
+  for await (const page of listPages<KubeObject>(api, path, reading)) {
     for (const { metadata } of page.objects) {
       const { uid = '', generation, labels, annotations, ownerReferences, deletionTimestamp } = metadata;
       const revision = BigInt(metadata.resourceVersion ?? 0);
