@@ -1,5 +1,8 @@
 import { join } from 'shlex';
-import type { Crd } from './types.ts';
+
+interface HasNames {
+  spec: { names: { kind: string; plural: string } };
+}
 
 /** Text from a cluster or a file, made safe for one line of a terminal, a log or a warning. */
 export function oneLine(text: string): string {
@@ -21,12 +24,12 @@ export function numeral(count: number): string {
 }
 
 /** "1 Widget", "1,200 NetworkPolicies". */
-export function countOf(crd: Crd, count: number): string {
+export function countOf(crd: HasNames, count: number): string {
   return `${numeral(count)} ${count === 1 ? crd.spec.names.kind : pluralKind(crd)}`;
 }
 
 /** The plural resource name, with the kind's capitals. */
-export function pluralKind({ spec }: Crd): string {
+export function pluralKind({ spec }: HasNames): string {
   const { kind, plural } = spec.names;
   let shared = 0;
   while (shared < kind.length && kind[shared]?.toLowerCase() === plural[shared]) shared++;

@@ -33,7 +33,7 @@ export const featureRemoved: Rule<Id> = {
   advice: () => [{ text: 'Keep it in the CRD until the clients that use it have been upgraded.' }],
   example: {
     versions: [version('v1', {}, { subresources: { status: {} } })],
-    object: { status: 'Ready' },
+    object: { spec: {}, status: 'Ready' },
     request: setVersions(version('v1')),
   },
 };

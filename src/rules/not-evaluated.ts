@@ -11,6 +11,6 @@ export const notEvaluated: Rule<'not-evaluated'> = {
   example: {
     versions: [version('v1', { name: TEXT })],
     object: { spec: { name: 'a' } },
-    request: setVersions(version('v1', { name: { ...TEXT, pattern: '\\pL{1000}' } })),
+    request: setVersions(version('v1', { name: { ...TEXT, pattern: '\\p{L}{1000}' } })),
   },
 };

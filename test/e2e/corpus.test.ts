@@ -2,7 +2,7 @@ import { describe, test } from 'vitest';
 import { hasCode } from '../../src/cluster/errors.ts';
 import { apiPath } from '../../src/cluster/paths.ts';
 import { createCrd } from '../support/cluster.ts';
-import { CORPUS, caseNames, loadCase } from '../support/corpus.ts';
+import { CORPUS, caseNames, loadCase, ownCases } from '../support/corpus.ts';
 import { useGuard } from '../support/guard.ts';
 import { updateCrd } from '../support/update.ts';
 
@@ -34,7 +34,7 @@ async function createNamespaces(plane, objects) {
   }
 }
 
-describe.skipIf(!CORPUS)('real upgrades and rollbacks', () => {
+describe('upgrades and rollbacks', () => {
   const plane = useGuard();
   // One verdict at a time, so that a slow machine does not push reviews past their deadline.
   let turn = Promise.resolve();
@@ -43,11 +43,20 @@ describe.skipIf(!CORPUS)('real upgrades and rollbacks', () => {
     return turn;
   };
 
-  test.concurrent.for(caseNames().map((name, index) => [name, index]))(
+  test('the corpus of public projects is there', ({ expect, skip }) => {
+    skip(!CORPUS, "CRD_KEEPER_CORPUS is not set, so only the project's own cases run");
+    expect(caseNames()).not.toEqual([]);
+  });
+
+  const cases = [
+    ...ownCases().map((given) => [given.name, () => given]),
+    ...caseNames().map((name) => [name, () => loadCase(name)]),
+  ];
+  test.concurrent.for(cases.map((entry, index) => [...entry, index]))(
     '%s',
     { timeout: 300_000 },
-    async ([name, index], { expect }) => {
-      const given = loadCase(name);
+    async ([, load, index], { expect }) => {
+      const given = load();
       const { before, after, objects } = inOwnGroup(given, `case${index}`);
       await createNamespaces(plane, objects);
       await createCrd(plane, before, objects);

@@ -117,6 +117,8 @@ export function disagreements(findings, seen) {
   const stuck = of('objects-stuck');
   const isTrue = ({ reason }) => seen.editRefused || (reason.startsWith('holds') && seen.applyRefused);
   const denials = of('objects-stuck', 'apply-broken');
+  // Applying an atomic value fills in its defaults afresh, which is the harm that this warning names.
+  const resetsDefault = of('default-changed').length > 0;
   const statusInUse = of('feature-removed').some(({ count }) => count > 0);
   const undecided = isUndecided(findings, seen);
   const checks = {
@@ -131,7 +133,8 @@ export function disagreements(findings, seen) {
     'missed invalid': seen.invalid && of('objects-invalid', 'objects-stuck').length === 0 && !undecided,
     'false invalid': of('objects-invalid').length > 0 && !seen.createRefused && !seen.editRefused,
     'missed broken apply': seen.applyBroken && denials.length === 0 && !undecided,
-    'missed broken manifest': seen.manifestBroken && denials.length + pruned.length === 0 && !undecided,
+    'missed broken manifest':
+      seen.manifestBroken && denials.length + pruned.length === 0 && !undecided && !resetsDefault,
     'false broken apply': of('apply-broken').length > 0 && !seen.applyRefused && !seen.manifestFails,
     'missed or false use of status': seen.statusGone !== statusInUse,
     'not evaluated': of('not-evaluated').length > 0 && !undecided,

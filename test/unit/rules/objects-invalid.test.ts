@@ -1,5 +1,6 @@
-import { describe } from 'vitest';
-import { object, version } from '../../support/crds.ts';
+import { describe, expect, test } from 'vitest';
+import { object, objectOf, version } from '../../support/crds.ts';
+import { verdictOn } from '../../support/decisions.ts';
 import {
   crdOf,
   findingsTable,
@@ -171,4 +172,25 @@ describe('defaults that differ between versions', () => {
       invalid('status.a at v2 is required'),
     ],
   ]);
+});
+
+describe.each([
+  ['k8s-short-name', STRING, 35, 'my-name', ['a.b', 'A', '-a', '', 'a'.repeat(64)]],
+  ['k8s-long-name', STRING, 35, 'a.b-c', ['a..b', 'a_b', 'a'.repeat(254)]],
+  ['int32', INTEGER, 36, -(2 ** 31), [2 ** 31, -(2 ** 31) - 1]],
+  ['float', NUMBER, 36, 3.4e38, [3.5e38, -3.5e38]],
+])('format %s', (format, schema, since, good, bad) => {
+  const row = (reason) => (value) => gaining(schema, { format }, value, reason);
+  findingsTable([row()(good), ...bad.map(row(`fails format ${format}`))], { kubernetes: since });
+  findingsTable(bad.map(row()), { kubernetes: since - 1 });
+});
+
+test.each([
+  [{}, 're-creating, restoring or an edit of a sibling field would fail'],
+  [{ subresources: { status: {} } }, 'a status write that changes a sibling field without adding this one would fail'],
+])('a new required field of status, with %j', async (rest, consequence) => {
+  const [before, after] = [AB, { ...AB, required: ['b'] }].map((status) => rooted(object({ status }), rest));
+  const [verdict, line] = await verdictOn({ type: 'update', before, after }, [objectOf(before, 'a', { status: {} })]);
+  expect(verdict).toBe('warn');
+  expect(line).toContain(`so that ${consequence}: status.b is required`);
 });
