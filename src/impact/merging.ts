@@ -2,6 +2,7 @@
  * What a new list type, map type or set of map keys does to server-side apply. Validation sees none of this.
  * docs/engine.md has the outcome of every such change, as measured on an API server.
  */
+import { isAtVersion } from '../kube/crd.ts';
 import { fieldsAt, ownsMore } from '../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
 import type { Json, JsonObject, ManagedFieldsEntry, Schema } from '../kube/types.ts';
@@ -57,6 +58,8 @@ export interface MergedObject {
   before: JsonObject;
   after: JsonObject;
   managedFields: ManagedFieldsEntry[];
+  /** The version whose schemas these are. An apply at another one is merged by that version's rules. */
+  version: string;
 }
 
 /** The field managers concerned, if the change breaks apply on this object. They may be none in particular. */
@@ -71,7 +74,7 @@ export function brokenFor(change: MergeChange, object: MergedObject): string[] |
     if (reason === SHARED) return rivalsAt(location, object);
     const isDuplicated = (schema: Schema): boolean => Array.isArray(value) && hasDuplicates(schema, value);
     if (!isDuplicated(change.after) || isDuplicated(change.before)) return [];
-    return ownersAt(location, object).flatMap(({ entry }) => (entry.operation === 'Apply' ? [entry] : []));
+    return ownersAt(location, object).flatMap(({ entry }) => (applies(entry, object) ? [entry] : []));
   });
   return entries.length > 0 ? [...new Set(entries.map(({ manager }) => manager || 'unknown'))] : undefined;
 }
@@ -84,6 +87,10 @@ function isUnmergeable(schema: Schema, list: Json): boolean {
   return list.some((item) => !isObject(item) || keys.every((key) => own(item, key) === undefined));
 }
 
+function applies(entry: ManagedFieldsEntry, { version }: MergedObject): boolean {
+  return entry.operation === 'Apply' && isAtVersion(entry, version);
+}
+
 function ownersAt(location: Location, object: MergedObject): { entry: ManagedFieldsEntry; fields: JsonObject }[] {
   return object.managedFields.flatMap((entry) => {
     const fields = fieldsAt(entry.fieldsV1 ?? {}, object.before, location);
@@ -94,7 +101,7 @@ function ownersAt(location: Location, object: MergedObject): { entry: ManagedFie
 /** The managers of a value, if one of them applies only a part of it. From now on that part would replace the whole. */
 function rivalsAt(location: Location, object: MergedObject): ManagedFieldsEntry[] {
   const owners = ownersAt(location, object);
-  const appliers = owners.filter(({ entry }) => entry.operation === 'Apply');
+  const appliers = owners.filter(({ entry }) => applies(entry, object));
   const isShared = appliers.some((applier) => owners.some(({ fields }) => ownsMore(fields, applier.fields)));
   return isShared ? owners.map(({ entry }) => entry) : [];
 }

@@ -105,15 +105,36 @@ function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit
   const unscalable = check.scale
     .filter((field) => failsScale(after.value as JsonObject, field))
     .map(({ path, reason }): Violation => ({ location: path, reason, effect: 'stuck' }));
-  const violations = [...validate(before, after, check.delta), ...unscalable];
+  const violations = [
+    ...validate(before, after, check.delta),
+    ...unscalable,
+    ...onStatusWrite(before, after, check, validate),
+  ];
 
   const { managedFields = [] } = object.metadata;
-  const merged = { before: before.old as JsonObject, after: after.old as JsonObject, managedFields };
+  const merged = {
+    before: before.old as JsonObject,
+    after: after.old as JsonObject,
+    managedFields,
+    version: check.version,
+  };
   const ofMerging = check.merging.flatMap((change) => {
     const writers = brokenFor(change, merged);
     return writers ? [{ ...riskAt(check, 'apply-broken', change.path, change.reason), writers }] : [];
   });
   return [...hitsFor(violations, object, check), ...ofMerging];
+}
+
+/** A label edit leaves the status as it is. A status write adds the version's defaults, and so changes it. */
+function onStatusWrite(before: Place, after: Place, check: WriteCheck, validate: Validator): Violation[] {
+  const statusWrite = ({ schema, old }: Place): Place => {
+    const { status } = applyDefaults(old as JsonObject, schema);
+    return rootPlace(schema, withFields(old as JsonObject, [['status', status]]), old as JsonObject);
+  };
+  const { hasStatusSubresource, stored, served } = check.after;
+  if (!hasStatusSubresource || served === stored || (after.old as JsonObject).status === undefined) return [];
+  const violations = validate(statusWrite(before), statusWrite(after), check.delta);
+  return violations.filter(({ location, effect }) => location[0] === 'status' && effect === 'stuck');
 }
 
 function hitsFor(violations: Violation[], object: KubeObject, check: WriteCheck): Hit<WriteRule>[] {

@@ -1,15 +1,15 @@
 import type { Logger } from 'pino';
 import type { VerifyCrd } from '../cluster/known-crds.ts';
 import type { Change } from '../kube/types.ts';
-import type { RuleId } from '../rules/all.ts';
 import { messageOf } from '../util/errors.ts';
-import { type Decision, decide } from '../verdict/decide.ts';
-import { judge } from '../verdict/judge.ts';
+import { type Circumstances, type Decision, decide, losesData } from '../verdict/decide.ts';
+import { type JudgeOptions, judge } from '../verdict/judge.ts';
 import { type Policy, rulesSetTo, settingsFor } from '../verdict/policy/policy.ts';
 import { type Finding, gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
+import type { Snapshots } from './snapshots/snapshots.ts';
 
 /** Reviews that wait for a scan are held in memory. One of the largest size fits. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
@@ -24,6 +24,7 @@ export interface ReviewerDependencies {
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
+  snapshots: Pick<Snapshots, 'beforeLoss' | 'afterDeniedDelete'>;
   log: Logger;
 }
 
@@ -37,38 +38,65 @@ export interface ReviewOptions {
 /** Decides on a change by the call's deadline. An internal error comes out as an incomplete check. */
 export type Reviewer = (change: Change, call: Call<unknown>, options: ReviewOptions) => Promise<Decision>;
 
-export function createReviewer({ source, verify, scan, policy, kubernetes, log }: ReviewerDependencies): Reviewer {
+export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
+  const { source, verify, scan, policy, kubernetes, snapshots, log } = dependencies;
   let waitingBytes = 0;
 
-  return async (reviewed, { request, deadline, signal, bytes }, { real, findings }) => {
-    const change = reviewed.type === 'update' ? { ...reviewed, kubernetes: kubernetes() } : reviewed;
-    const circumstances = { policy: policy(), user: request.userInfo, now: Date.now(), real };
-    const verified = (): Promise<void> => verify(change.before, signal);
-
-    async function runScans(_: Change, ignored: readonly RuleId[]): Promise<Report> {
-      if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new Error('too many checks are waiting, try again later');
-      const settings = settingsFor(circumstances.policy, change.before.metadata.name, request.userInfo);
-      waitingBytes += bytes;
-      try {
-        await verified();
-        return await scan(scanRequest({ change, ignored, denying: rulesSetTo('deny', settings), deadline }));
-      } finally {
-        waitingBytes -= bytes;
-      }
+  async function runScans(request: Omit<ScanRequest, 'key'>, { bytes, signal }: Call<unknown>): Promise<Report> {
+    if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new Error('too many checks are waiting, try again later');
+    waitingBytes += bytes;
+    try {
+      await verify(request.change.before, signal);
+      return await scan(scanRequest(request));
+    } finally {
+      waitingBytes -= bytes;
     }
+  }
 
-    const unchecked = (cause: string): Decision =>
-      decide(change, { ...NOTHING_FOUND, gap: gapOver([{ rule: 'check-incomplete' }], cause) }, circumstances);
-
+  async function judgeSafely(change: Change, circumstances: Circumstances, options: JudgeOptions): Promise<Decision> {
+    const unchecked = (cause: string): Decision => {
+      const loss = change.type === 'delete' ? 'objects-deleted' : 'fields-pruned';
+      const gap = gapOver([{ rule: 'check-incomplete' }, { rule: loss }], cause);
+      return decide(change, { ...NOTHING_FOUND, gap }, circumstances);
+    };
     if (change.type === 'update' && nestsDeeper(change, MAX_DEPTH)) {
       return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
     }
     try {
-      return await judge(change, readOnceVerified(verified, source), circumstances, { signal, runScans, findings });
+      const verified = readOnceVerified(() => verify(change.before, options.signal), source);
+      return await judge(change, verified, circumstances, options);
     } catch (error) {
       log.error({ err: error, crd: change.before.metadata.name }, 'internal error');
       return unchecked(`internal error: ${messageOf(error)}`);
     }
+  }
+
+  /** Saves the objects before a loss is admitted, and decides again knowing whether that worked. */
+  async function withSnapshot(draft: Decision, circumstances: Circumstances, call: Call<unknown>): Promise<Decision> {
+    const { change, report } = draft;
+    const snapshot = draft.takesEffect && losesData(draft) ? await snapshots.beforeLoss(change, call) : undefined;
+    const decision = snapshot ? decide(change, report, { ...circumstances, snapshot }) : draft;
+    // Whoever was refused the CRD often deletes its objects a moment later.
+    if (change.type === 'delete' && decision.verdict === 'deny' && report.total !== 0 && !report.gap) {
+      snapshots.afterDeniedDelete(change, report.countedAt, call);
+    }
+    return decision;
+  }
+
+  return async (reviewed, call, { real, findings }) => {
+    const change = reviewed.type === 'update' ? { ...reviewed, kubernetes: kubernetes() } : reviewed;
+    const circumstances = { policy: policy(), user: call.request.userInfo, now: Date.now(), real };
+    const settings = settingsFor(circumstances.policy, change.before.metadata.name, circumstances.user);
+    // A required snapshot needs time too, or no retry would ever get past it.
+    const isShared = real && settings.snapshots === 'required';
+    const deadline = isShared ? (circumstances.now + call.deadline) / 2 : call.deadline;
+    const denying = rulesSetTo('deny', settings);
+    const decision = await judgeSafely(change, circumstances, {
+      signal: call.signal,
+      findings,
+      runScans: (_, ignored) => runScans({ change, ignored, denying, deadline }, call),
+    });
+    return real && settings.snapshots !== 'never' ? withSnapshot(decision, circumstances, call) : decision;
   };
 }
 

@@ -16,6 +16,7 @@ import { withServedSince } from './record-served.ts';
 import { recordStorageRoute } from './record-storage.ts';
 import { createReviewer } from './reviewer.ts';
 import type { Scanner } from './scans/scanner.ts';
+import type { Snapshots } from './snapshots/snapshots.ts';
 import { validateRoute } from './validate.ts';
 
 export interface RouteDependencies {
@@ -23,6 +24,7 @@ export interface RouteDependencies {
   log: Logger;
   metrics: Metrics;
   scanner: Scanner;
+  snapshots: Snapshots;
   verify: VerifyCrd;
   /** Of the install. */
   name: string;
@@ -34,7 +36,7 @@ export interface RouteDependencies {
 
 /** Puts together what answers each path that the chart's webhooks name. */
 export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
-  const { api, log, metrics, scanner, verify, policy, signal } = dependencies;
+  const { api, log, metrics, scanner, snapshots, verify, policy, signal } = dependencies;
   const awaitGrant = keepGrant(dependencies);
   const beforeReading: VerifyCrd = async (crd, deadline) => {
     await verify(crd, deadline);
@@ -48,6 +50,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
     log,
     scan: (request) => scanner.scan(request),
     policy,
+    snapshots,
     kubernetes: followServerVersion(api, signal),
   });
   const validate = validateRoute(api, review, trail);

@@ -14,6 +14,7 @@ import { PolicyKeeper } from './policy-keeper.ts';
 import { createRoutes } from './routes.ts';
 import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
+import { Snapshots } from './snapshots/snapshots.ts';
 
 /** So that starting the scan thread does not compete with getting ready. */
 const SCANNER_DELAY_MS = 1000;
@@ -48,12 +49,14 @@ export async function serve(options: ServeOptions): Promise<void> {
     log,
     (event) => metrics.scanEvent(event),
   );
+  const snapshots = new Snapshots({ api, log, metrics, name, namespace, ...options.snapshots });
 
   const routes = createRoutes({
     api,
     log,
     metrics,
     scanner,
+    snapshots,
     verify,
     name,
     namespace,
@@ -109,6 +112,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 
   await shutdown.drained;
   clearTimeout(warmUp);
+  await snapshots.stop();
   stop.abort();
   scanner.stop();
   await health.close();

@@ -50,7 +50,9 @@ function breaksManifest(before, after) {
   return after.applied.some(
     (result, index) =>
       changesNothing(before.applied[index], before.object) &&
-      (result.error ? MERGE_FAILURE.test(result.error) : !changesNothing(result, after.edited ?? after.object)),
+      (result.error
+        ? MERGE_FAILURE.test(result.error)
+        : [after.object, after.edited ?? after.object].every((read) => !changesNothing(result, read))),
   );
 }
 
@@ -70,7 +72,9 @@ export function outcome(change, before, after) {
     lostOnWrite: lostOnWrite(before[oldStorage].object, after),
     stuck: versions.some((name) => newly('edit', name, name)),
     invalid: versions.some((name) => newly('create', name, name)) || newly('create', oldStorage, newStorage),
-    statusStuck: versions.some((name) => newly('status', name, name) && hadSubresource),
+    statusStuck: versions.some(
+      (name) => hadSubresource && before[name].object.status !== undefined && newly('status', name, name),
+    ),
     applyBroken: versions.some((name) => !before[name].applyRefused && after[name].applyRefused),
     manifestBroken: versions.some((name) => breaksManifest(before[name], after[name])),
     read: lostAt(body(before[oldStorage].object), body(after[oldStorage].object)),
@@ -130,7 +134,8 @@ export function disagreements(findings, seen) {
     ),
     'missed stuck': (seen.stuck || seen.statusStuck) && stuck.length === 0 && !undecided,
     'false stuck': !stuck.every(isTrue),
-    'missed invalid': seen.invalid && of('objects-invalid', 'objects-stuck').length === 0 && !undecided,
+    // Without the subresource, a create no longer drops a status that was invalid all along.
+    'missed invalid': seen.invalid && !statusInUse && of('objects-invalid', 'objects-stuck').length === 0 && !undecided,
     'false invalid': of('objects-invalid').length > 0 && !seen.createRefused && !seen.editRefused,
     'missed broken apply': seen.applyBroken && denials.length === 0 && !undecided,
     'missed broken manifest':
