@@ -5,9 +5,9 @@ import { checkKeywords } from './keywords.ts';
 import { invalidResourceFields } from './object-meta.ts';
 import { checkDepth } from './path.ts';
 import { PatternError } from './pattern.ts';
-import { isRatcheted, type Place } from './place.ts';
+import { childPlace, isRatcheted, type Place, stepsOf } from './place.ts';
 import { BAD_RESOURCE, DUPLICATES, fails } from './reasons.ts';
-import { declaredField } from './structure.ts';
+import { ANY, declaredField } from './structure.ts';
 import type { Violation } from './violation.ts';
 
 /** Checks the value against its own node, leaving out child nodes and CEL rules. */
@@ -29,13 +29,25 @@ export function effectAt(place: Place): Violation['effect'] {
   return isRatcheted(place) ? 'ratcheted' : 'stuck';
 }
 
-function checkExtensions({ schema, value, depth }: Place): Violation[] {
-  // An update may keep duplicates if the old object had any.
+function checkExtensions(place: Place): Violation[] {
+  const { schema, value, depth } = place;
   if (Array.isArray(value) && hasDuplicates(schema, value)) {
-    return [{ location: [], effect: 'create-only', reason: DUPLICATES }];
+    return [{ location: [], effect: updateMayHoldDuplicates(place) ? 'create-only' : 'stuck', reason: DUPLICATES }];
   }
   if (!schema['x-kubernetes-embedded-resource'] || !isObject(value) || depth === 0) return [];
   return invalidResourceFields(value).map((location) => ({ location, effect: 'stuck', reason: BAD_RESOURCE }));
+}
+
+/** It may if the old object has duplicates anywhere. It has none where only a default of the write brings them. */
+function updateMayHoldDuplicates(place: Place): boolean {
+  if (place.parent) return updateMayHoldDuplicates(place.parent);
+  if (place.old === place.value) return true;
+  const pending = [{ ...place, value: place.old ?? null, old: undefined } as Place];
+  for (const next of pending) {
+    if (Array.isArray(next.value) && hasDuplicates(next.schema, next.value)) return true;
+    for (const step of next.schema === ANY ? [] : stepsOf(next)) pending.push(childPlace(next, step) as Place);
+  }
+  return false;
 }
 
 type Combinator = (typeof COMBINATORS)[number];

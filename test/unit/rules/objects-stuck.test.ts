@@ -119,6 +119,16 @@ findingsTable([
     { spec: { regex: '(' } },
     stuck("spec.regex fails the rule ''.matches(self) || !''.matches(self)"),
   ],
+  [
+    'duplicates that only the default of a write brings',
+    crdOf([version('v1', object({ l: list(STRING) })), version('v2', object({ l: list(STRING) }), UNSTORED)]),
+    crdOf([
+      version('v1', object({ l: list(STRING) })),
+      version('v2', object({ l: list(STRING, { 'x-kubernetes-list-type': 'set', default: ['a', 'a'] }) }), UNSTORED),
+    ]),
+    { spec: {}, metadata: writtenAt('v2') },
+    stuck('spec.l at v2 holds duplicates'),
+  ],
   ['a type that is put back', object({ a: INTEGER }), A, a, []],
   [
     'a list keyed by a field that items lack',
