@@ -11,6 +11,8 @@ import { helmCommand } from './helm/command.ts';
 import { migrateCommand } from './migrate/command.ts';
 import { restoreCommand } from './restore/command.ts';
 import { serveCommand } from './serve/command.ts';
+import { snapshotsCommand } from './snapshots/command.ts';
+import { undoCommand } from './undo/command.ts';
 
 /** Each command loads its work with a dynamic import, so that `serve` does not pay for the others. */
 const COMMANDS: (() => Command)[] = [
@@ -22,6 +24,8 @@ const COMMANDS: (() => Command)[] = [
   migrateCommand,
   backupCommand,
   restoreCommand,
+  snapshotsCommand,
+  undoCommand,
   helmCommand,
   certsCommand,
 ];

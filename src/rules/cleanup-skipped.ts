@@ -9,6 +9,7 @@ const COLUMNS = 'custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.nam
 export const cleanupSkipped: Rule<typeof id> = {
   id,
   default: 'deny',
+  losesData: true,
   summary: "a client removes the CRD's cleanup finalizer while objects remain",
   checks: (change) =>
     change.type === 'update' && skipsCleanup(change) ? [{ needs: 'count', risks: [{ rule: id }] }] : [],

@@ -47,11 +47,13 @@ describe.concurrent('without a conversion webhook', () => {
   });
 
   test.for([
-    ['v2', { code: 403, rules: ['fields-pruned'] }],
-    ['v1', { code: 200, rules: ['minor-fields-pruned'] }],
-  ])('a field leaves v2, and the object was written at %s', async ([at, verdict], { expect }) => {
-    const crd = await installed([version('v1', AB), version('v2', AB, UNSTORED)], { at });
-    expect(await updateCrd(plane, withVersions(crd, [version('v1', AB), version('v2', A, UNSTORED)]))).toMatchObject(
+    ['v1beta1', 'v1beta1', { code: 403, rules: ['fields-pruned'] }],
+    ['v1beta1', 'v1', { code: 200, rules: ['minor-fields-pruned'] }],
+    ['v2', 'v2', { code: 403, rules: ['fields-pruned'] }],
+    ['v2', 'v1', { code: 403, rules: ['fields-pruned'] }],
+  ])('a field leaves %s, and the object was written at %s', async ([other, at, verdict], { expect }) => {
+    const crd = await installed([version('v1', AB), version(other, AB, UNSTORED)], { at });
+    expect(await updateCrd(plane, withVersions(crd, [version('v1', AB), version(other, A, UNSTORED)]))).toMatchObject(
       verdict,
     );
   });

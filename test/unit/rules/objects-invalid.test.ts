@@ -165,11 +165,11 @@ describe('defaults that differ between versions', () => {
       invalid('spec.b at v2 fails minLength'),
     ],
     [
-      'a default under a status subresource leaves ratcheting on',
+      'a default under a status subresource turns ratcheting off for status writes',
       second(AB, AB, withStatus(AB)),
       second(AB, AB, withStatus(object({ a: STRING, b: B }, { required: ['a'] }))),
       atV2,
-      invalid('status.a at v2 is required'),
+      ['[objects-stuck] status.a at v2 is required'],
     ],
   ]);
 });
