@@ -51,6 +51,18 @@ data:
     apiVersion: crd-keeper/v1
 ---
 # Source: crd-keeper/templates/rbac.yaml
+# The server keeps the rules of this role at list and watch on the resource of each CRD. Since the field is absent
+# here, an upgrade leaves it alone and a GitOps tool sees no drift.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: crd-keeper-objects
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+---
+# Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -60,10 +72,11 @@ metadata:
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
 rules:
-  # A long scan watches to catch up with what changed meanwhile.
-  - apiGroups: ["*"]
-    resources: ["*"]
-    verbs: [list, watch]
+  # The admission policy crd-keeper-limits bounds what the server can put in this role.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [crd-keeper-objects]
+    verbs: [patch, escalate]
   # The server follows the cluster's CRDs for as long as this role exists.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
@@ -85,6 +98,24 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [crd-keeper-limits]
     verbs: [list, watch]
+---
+# Source: crd-keeper/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: crd-keeper-objects
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: crd-keeper-objects
+subjects:
+  - kind: ServiceAccount
+    name: crd-keeper
+    namespace: "crd-keeper"
 ---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -28,7 +28,7 @@ helm:
 rbac:
   # Empty: the server follows the cluster's CRDs, and may read only their objects. That needs the verb `escalate`.
   # Otherwise the groups whose objects it may list and watch. "*" includes Secrets.
-  apiGroups: ["*"]
+  apiGroups: []
 
 # A read-only ClusterRole for `crd-keeper check` in CI, and who gets it.
 ci:

@@ -53,9 +53,11 @@ export async function condaBin(name: string, packages: string[]): Promise<string
 
 /** After their shell set-up these are functions, and only MAMBA_EXE or CONDA_EXE names the program. */
 function findConda(): string | undefined {
-  const { PATH = '', MAMBA_EXE, CONDA_EXE } = process.env;
-  const onPath = ['micromamba', 'mamba', 'conda'].flatMap((name) =>
-    PATH.split(delimiter).map((dir) => resolve(dir, name)),
-  );
-  return [...onPath, MAMBA_EXE, CONDA_EXE].find((file) => file && existsSync(file));
+  const named = [process.env.MAMBA_EXE, process.env.CONDA_EXE].filter((file) => file && existsSync(file));
+  return [...['micromamba', 'mamba', 'conda'].map(onPath), ...named].find(Boolean);
+}
+
+export function onPath(program: string): string | undefined {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  return folders.map((folder) => resolve(folder, program)).find((file) => existsSync(file));
 }

@@ -35,6 +35,8 @@ export interface Workload {
 }
 
 export interface Installed extends Workload {
+  /** What was applied, as JSON. */
+  manifests: string;
   /** Applies the same manifests again. */
   apply(): Promise<void>;
 }
@@ -61,24 +63,30 @@ export interface Guard extends Daemon {
   metrics(): Promise<string>;
 }
 
-/** Applies `install.yaml`, the chart with these values, or these manifests, with the Service leading to a loopback port. */
-export async function installGuard(
-  plane: ControlPlane,
-  { values, manifests }: { values?: Values; manifests?: string } = {},
-): Promise<Installed> {
-  const text = manifests ?? (values ? await renderInstall(values) : await readFile(INSTALL_YAML, 'utf8'));
+export interface InstallOptions {
+  /** The chart's values. With neither these nor `manifests`, `install.yaml` is applied. */
+  values?: Values;
+  manifests?: string;
+  /** The port of an earlier install, to upgrade it while its replicas run. */
+  port?: number;
+}
+
+/** Applies the install's objects, with the Service leading to a loopback port. */
+export async function installGuard(plane: ControlPlane, options: InstallOptions = {}): Promise<Installed> {
+  const { values, port = await freePort() } = options;
+  const text = options.manifests ?? (values ? await renderInstall(values) : await readFile(INSTALL_YAML, 'utf8'));
   const items = objectsIn<Manifest>(text);
-  const port = await freePort();
   for (const item of items) {
     if (item.kind === 'Service') item.spec = { ...item.spec, ...LOOPBACK_SERVICE };
     for (const webhook of item.webhooks ?? []) webhook.clientConfig.service.port = port;
   }
+  const manifests = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
   const apply = async (): Promise<void> => {
-    await must(plane.kubectl(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items })));
+    await must(plane.kubectl(['apply', '-f', '-'], manifests));
   };
   await apply();
   const deployment = items.find(({ kind }) => kind === 'Deployment') as unknown as DeploymentManifest;
-  return { ...(await workloadOf(plane, deployment, port)), apply };
+  return { ...(await workloadOf(plane, deployment, port)), manifests, apply };
 }
 
 export async function workloadOf(plane: ControlPlane, deployment: DeploymentManifest, port: number): Promise<Workload> {

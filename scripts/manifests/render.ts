@@ -12,7 +12,7 @@ export interface Values {
   [key: string]: unknown;
 }
 
-/** The chart as the release `crd-keeper`, after its Namespace. */
+/** The chart as the release `crd-keeper`, after its Namespace and without what `helm test` adds. */
 export async function renderInstall(values: Values = {}, helm: HelmMajor = 3): Promise<string> {
   const namespace = {
     apiVersion: 'v1',
@@ -23,7 +23,8 @@ export async function renderInstall(values: Values = {}, helm: HelmMajor = 3): P
     },
   };
   const args = ['template', DEFAULT_NAME, CHART, '-n', DEFAULT_NAMESPACE, '--kube-version=1.30.0', '--values=-'];
-  return stringify(namespace) + (await must(run(await helmBinary(helm), args, { input: JSON.stringify(values) })));
+  const rendered = run(await helmBinary(helm), [...args, '--skip-tests'], { input: JSON.stringify(values) });
+  return stringify(namespace) + (await must(rendered));
 }
 
 export function objectsIn<T>(text: string): T[] {

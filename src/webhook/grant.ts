@@ -111,7 +111,7 @@ class GrantKeeper {
     // A round that was under way may end first. It either has the CRD in force already, or is not the one to wait for.
     while (!this.#inForce.has(crdName)) {
       const [answered] = await once(this.#rounds, 'end', { signal }).catch(() => {
-        throw new Error(`the permission to list ${crdName} was not granted in time`);
+        throw new Error(`the permission to list ${crdName} is missing (it was not granted in time)`);
       });
       if (answered.has(crdName)) return;
     }

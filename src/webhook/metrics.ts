@@ -1,7 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import { DEFAULT_ACTIONS } from '../rules/rule.ts';
+import type { VerifyCrd } from '../cluster/known-crds.ts';
+import { RULES } from '../rules/all.ts';
 import type { CertificateStatus } from '../tls/certificates.ts';
-import type { Decision } from '../verdict/decide.ts';
+import { type Decision, losesData } from '../verdict/decide.ts';
 import type { Settings } from '../verdict/policy/policy.ts';
 import type { ScanEvent } from './scans/protocol.ts';
 
@@ -13,19 +14,26 @@ const SNAPSHOT_RESULTS = ['saved', 'failed'] as const;
 /** The values of each label. */
 type LabelValues = Record<string, readonly (string | number)[]>;
 
-/** Every label takes its values from a fixed set. None holds the name of a CRD or a user. */
+/** Every label takes its values from a fixed set, but for the `crd` of would-be denials. None holds a user's name. */
 export class Metrics {
   readonly registry = new Registry();
+  readonly #verify: VerifyCrd;
   readonly #decisions = this.#counter('decisions_total', 'Decisions', {
     operation: ['delete', 'update'],
     verdict: ['allow', 'warn', 'approved', 'deny'],
     dry_run: ['false', 'true'],
   });
   readonly #findings = this.#counter('findings_total', 'Decisions in which a rule fired', {
-    rule: [...Object.keys(DEFAULT_ACTIONS), 'approval-refused', 'stored-version-removed'],
+    rule: RULES.map(({ id }) => id),
     action: ['deny', 'warn'],
   });
   readonly #incomplete = this.#counter('incomplete_checks_total', 'Real changes that could not be fully checked');
+  readonly #losses = this.#counter('admitted_losses_total', 'Real changes that were admitted though they lose data', {
+    operation: ['delete', 'update'],
+  });
+  readonly #wouldDeny = new Counter(
+    this.#named('would_deny_total', 'Real changes that only warn mode let through', ['crd', 'rule']),
+  );
   readonly #rejected = this.#counter('rejected_requests_total', 'Requests that were not valid reviews', {
     code: [400, 403, 413, 415],
   });
@@ -56,17 +64,25 @@ export class Metrics {
     buckets: [0.05, 0.25, 1, 2.5, 10, 30, 120, 600],
   });
 
+  /** Anyone can post a review, so only a name that `verify` accepts becomes a label. */
+  constructor(verify: VerifyCrd = async () => {}) {
+    this.#verify = verify;
+  }
+
   /** Memory, CPU and the like. */
   includeProcess(): void {
     collectDefaultMetrics({ register: this.registry, prefix: PREFIX, eventLoopMonitoringPrecision: 100 });
   }
 
-  decided({ change, verdict, rulings }: Decision, dryRun: boolean): void {
+  decided(decision: Decision, dryRun: boolean): void {
+    const { change, verdict, rulings } = decision;
     this.#decisions.inc({ operation: change.type, verdict, dry_run: String(dryRun) });
     const fired = new Map(rulings.map(({ rule, action }) => [rule + action, { rule, action }]));
     for (const labels of fired.values()) this.#findings.inc(labels);
     if (dryRun) return;
     if (rulings.some(({ rule }) => rule === 'check-incomplete')) this.#incomplete.inc();
+    if (decision.takesEffect && losesData(decision)) this.#losses.inc({ operation: change.type });
+    if (decision.softened) void this.#countWouldDeny(decision);
   }
 
   snapshotTaken(reason: (typeof SNAPSHOT_REASONS)[number], result: (typeof SNAPSHOT_RESULTS)[number]): void {
@@ -122,6 +138,16 @@ export class Metrics {
     if (servingExpiry) this.#expiry.set({ certificate: 'serving' }, servingExpiry.getTime() / 1000);
     if (caExpiry) this.#expiry.set({ certificate: 'ca' }, caExpiry.getTime() / 1000);
     for (const [configuration, is] of Object.entries(registered)) this.#registered.set({ configuration }, Number(is));
+  }
+
+  async #countWouldDeny({ change, rulings }: Decision): Promise<void> {
+    try {
+      await this.#verify(change.before);
+    } catch {
+      return;
+    }
+    const rules = new Set(rulings.filter(({ wouldDeny }) => wouldDeny).map(({ rule }) => rule));
+    for (const rule of rules) this.#wouldDeny.inc({ crd: change.before.metadata.name, rule });
   }
 
   #named(name: string, help: string, labelNames: string[] = []): Named {

@@ -5,7 +5,7 @@ import { describe, test } from 'vitest';
 import { helmBinary } from '../../scripts/control-plane/binaries.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { apiPath, CRDS, crdPath } from '../../src/cluster/paths.ts';
+import { CRDS, crdPath } from '../../src/cluster/paths.ts';
 import { toCrd } from '../../src/kube/documents/crd.ts';
 import { parseDocuments } from '../../src/kube/documents/parse.ts';
 import { accountWith, cli, cliJson, fileOf, scratch } from '../support/cli.ts';
@@ -352,10 +352,7 @@ describe('the webhook', () => {
   test('that may not list the objects is exit 2, and can be approved', async ({ expect }) => {
     const crd = await createCrd(plane, widgets(COLOURED));
     const { name } = crd.metadata;
-    const role = apiPath`/apis/rbac.authorization.k8s.io/v1/clusterroles/crd-keeper`;
-    const { rules } = await plane.api.json({ path: role });
-    const narrow = (rule) => (rule.apiGroups?.includes('*') ? { ...rule, apiGroups: ['apiextensions.k8s.io'] } : rule);
-    await mergePatch(plane, role, { rules: rules.map(narrow) });
+    await must(plane.kubectl(['delete', 'clusterrole', 'crd-keeper-objects']));
 
     const denied = {
       code: 2,

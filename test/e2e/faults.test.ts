@@ -253,8 +253,7 @@ test('with list permission withdrawn, the denial names it', async () => {
   const fleet = await newFleet();
   await fleet.start(1);
   await fleet.failuresDuring(async () => {
-    const narrow = [{ op: 'replace', path: '/rules/0/apiGroups', value: ['other.example.com'] }];
-    await kubectl('patch', 'clusterrole', 'crd-keeper', '--type=json', '-p', JSON.stringify(narrow));
+    await kubectl('delete', 'clusterrole', 'crd-keeper-objects');
     await expect.poll(fleet.tryDelete).toMatch(/\[check-incomplete\]/);
     expect(await fleet.tryDelete()).toContain(`cannot list resource "widgets" in API group "${crd.spec.group}"`);
     await installed.apply();

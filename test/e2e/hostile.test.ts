@@ -92,9 +92,9 @@ test('a forged review reads nothing that is not a CRD of this cluster', async ()
     () => readByGuard().some(lookups),
     (it) => it.toBe(true),
   );
-  expect(readByGuard().filter((uri) => /rbac\.authorization|^\/api\/v1\/secrets/.test(uri) && !lookups(uri))).toEqual(
-    [],
-  );
+  const isOwnGrant = (uri) => /clusterroles.*crd-keeper-objects/.test(uri);
+  const others = readByGuard().filter((uri) => !lookups(uri) && !isOwnGrant(uri));
+  expect(others.filter((uri) => /rbac\.authorization|^\/api\/v1\/secrets/.test(uri))).toEqual([]);
 });
 
 test('a body that is broken or too large gets a 4xx and a log line', async () => {

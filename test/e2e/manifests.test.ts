@@ -111,7 +111,7 @@ describe('RBAC', () => {
     return (await rulesOf(connect(plane.installed))).filter((rule) => !everyone.includes(rule)).sort();
   }
   const EVERYWHERE = [
-    'list,watch */*',
+    'patch,escalate rbac.authorization.k8s.io/clusterroles crd-keeper-objects',
     'get,list,watch apiextensions.k8s.io/customresourcedefinitions',
     'get,list,watch rbac.authorization.k8s.io/clusterroles crd-keeper-objects',
     'list,watch admissionregistration.k8s.io/validatingadmissionpolicies crd-keeper-limits',

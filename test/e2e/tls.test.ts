@@ -22,8 +22,8 @@ const filesIn = (dir) => ({ dir, ca: join(dir, 'ca.crt'), cert: join(dir, 'tls.c
 const text = (file) => readFile(file, 'utf8');
 const fingerprint = async (file) => new X509Certificate(await text(file)).fingerprint256;
 
-/** A P-256 CA and a pair that it signed. */
-async function ecdsa(name, ...extensions) {
+/** A P-256 CA and a pair that it signed. The CA is an intermediate if it is `under` another. */
+async function ecdsa(name, extension, { under } = {}) {
   const files = filesIn(join(root, name));
   await mkdir(files.dir);
   const caKey = join(files.dir, 'ca.key');
@@ -34,8 +34,9 @@ async function ecdsa(name, ...extensions) {
         ...['-subj', `/CN=${subject}`, '-out', cert, '-keyout', key, ...more],
       ]),
     );
-  await issue(`${name} CA`, files.ca, caKey, ['-addext', 'basicConstraints=critical,CA:TRUE']);
-  const added = extensions.flatMap((extension) => ['-addext', extension]);
+  const parent = under ? ['-CA', under.ca, '-CAkey', join(under.dir, 'ca.key')] : [];
+  await issue(`${name} CA`, files.ca, caKey, [...parent, '-addext', 'basicConstraints=critical,CA:TRUE']);
+  const added = extension ? ['-addext', extension] : [];
   await issue(name, files.cert, files.key, ['-CA', files.ca, '-CAkey', caKey, ...added]);
   return files;
 }
@@ -275,4 +276,19 @@ test('a pair that Node refuses to serve does not hold up a new client CA', async
   await expect.poll(replica.output).toContain('key too small');
   await cas.swap(client);
   await expect.poll(() => post(replica, client)).toBe(400);
+});
+
+test('an intermediate is trusted without its root, as the client CA and as the CA in caBundle', async () => {
+  const fleet = await newFleet();
+  const serving = await ecdsa('issued', `subjectAltName=DNS:${HOST}`, { under: server });
+  const caller = await ecdsa('caller', 'extendedKeyUsage=clientAuth', { under: stranger });
+  const cas = join(root, 'with-intermediate.crt');
+  await writeFile(cas, (await text(client.ca)) + (await text(caller.ca)));
+  const [replica] = await fleet.start(1, { args: [...fileArgs(serving), `--client-ca-file=${cas}`] });
+  expect(await publishedCas(plane)).toContainEqual([await fingerprint(serving.ca)]);
+  // The stranger's certificate is from the intermediate's root, which the file does not hold.
+  const chain = { ca: join(root, 'chain.crt') };
+  await writeFile(chain.ca, (await text(server.ca)) + (await text(serving.ca)));
+  const answers = await Promise.all([caller, stranger].map((as) => post(replica, as, chain)));
+  expect(answers).toEqual([400, 'refused']);
 });

@@ -25,6 +25,12 @@ labels:
   {{- merge (include "crd-keeper.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
 {{- end }}
 
+{{- define "crd-keeper.image" -}}
+{{- $image := .Values.image -}}
+image: "{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}"
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
 {{/* The Secret that is mounted for serving. Empty when the server manages its own certificates. */}}
 {{- define "crd-keeper.mountedSecret" -}}
 {{- if .Values.tls.certManager.enabled -}}

@@ -1,5 +1,15 @@
+{{/*
+The series of this counter that rose in the last 15 minutes. The second half catches a replica that counted something
+before it was first scraped, which increase() does not see. It looks back a day, so that a gap in scraping is not
+taken for a new replica.
+*/}}
+{{- define "crd-keeper.rose" -}}
+(increase({{ . }}[15m]) > 0 or ({{ . }} > 0 unless last_over_time({{ . }}[1d] offset 15m)))
+{{- end }}
+
 {{- if .Values.monitoring.alerts.enabled -}}
 {{- $own := printf "job=%q, namespace=%q" (include "crd-keeper.name" .) .Release.Namespace -}}
+{{- $meanwhile := eq .Values.webhook.failurePolicy "Fail" | ternary "are refused" "go unchecked" -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -14,9 +24,14 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: >-
-              No crd-keeper replica answers, so CRD deletes and schema changes
-              {{ eq .Values.webhook.failurePolicy "Fail" | ternary "are refused" "go unchecked" }}.
+            summary: No crd-keeper replica answers, so CRD deletes and schema changes {{ $meanwhile }}.
+        - alert: CrdKeeperNotReady
+          expr: max(crd_keeper_ready{ {{- $own -}} }) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: No crd-keeper replica is ready, so CRD deletes and schema changes {{ $meanwhile }}. /readyz says why.
         - alert: CrdKeeperNotRegistered
           expr: max by (configuration) (crd_keeper_webhook_registered{ {{- $own -}} }) == 0
           for: 5m
@@ -38,14 +53,55 @@ spec:
             severity: warning
           annotations:
             summary: The policy was rejected and is not in force. The log names the bad key.
+        - alert: CrdKeeperAdmissionPolicyMissing
+          expr: max(crd_keeper_admission_policy_present{ {{- $own -}} }) == 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The admission policy that limits the server's rights, or its binding, is gone. Apply the manifests again.
+        - alert: CrdKeeperGrantFailing
+          expr: max(crd_keeper_grant_current{ {{- $own -}} }) == 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The server cannot update its role, so changes to new CRDs cannot be checked. The log says why.
         - alert: CrdKeeperChecksIncomplete
-          # The second half catches a counter's first appearance, which increase() does not see.
           expr: >-
-            increase(crd_keeper_findings_total{ {{- $own }}, rule="check-incomplete"}[15m]) > 0
-            or (crd_keeper_findings_total{ {{- $own }}, rule="check-incomplete"} > 0
-            unless crd_keeper_findings_total{ {{- $own }}, rule="check-incomplete"} offset 15m)
+            sum {{ printf "crd_keeper_incomplete_checks_total{%s}" $own | include "crd-keeper.rose" }}
           labels:
             severity: warning
           annotations:
             summary: A CRD change could not be checked, because its objects could not be read in time or at all.
+        - alert: CrdKeeperChangeDenied
+          expr: >-
+            sum by (operation)
+            {{ printf `crd_keeper_decisions_total{%s, verdict="deny", dry_run="false"}` $own | include "crd-keeper.rose" }}
+          labels:
+            severity: warning
+          annotations:
+            summary: A CRD {{ "{{ $labels.operation }}" }} was denied. The Events on CRDs say which, and by whom.
+        - alert: CrdKeeperLossAdmitted
+          expr: >-
+            sum by (operation) {{ printf "crd_keeper_admitted_losses_total{%s}" $own | include "crd-keeper.rose" }}
+          labels:
+            severity: warning
+          annotations:
+            summary: A CRD {{ "{{ $labels.operation }}" }} that loses data was admitted. "crd-keeper snapshots" lists what can be undone.
+        - alert: CrdKeeperSnapshotFailed
+          expr: >-
+            sum by (reason)
+            {{ printf `crd_keeper_snapshots_total{%s, result="failed"}` $own | include "crd-keeper.rose" }}
+          labels:
+            severity: warning
+          annotations:
+            summary: The objects of a CRD whose change was {{ "{{ $labels.reason }}" }} could not be saved. The log says why.
+        - alert: CrdKeeperSnapshotSpaceLow
+          expr: max(crd_keeper_snapshot_bytes{ {{- $own -}} } > 0.9 * crd_keeper_snapshot_limit_bytes{ {{- $own -}} })
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: Snapshots take over 90% of snapshots.maxSize, so the next one may fail or push out older ones.
 {{- end }}

@@ -1,7 +1,6 @@
 {{- $name := include "crd-keeper.name" . -}}
 {{- $secret := include "crd-keeper.mountedSecret" . -}}
 {{- $clientCa := .Values.clientAuth.caConfigMap -}}
-{{- $image := .Values.image -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -54,8 +53,7 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: crd-keeper
-          image: "{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}"
-          imagePullPolicy: {{ $image.pullPolicy }}
+          {{- include "crd-keeper.image" . | nindent 10 }}
           args:
             - serve
             - --namespace={{ .Release.Namespace }}

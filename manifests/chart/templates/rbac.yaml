@@ -32,6 +32,10 @@ rules:
   - apiGroups: {{ toJson $groups }}
     resources: ["*"]
     verbs: [list, watch]
+  # So that `helm test` can delete its CRD again.
+  - apiGroups: [crd-keeper.internal]
+    resources: [selftests]
+    verbs: [list]
   {{- else }}
   # The admission policy {{ $name }}-limits bounds what the server can put in this role.
   - apiGroups: [rbac.authorization.k8s.io]
