@@ -26,6 +26,8 @@ export interface ApiRequest {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
+  /** How often to try again when the API server asks for that. */
+  retries?: number;
   /** A longer response is abandoned with `ResponseTooLarge`. */
   maxBytes?: number;
 }
@@ -61,20 +63,28 @@ async function open(credentials: Credentials, request: ApiRequest): Promise<http
     if (code < 300) return response;
     const error = ApiError.fromBody(code, await read(response));
     if (code === 401 && attempt === 0) credentials.discard(target);
-    else if (code === 429 && attempt < MAX_RETRIES) {
+    else if (asksForRetry(response) && attempt < (request.retries ?? MAX_RETRIES)) {
       const pause = 1000 * (Number(response.headers['retry-after']) || 1);
       await sleep(pause, undefined, { signal: request.signal }).catch(() => Promise.reject(error));
     } else throw error;
   }
 }
 
+/** A throttling API server answers 429, and one that is stopping answers 503 with `Retry-After`. */
+function asksForRetry({ statusCode = 0, headers }: http.IncomingMessage): boolean {
+  return statusCode === 429 || (statusCode >= 500 && headers['retry-after'] !== undefined);
+}
+
 function send(server: string, target: https.RequestOptions, request: ApiRequest): Promise<http.IncomingMessage> {
   const { method = 'GET', body, signal } = request;
+  // Given a string, Node would encode the headers as UTF-8 too, and as Latin-1 in a request that has no body.
+  const payload = body === undefined ? undefined : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
   const headers = {
     ...target.headers,
     'user-agent': 'crd-keeper',
     accept: request.accept ?? 'application/json',
-    ...(body !== undefined && { 'content-type': request.contentType ?? 'application/json' }),
+    // Node gives the body of a DELETE no length by itself, and the API server would not read it.
+    ...(payload && { 'content-type': request.contentType ?? 'application/json', 'content-length': payload.length }),
   };
   const path = `${target.path}${request.path}?${queryString(request)}`;
   return new Promise((resolve, reject) => {
@@ -102,7 +112,7 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
         resolve(send(server, target, request));
       } else reject(new Error(`cannot reach the API server at ${server}: ${messageOf(error) || error.code}`));
     });
-    outgoing.end(body === undefined || typeof body === 'string' ? body : JSON.stringify(body));
+    outgoing.end(payload);
   });
 }
 

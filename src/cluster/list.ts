@@ -25,6 +25,8 @@ export interface ListOptions<T> {
   signal?: AbortSignal;
   /** Reject with 410 when the snapshot expires, instead of going on from a newer one. */
   snapshot?: boolean;
+  /** Read the collection as it was at this revision. */
+  resourceVersion?: string;
   parse?: (text: string) => List<T>;
 }
 
@@ -70,7 +72,13 @@ async function fetchPage<T>(api: Api, path: ApiPath, options: ListOptions<T>, cu
   try {
     return await api.text({
       path,
-      query: { ...options.query, limit: cursor.limit, continue: cursor.token },
+      query: {
+        ...options.query,
+        ...(!cursor.token &&
+          options.resourceVersion && { resourceVersion: options.resourceVersion, resourceVersionMatch: 'Exact' }),
+        limit: cursor.limit,
+        continue: cursor.token,
+      },
       accept: options.metadataOnly ? METADATA_LIST : undefined,
       maxBytes: MAX_PAGE_BYTES,
       signal: options.signal,

@@ -78,3 +78,21 @@ test('a signal ends a request before it is sent, while it waits, and while its a
   await expect(send('arriving', arriving.signal)).rejects.toThrow();
   expect(seen).toEqual(['/apis?stage=waiting', '/apis?stage=arriving']);
 });
+
+test('the body of a DELETE arrives as its body', async () => {
+  const api = await clientOf((request, response) => request.pipe(response));
+  expect(await api.json({ method: 'DELETE', path, body: { dryRun: ['All'] } })).toEqual({ dryRun: ['All'] });
+});
+
+test.each([
+  [503, { 'retry-after': '0.01' }, 3],
+  [500, { 'retry-after': '0.01' }, 3],
+  [429, { 'retry-after': '0.01' }, 3],
+  [503, {}, 1],
+  [403, { 'retry-after': '0.01' }, 1],
+])('after a %i with the headers %j, there are %i requests in all', async (code, headers, expected) => {
+  let requests = 0;
+  const api = await clientOf((_, response) => response.writeHead(++requests < 3 ? code : 200, headers).end('{}'));
+  const outcome = await api.json({ method: 'POST', path, body: {} }).catch((error) => error.code);
+  expect([requests, outcome]).toEqual([expected, expected === 1 ? code : {}]);
+});
