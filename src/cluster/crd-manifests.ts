@@ -48,8 +48,3 @@ export async function listCrdNames(api: Api): Promise<CrdNames[]> {
   for await (const { objects } of listPages<Crd>(api, CRDS)) names.push(...objects.map(heldNames));
   return names;
 }
-
-/** It has no body: the API server would take the options from one, and ignore the query that makes this a dry run. */
-export async function dryRunDelete(api: Api, name: string): Promise<void> {
-  await api.text({ method: 'DELETE', path: crdPath(name), query: { dryRun: 'All' } });
-}

@@ -1,5 +1,5 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { describe, test } from 'vitest';
 import { helmBinary } from '../../scripts/control-plane/binaries.ts';
@@ -7,10 +7,12 @@ import { must } from '../../scripts/control-plane/process.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
 import { CRDS, crdPath } from '../../src/cluster/paths.ts';
 import { toCrd } from '../../src/kube/documents/crd.ts';
+import { decodeText } from '../../src/kube/documents/decode.ts';
 import { parseDocuments } from '../../src/kube/documents/parse.ts';
 import { accountWith, cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createCrd, createObject, getCrd, listObjects, mergePatch } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
+import { chartOf, withPrograms } from '../support/folders.ts';
 import { useGuard } from '../support/guard.ts';
 import { REFUSED_UPDATES } from '../support/refused-updates.ts';
 
@@ -42,22 +44,7 @@ async function inUse() {
   return { crd, harmful: withVersions(crd, SIZED) };
 }
 
-function chartOf(files) {
-  const chart = scratch(plane);
-  for (const [name, content] of Object.entries({
-    'Chart.yaml': { apiVersion: 'v2', name: 'app', version: '1.0.0' },
-    ...files,
-  })) {
-    mkdirSync(dirname(join(chart, name)), { recursive: true });
-    writeFileSync(join(chart, name), JSON.stringify(content, null, 2));
-  }
-  return chart;
-}
-
-async function withHelm(major) {
-  const PATH = `${dirname(await helmBinary(major))}${delimiter}${process.env.PATH}`;
-  return { env: { PATH, HELM_CACHE_HOME: plane.dir, HELM_CONFIG_HOME: plane.dir, HELM_DATA_HOME: plane.dir } };
-}
+const withHelm = async (major) => withPrograms(plane, await helmBinary(major));
 
 describe.concurrent('reading', () => {
   test('scalars are what kubectl makes of them', async ({ expect }) => {
@@ -67,6 +54,28 @@ describe.concurrent('reading', () => {
     const text = `apiVersion: v1\nkind: A\nmetadata: {name: a}\nbase: &base {p: 1, q: 1}\nspec:\n  <<: *base\n  q: 2\n  twice: 1\n  twice: 2\n  on: key\n  list:\n${scalars.map((scalar) => `  - ${scalar}\n`).join('')}`;
     const theirs = await must(plane.kubectl(['label', '--local', '-f', '-', 'a=b', '-o', 'json'], text));
     expect(parseDocuments(text, 'test')[0].object.spec).toEqual(JSON.parse(theirs).spec);
+  });
+
+  test('merge keys, tags and byte order marks are what kubectl makes of them', async ({ expect }) => {
+    const maps = [
+      'q: 2\n  <<: *x',
+      '<<: *x\n  <<: *z',
+      'p: 0\n  <<: [*x, *z]\n  r: 3',
+      'q: 2\n  <<: *x\n  q: 3\n  <<: {200: a}\n  200: b\n  201: c\n  <<: {201: d}',
+      '{q: 2, <<: *x, s: {p: 5, <<: *z}}',
+      '&m\n  q: 2\n  <<: *x\n- *m',
+      "'<<': {a: 1}\n  v: <<\n  w: [<<]",
+      'a: 1\n  !!merge <<: {a: 2}',
+      '{a: !foo bar, b: !Ref {c: 1}, d: !Join [1], e: !!str 1}',
+    ];
+    const head = '\ufeffapiVersion: v1\nkind: A\nmetadata: {name: a}\nx: &x {p: 1, q: 1}\nz: &z {p: 2, r: 2}\nspec:\n';
+    const text = maps.map((map) => `${head}- ${map}\n`).join('---\n');
+    for (const bytes of [Buffer.from(text), Buffer.from(text, 'utf16le')]) {
+      const theirs = await must(plane.kubectl(['label', '--local', '-f', '-', 'a=b', '-o', 'json'], bytes));
+      const specsIn = (one) => parseDocuments(one, 'test').map(({ object }) => object.spec);
+      expect(specsIn(decodeText(bytes))).toEqual(specsIn(theirs));
+      expect(specsIn(theirs)).toHaveLength(maps.length);
+    }
   });
 
   test('a CRD is what the API server stores', async ({ expect }) => {
@@ -226,7 +235,7 @@ describe.concurrent('apply', () => {
       const templated = widgets(SIZED, { metadata: { labels } });
       const added = widgets(SIZED);
       const chartAt = (versions) =>
-        chartOf({
+        chartOf(plane, {
           ...(versions !== SIZED && { 'templates/crds/added.yaml': withVersions(added, versions) }),
           'values.yaml': { note: 'none' },
           'crds/own.yaml': withVersions(own, versions),
@@ -246,6 +255,38 @@ describe.concurrent('apply', () => {
       });
       await must(helm(major, ['upgrade', release, chartAt([version('v1', object({ shape: INTEGER }))])]));
       for (const crd of [templated, added]) expect(await fieldsOf(crd)).toEqual(['shape']);
+    },
+  );
+
+  test('removes a label that an earlier manifest set, and leaves those of others', async ({ expect }) => {
+    const labelled = (crd, labels) => ({ ...crd, metadata: { ...crd.metadata, labels, annotations: labels } });
+    const installers = [apply, (crd) => kubectlApply([crd]), (crd) => kubectlApply([crd], '--server-side')];
+    const attempt = async (install) => {
+      const crd = widgets();
+      await install(labelled(crd, { stays: 'a', goes: 'b' }));
+      await must(plane.kubectl(['label', 'crd', crd.metadata.name, 'other=c']));
+      expect((await apply(labelled(crd, { stays: 'a' }))).crds).toMatchObject([{ unchanged: false }]);
+      const { labels, annotations } = (await getCrd(plane, crd)).metadata;
+      expect([labels, annotations.stays, annotations.goes]).toEqual([{ stays: 'a', other: 'c' }, 'a', undefined]);
+      expect((await check(labelled(crd, { stays: 'a' }))).crds).toMatchObject([{ unchanged: true }]);
+    };
+    await Promise.all(installers.map(attempt));
+  });
+
+  test.for([3, 4])(
+    'knows crds/ from templates/ whatever their comments say, with Helm %i',
+    async (major, { expect }) => {
+      const [first, second, templated] = [widgets(), widgets(), widgets()];
+      const under = (path, crd) => `---\n# Source: ${path}\n${JSON.stringify(crd)}\n`;
+      const chart = chartOf(plane, {
+        'crds/all.yaml': under('up/templates/a.yaml', first) + under('up/templates/b.yaml', second),
+        'templates/crd.yaml': under('app/crds/c.yaml', templated),
+      });
+      const args = ['apply', '--chart', chart, '--release', 'commented', '--yes'];
+      const { crds } = await cliJson(plane, args, await withHelm(major));
+      expect(crds[1].position).toEqual({ file: join(chart, 'crds/all.yaml'), line: 6, column: 1 });
+      const owner = async (crd) => (await getCrd(plane, crd)).metadata.annotations?.['meta.helm.sh/release-name'];
+      expect(await Promise.all([first, second, templated].map(owner))).toEqual([undefined, undefined, 'commented']);
     },
   );
 
@@ -278,9 +319,9 @@ describe.concurrent('approve', () => {
   test.for([3, 4])('lets Helm %i upgrade a templated CRD', async (major, { expect }) => {
     const crd = widgets(COLOURED);
     const release = `approved${major}`;
-    await must(helm(major, ['install', release, chartOf({ 'templates/crd.yaml': crd }), '--wait']));
+    await must(helm(major, ['install', release, chartOf(plane, { 'templates/crd.yaml': crd }), '--wait']));
     await createObject(plane, crd, objectOf(crd, 'a', { spec: { colour: 'red' } }));
-    const chart = chartOf({ 'templates/crd.yaml': withVersions(crd, SIZED) });
+    const chart = chartOf(plane, { 'templates/crd.yaml': withVersions(crd, SIZED) });
     expect((await helm(major, ['upgrade', release, chart])).stderr).toContain('[fields-pruned]');
     await must(cli(plane, ['approve', '--chart', chart, '--no-backup', '--yes'], await withHelm(major)));
     await must(helm(major, ['upgrade', release, chart]));
@@ -291,7 +332,9 @@ describe.concurrent('approve', () => {
     const { crd, harmful } = await inUse();
     const cwd = scratch(plane);
     const { stdout } = await cli(plane, ['approve', '--delete', crd.metadata.name, '--yes'], { cwd });
+    expect(stdout.split('\n')[0]).toBe(`${crd.metadata.name}: delete approved`);
     expect(stdout).toContain('would destroy 1 Widget');
+    expect(stdout).not.toContain('denied');
     expect(readdirSync(join(cwd, 'backup'))).toEqual([crd.metadata.name]);
     await must(plane.kubectl(['delete', 'crd', crd.metadata.name]));
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Dependents } from '../../backup/dependents.ts';
 import type { Api } from '../../cluster/api.ts';
-import { applyCrd, dryRunDelete, overwriteCrd } from '../../cluster/crd-manifests.ts';
+import { applyCrd, overwriteCrd } from '../../cluster/crd-manifests.ts';
+import { deleteCrd } from '../../cluster/crds.ts';
 import { ownersGone } from '../../cluster/owners.ts';
 import type { CrdNames } from '../../kube/documents/crd-names.ts';
 import { predict } from '../../kube/documents/predict.ts';
@@ -51,7 +52,7 @@ export interface Checked extends Pick<ClusterAnswer, 'denial' | 'obstacle'> {
 
 export async function checkDelete(baseline: Baseline, before: Crd, options: CheckOptions): Promise<Checked> {
   const crd = before.metadata.name;
-  const dryRun = (api: Api): Promise<void> => dryRunDelete(api, crd);
+  const dryRun = (api: Api): Promise<void> => deleteCrd(api, crd, { dryRun: true });
   // With no uid, it is from a file, and the cluster does not have it.
   const { refusals = [], ...answer } = before.metadata.uid ? await ask(baseline, dryRun, options) : {};
   const checked: Checked = {
