@@ -10,6 +10,7 @@ import { checkCommand } from './check/command.ts';
 import { helmCommand } from './helm/command.ts';
 import { migrateCommand } from './migrate/command.ts';
 import { restoreCommand } from './restore/command.ts';
+import { selfTestCommand } from './self-test/command.ts';
 import { serveCommand } from './serve/command.ts';
 import { snapshotsCommand } from './snapshots/command.ts';
 import { undoCommand } from './undo/command.ts';
@@ -28,6 +29,7 @@ const COMMANDS: (() => Command)[] = [
   undoCommand,
   helmCommand,
   certsCommand,
+  selfTestCommand,
 ];
 
 export function createProgram(executable = ''): Command {

@@ -41,7 +41,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const api = connect(options.cluster);
   const stop = new AbortController();
   const verify = crdVerifier(api);
-  const metrics = new Metrics();
+  const metrics = new Metrics(verify);
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);
   const scanner = new Scanner(

@@ -195,9 +195,7 @@ describe('when the guard cannot list', () => {
 
   test('for lack of permission, the denial names it', async () => {
     const crd = await populated();
-    const role = JSON.parse(await must(plane.kubectl(['get', 'clusterrole', 'crd-keeper', '-o=json'])));
-    const rules = role.rules.filter(({ apiGroups }) => !apiGroups.includes('*'));
-    await must(plane.kubectl(['replace', '-f', '-'], JSON.stringify({ ...role, rules })));
+    await must(plane.kubectl(['delete', 'clusterrole', 'crd-keeper-objects']));
     await eventually(
       () => dryDelete(crd),
       (it) => it.toContain(`the permission to list ${crd.metadata.name} is missing`),

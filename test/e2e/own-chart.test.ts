@@ -1,12 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { LOOPBACK_SERVICE, MAIN, startGuard, workloadOf } from '../../scripts/control-plane/guard.ts';
-import { freePort, must, run } from '../../scripts/control-plane/process.ts';
+import { freePort, must, run, waitFor } from '../../scripts/control-plane/process.ts';
 import { CHART } from '../../scripts/manifests/render.ts';
+import { findCrd } from '../../src/cluster/crds.ts';
 import { crdPath } from '../../src/cluster/paths.ts';
+import { readGrantedCrds } from '../../src/cluster/server-rights.ts';
 import { OPTIONS, render } from '../support/chart.ts';
-import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
+import { createCrd, listObjects, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 
 const plane = useControlPlane();
@@ -54,7 +56,7 @@ test.for([
   const { crds: ca } = await caBundles();
   expect(await tryDelete()).toContain('[objects-deleted]');
 
-  // Paused, so that the server cannot hide a lost caBundle by repairing it.
+  // Paused, so that the server cannot hide a lost caBundle or grant by repairing it.
   process.kill(guard.pid, 'SIGSTOP');
   await upgrade('--set=helm.keep=false,helm.preflight=true,policy.mode=warn');
   expect(await caBundles()).toStrictEqual({
@@ -63,6 +65,7 @@ test.for([
     'storage-record': ca,
     'helm-releases': undefined,
   });
+  expect(await readGrantedCrds(plane.api, names.name)).toContain(crd.metadata.name);
   process.kill(guard.pid, 'SIGCONT');
   await expect.poll(caBundles).toMatchObject({ 'helm-releases': ca });
   await expect.poll(tryDelete).toBe('admitted');
@@ -74,7 +77,7 @@ test.for([
 
   await helm('uninstall', release);
   await guard.stop();
-  const kinds = `${CONFIGURATIONS},clusterroles,clusterrolebindings,roles,rolebindings`;
+  const kinds = `${CONFIGURATIONS},clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings`;
   expect((await get(kinds, '-A', '-l=app.kubernetes.io/name=crd-keeper')).items).toEqual([]);
   await expect.poll(tryDelete).toBe('admitted');
   expect(await listObjects(plane, crd)).toHaveLength(1);
@@ -97,4 +100,58 @@ test('an existing Secret is served, and every metric that the chart queries is e
   const exported = [...(await guard.metrics()).matchAll(/^# TYPE (crd_keeper_\w+)/gm)].map(([, name]) => name);
   const queried = JSON.stringify(await render(OPTIONS.monitoring)).match(/crd_keeper_\w+/g);
   expect(exported).toEqual(expect.arrayContaining(queried.map((name) => name.replace(/_bucket$/, ''))));
+});
+
+describe('helm test', () => {
+  const names = { release: 'crd-keeper', name: 'crd-keeper', namespace: 'tested' };
+  const PROBE = 'selftests.crd-keeper.internal';
+  const inNamespace = (...args) => must(plane.kubectl([...args, '-n', names.namespace]));
+
+  /** Plays the kubelet for the test's pod: runs its command as its ServiceAccount, and reports how that ended. */
+  async function helmTest(major) {
+    await inNamespace('delete', 'pod', 'crd-keeper-test', '--ignore-not-found');
+    const testing = plane.helm(major, ['test', names.release, '-n', names.namespace]);
+    const find = () => get('pod', 'crd-keeper-test', '-n', names.namespace);
+    await waitFor("the test's pod", find);
+    const pod = await find();
+    const { kubeconfig, container } = await workloadOf(plane, { ...pod, spec: { template: pod } });
+    const { code, stdout, stderr } = await run(process.execPath, [MAIN, ...container.args, '--kubeconfig', kubeconfig]);
+    const status = { phase: code === 0 ? 'Succeeded' : 'Failed' };
+    await mergePatch(plane, `/api/v1/namespaces/${names.namespace}/pods/crd-keeper-test/status`, { status });
+    return { code: (await testing).code, log: stdout + stderr, pod };
+  }
+
+  test('passes when the server answers, and leaves neither its CRD nor its rights', async () => {
+    const set = ['--set=rbac.apiGroups={example.com}'];
+    await install(3, { ...names, set });
+    const { code, log, pod } = await helmTest(3);
+    expect({ code, log }).toEqual({ code: 0, log: 'The API server reaches crd-keeper, and trusts its certificate.\n' });
+    await expect.poll(() => findCrd(plane.api, PROBE)).toBeUndefined();
+    const rights = await get(
+      'clusterroles,clusterrolebindings,serviceaccounts',
+      '-A',
+      '--field-selector=metadata.name=crd-keeper-test',
+    );
+    expect(rights.items).toEqual([]);
+    const { selector } = (await get('deployment', 'crd-keeper', '-n', names.namespace)).spec;
+    expect(pod.metadata.labels).not.toMatchObject(selector.matchLabels);
+  });
+
+  test('tells warn mode from a server that is passed over', async () => {
+    const set = ['--set=policy.mode=warn,webhook.failurePolicy=Ignore'];
+    const { guard } = await install(4, { ...names, set });
+    expect(await helmTest(4)).toMatchObject({ code: 0 });
+    await guard.stop();
+    expect(await helmTest(4)).toMatchObject({ code: 1, log: expect.stringContaining('went through unchecked') });
+  });
+});
+
+test.for([
+  ['hostNetwork=true,port=10261,replicas=1', ['with hostNetwork']],
+  ['hostNetwork=true,port=10261', []],
+  ['replicas=1', []],
+  ['rbac.apiGroups={*}', ['rbac.apiGroups holds']],
+])('installing with %s warns of %j', async ([set, warnings]) => {
+  const notes = await must(plane.helm(3, ['install', 'noted', CHART, '--dry-run=server', `--set=${set}`]));
+  expect(notes.match(/(?<=^WARNING: )\S+ \w+/gm) ?? []).toEqual(warnings);
 });
