@@ -24,7 +24,7 @@ export interface ReviewerDependencies {
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
-  snapshots: Pick<Snapshots, 'beforeLoss' | 'afterDeniedDelete'>;
+  snapshots: Pick<Snapshots, 'beforeLoss' | 'afterDeniedDelete' | 'beforeEmptyDelete'>;
   log: Logger;
 }
 
@@ -80,6 +80,7 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
     if (change.type === 'delete' && decision.verdict === 'deny' && report.total !== 0 && !report.gap) {
       snapshots.afterDeniedDelete(change, report.countedAt, call);
     }
+    if (change.type === 'delete' && decision.takesEffect && !snapshot) await snapshots.beforeEmptyDelete(change, call);
     return decision;
   }
 

@@ -9,6 +9,7 @@ import { stringifyExact } from '../../kube/documents/exact-json.ts';
 import { type CaughtUp, writesSince } from './catch-up.ts';
 import { Draft, type Occasion } from './draft.ts';
 import type { LedgerEntry } from './ledger.ts';
+import { isFresh } from './retention.ts';
 import type { SnapshotStore } from './store.ts';
 import { crdState, survey } from './survey.ts';
 
@@ -25,7 +26,7 @@ export async function saveAdmitted(store: SnapshotStore, occasion: Occasion, dea
   const earlier = (await store.ledger.entries()).filter(
     (other) => other.stage === 'saved' && other.crdState === entry.crdState,
   );
-  const base = earlier.findLast(({ holds }) => !holds?.base);
+  const base = earlier.findLast((other) => !other.holds?.base && isFresh(other, store.limits));
   const caughtUp = base && (await catchUp(store, occasion, { base, entry, deadline }).catch(() => undefined));
   if (base && caughtUp?.writes === 0 && base.request === entry.request) {
     if (await store.amend(base.id, { touchedAt: Date.now(), fate: undefined, overtaken: undefined })) return base;

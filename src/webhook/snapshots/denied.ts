@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Draft, HEARTBEAT_MS, type Occasion } from './draft.ts';
 import type { LedgerEntry } from './ledger.ts';
-import { IN_FLIGHT_MS, isBase } from './retention.ts';
+import { IN_FLIGHT_MS, isBase, isFresh } from './retention.ts';
 import type { SnapshotStore } from './store.ts';
 import { type Survey, survey } from './survey.ts';
 
@@ -16,7 +16,7 @@ export async function saveDenied(store: SnapshotStore, occasion: Occasion): Prom
       (entry) =>
         entry.operation === 'delete' &&
         entry.crdState === draft.entry.crdState &&
-        (entry.stage === 'saved' || (entry.stage === 'writing' && Date.now() - entry.touchedAt < 3 * HEARTBEAT_MS)),
+        (entry.stage === 'saved' ? isFresh(entry, store.limits) : isBeingWritten(entry)),
     );
   // A failed survey only costs one more copy.
   const surveyed = (): Promise<Survey | undefined> => survey(store.api, crd, resourceVersion).catch(() => undefined);
@@ -49,6 +49,10 @@ export async function saveDenied(store: SnapshotStore, occasion: Occasion): Prom
   return draft.entry;
 }
 
+function isBeingWritten({ stage, touchedAt }: LedgerEntry): boolean {
+  return stage === 'writing' && Date.now() - touchedAt < 3 * HEARTBEAT_MS;
+}
+
 /** Objects that have gone, or are going, are no reason for a new copy. Nor is a controller's status. */
 function holdsAll({ holds, marks }: LedgerEntry, found: Survey, countedAt?: string): boolean {
   const savedAt = BigInt(holds?.resourceVersion ?? 0);
@@ -57,7 +61,7 @@ function holdsAll({ holds, marks }: LedgerEntry, found: Survey, countedAt?: stri
   return found.lastLiveWrite <= savedAt || found.marks.content === marks?.content;
 }
 
-/** The objects may go after this denial too, so the snapshot's age counts from now. */
+/** The objects may go after this denial too, so for a while the snapshot must not give way to another denial's. */
 async function keepFresh(store: SnapshotStore, { id, touchedAt }: LedgerEntry): Promise<void> {
   if (Date.now() - touchedAt > IN_FLIGHT_MS / 2) await store.amend(id, { touchedAt: Date.now() });
 }

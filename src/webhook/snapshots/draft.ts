@@ -2,7 +2,6 @@ import { newSnapshotId, objectFiles, REQUESTED_FILE, type SnapshotReason } from 
 import { SnapshotWriter } from '../../backup/snapshots/write.ts';
 import { writeCopy } from '../../backup/write-copy.ts';
 import { changeDigest } from '../../kube/change.ts';
-import { clip, oneLine } from '../../kube/text.ts';
 import type { Change, Crd } from '../../kube/types.ts';
 import type { Progress } from '../../util/progress.ts';
 import type { Holdings, LedgerEntry } from './ledger.ts';
@@ -47,7 +46,7 @@ export class Draft {
       parts: 0,
       bytes: 0,
     };
-    const origin = { ...identity, user: clip(oneLine(user), 300), createdAt: time.toISOString() };
+    const origin = { ...identity, user, createdAt: time.toISOString() };
     this.#writer = new SnapshotWriter(store.install, origin, (part) => store.addPart(this.entry, part));
     this.#store = store;
     this.#occasion = occasion;

@@ -58,6 +58,12 @@ export interface LedgerPage {
   written: { since: number; bytes: number };
 }
 
+interface WaitingEdit {
+  edit(page: LedgerPage): unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
 /** The index of an install's snapshots: one ConfigMap, which all replicas share. */
 export class Ledger {
   readonly #api: Api;
@@ -65,6 +71,7 @@ export class Ledger {
   readonly #name: string;
   readonly #onPage: (page: LedgerPage) => void;
   readonly #inTurn = pLimit(1);
+  readonly #waiting: WaitingEdit[] = [];
 
   constructor(api: Api, install: { name: string; namespace: string }, onPage: (page: LedgerPage) => void) {
     this.#api = api;
@@ -79,24 +86,47 @@ export class Ledger {
     return page.entries;
   }
 
-  /** `edit` changes the page in place. It runs again if another replica wrote first. */
+  /** `edit` changes the page in place, and has no effect if it throws. It runs again if another replica wrote first. */
   update<T>(edit: (page: LedgerPage) => T): Promise<T> {
-    return this.#inTurn(() =>
-      retryConflicts(async () => {
-        const found = await findConfigMap(this.#api, this.#namespace, this.#name);
-        const page = this.#parse(found?.data?.[KEY]);
-        const before = JSON.stringify(page);
-        const result = edit(page);
-        if (JSON.stringify(page) !== before) {
-          page.written.bytes += before.length;
-          const labels = { 'app.kubernetes.io/managed-by': 'crd-keeper' };
-          const metadata = found?.metadata ?? { name: this.#name, labels };
-          await writeConfigMap(this.#api, this.#namespace, { metadata, data: { [KEY]: JSON.stringify(page) } });
-        }
-        this.#onPage(page);
-        return result;
-      }),
-    );
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ edit, resolve, reject });
+      // The edits that gather during one write all go in the next.
+      void this.#inTurn(async () => {
+        const batch = this.#waiting.splice(0);
+        if (batch.length === 0) return;
+        const answers = await retryConflicts(() => this.#write(batch)).catch((error: unknown) =>
+          batch.map((waiting) => () => waiting.reject(error)),
+        );
+        for (const answer of answers) answer();
+      });
+    });
+  }
+
+  /** Returns a function for each edit, which tells its caller the result. */
+  async #write(batch: WaitingEdit[]): Promise<(() => void)[]> {
+    const found = await findConfigMap(this.#api, this.#namespace, this.#name);
+    let page = this.#parse(found?.data?.[KEY]);
+    const before = JSON.stringify(page);
+    const answers = batch.map(({ edit, resolve, reject }) => {
+      try {
+        const edited = structuredClone(page);
+        const result = edit(edited);
+        page = edited;
+        return () => resolve(result);
+      } catch (error) {
+        return () => reject(error);
+      }
+    });
+    if (JSON.stringify(page) !== before) {
+      page.written.bytes += before.length;
+      const metadata = found?.metadata ?? {
+        name: this.#name,
+        labels: { 'app.kubernetes.io/managed-by': 'crd-keeper' },
+      };
+      await writeConfigMap(this.#api, this.#namespace, { metadata, data: { [KEY]: JSON.stringify(page) } });
+    }
+    this.#onPage(page);
+    return answers;
   }
 
   #parse(text = '{"entries":[]}'): LedgerPage {

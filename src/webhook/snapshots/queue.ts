@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import type { SnapshotReason } from '../../backup/snapshots/format.ts';
 
 /** Each running snapshot holds a few pages of objects in memory. */
-const AT_ONCE: Record<SnapshotReason, number> = { admitted: 3, denied: 2 };
-/** Each waiting one holds its review. */
-const MAX_WAITING_BYTES = 16 * 2 ** 20;
+const AT_ONCE: Record<SnapshotReason, number> = { admitted: 4, denied: 4 };
+/** A waiting update holds its review. */
+const MAX_WAITING_BYTES = 32 * 2 ** 20;
 const MAX_PER_CRD: Record<SnapshotReason, number> = { admitted: 32, denied: 8 };
 
 /** Makes one CRD's snapshots in turn, so that each can build on the last. Denied deletes have places of their own. */
@@ -39,7 +39,9 @@ export class SnapshotQueue {
     }
   }
 
-  async idle(): Promise<void> {
-    await Promise.all([...this.#lines.values()].map(({ last }) => last));
+  /** Resolves once the snapshots that have been asked for so far have ended: this CRD's, or all. */
+  async idle(crd?: string): Promise<void> {
+    const lines = crd === undefined ? [...this.#lines.values()] : [this.#lines.get(crd)];
+    await Promise.all(lines.map((line) => line?.last));
   }
 }

@@ -59,11 +59,18 @@ export function mayGiveWay(entry: LedgerEntry, entries: LedgerEntry[], writer: L
   return entry.fate !== 'needed' && (writer.reason === 'admitted' || now - entry.touchedAt > IN_FLIGHT_MS);
 }
 
+/** Whether a new request may rely on the entry: it must have most of its life before it. */
+export function isFresh({ createdAt }: LedgerEntry, { maxAgeMs }: SnapshotLimits): boolean {
+  return Date.now() - createdAt < maxAgeMs / 4;
+}
+
 /** Whether the entry goes even though there is room. */
 export function isDue(entry: LedgerEntry, entries: LedgerEntry[], maxAgeMs: number, now: number): boolean {
   const idle = now - entry.touchedAt;
   if (entry.stage === 'removing') return true;
   if (entry.stage === 'writing') return idle > ABANDONED_MS;
   if (isBase(entry, entries)) return false;
-  return idle > maxAgeMs || (entry.operation === 'update' && entry.fate === 'unused' && idle > UNUSED_MS);
+  return (
+    now - entry.createdAt > maxAgeMs || (entry.operation === 'update' && entry.fate === 'unused' && idle > UNUSED_MS)
+  );
 }

@@ -5,7 +5,7 @@ import type { SnapshotReason } from '../../backup/snapshots/format.ts';
 import { findExactCrd } from '../../cluster/crds.ts';
 import { lacksPermission } from '../../cluster/failures.ts';
 import { clip, numeral, oneLine } from '../../kube/text.ts';
-import type { Change } from '../../kube/types.ts';
+import type { Change, Update } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Call } from '../call.ts';
 import type { Metrics } from '../metrics.ts';
@@ -22,14 +22,26 @@ const MARGIN_MS = 100;
 const SWEEP_MS = 30_000;
 /** How long a stopping server waits for the snapshots that are under way. */
 const DRAIN_MS = 10_000;
+/** About what a waiting delete holds in memory. */
+const DELETE_BYTES = 8192;
 
 export interface SnapshotsOptions extends StoreOptions {
   log: Logger;
   metrics: Pick<Metrics, 'snapshotTaken' | 'snapshotSpace'>;
 }
 
-/** `failure` completes the sentence "no snapshot was made: ...". With `retry`, one is still being made. */
+/** `failure` completes the sentence "no snapshot was taken: ...". With `retry`, one is still being made. */
 export type SnapshotResult = { id: string } | { failure: string; retry: boolean };
+
+/** What is kept of a review while its snapshot waits. For a delete that is little, so hundreds can wait at once. */
+interface Ask {
+  name: string;
+  uid?: string;
+  reason: SnapshotReason;
+  user: string;
+  update?: Update;
+  bytes: number;
+}
 
 /** Saves a CRD and its objects before they are lost. Failures are logged and counted, and never thrown. */
 export class Snapshots {
@@ -50,58 +62,61 @@ export class Snapshots {
 
   /** Settles before the call's deadline. A snapshot that takes longer goes on, and a retry builds on it. */
   async beforeLoss(change: Change, call: Call<unknown>): Promise<SnapshotResult> {
-    const { name } = change.before.metadata;
+    const ask = askOf(change, call, 'admitted');
     const deadline = call.deadline - MARGIN_MS;
-    const earlierFailure = this.#failures.get(name);
-    const isBehindAnother = this.#queue.has(name);
-    const saving = this.#save({ change, call, reason: 'admitted' }, async (occasion) => {
+    const reviewedState = crdState(change.before);
+    const earlierFailure = this.#failures.get(ask.name);
+    const isBehindAnother = this.#queue.has(ask.name);
+    const saving = this.#save(ask, async (occasion) => {
       if (Date.now() > deadline) {
-        if (crdState(occasion.crd) !== crdState(change.before)) throw new Error('the change was made before its turn');
+        if (crdState(occasion.crd) !== reviewedState) throw new Error('the change was made before its turn came');
         // The snapshot that held this one up is there for the retry to build on.
         if (isBehindAnother) return undefined;
       }
       return saveAdmitted(this.#store, occasion, deadline);
     });
-    const answered = new AbortController();
-    const late = sleep(Math.max(0, deadline - Date.now()), undefined, answered).catch(() => {});
-    const result = await Promise.race([saving, late]);
-    answered.abort();
+    const result = await unlessLate(saving, deadline);
     if (result) return result;
     // Or else a client would be told to retry for ever for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure, retry: false };
-    return { failure: `it is still being made (${this.#progress.get(name) ?? 'not started yet'})`, retry: true };
+    const progress = this.#progress.get(ask.name) ?? 'no objects yet';
+    return { failure: `it was not ready in time, and is still being made (${progress})`, retry: true };
   }
 
   /** Saves the objects in the background, as they were at the revision of the count that denied the delete. */
   afterDeniedDelete(change: Change, resourceVersion: string | undefined, call: Call<unknown>): void {
-    void this.#save({ change, call, reason: 'denied' }, (occasion) =>
-      saveDenied(this.#store, { ...occasion, resourceVersion }),
-    );
+    const ask = askOf(change, call, 'denied');
+    void this.#save(ask, (occasion) => saveDenied(this.#store, { ...occasion, resourceVersion }));
+  }
+
+  /** Once a CRD is gone, its objects cannot be read at any revision, so a snapshot under way gets time to finish. */
+  async beforeEmptyDelete({ before }: Change, call: Call<unknown>): Promise<void> {
+    const { name } = before.metadata;
+    if (this.#queue.has(name)) await unlessLate(this.#queue.idle(name), call.deadline - MARGIN_MS);
   }
 
   async stop(): Promise<void> {
     this.#stopped.abort();
-    await Promise.race([this.#queue.idle(), sleep(DRAIN_MS, undefined, { ref: false })]);
+    await unlessLate(this.#queue.idle(), Date.now() + DRAIN_MS);
   }
 
   async #save(
-    { change, call, reason }: { change: Change; call: Call<unknown>; reason: SnapshotReason },
+    { name, uid, reason, user, update, bytes }: Ask,
     save: (occasion: Occasion) => Promise<LedgerEntry | undefined>,
   ): Promise<SnapshotResult | undefined> {
     const { log, metrics, api } = this.#options;
-    const { name, uid } = change.before.metadata;
-    const user = call.request.userInfo.username ?? 'unknown';
-    const about = { crd: name, operation: change.type, reason, user };
+    const about = { crd: name, operation: update?.type ?? 'delete', reason, user };
     const progress = (_: string, done: number, total = done): void => {
       this.#progress.set(name, `${numeral(done)} of ${numeral(total)} objects`);
     };
     const run = async (): Promise<LedgerEntry | undefined> => {
       const crd = await findExactCrd(api, name);
       if (!crd || crd.metadata.uid !== uid) throw new Error('this cluster has no such CRD');
+      const change = update ?? { type: 'delete', before: crd };
       return save({ crd, change, reason, user, progress }).finally(() => this.#progress.delete(name));
     };
     try {
-      const entry = await this.#queue.add({ crd: name, reason, bytes: call.bytes }, run);
+      const entry = await this.#queue.add({ crd: name, reason, bytes }, run);
       if (!entry) return undefined;
       this.#failures.delete(name);
       metrics.snapshotTaken(reason, 'saved');
@@ -121,7 +136,7 @@ export class Snapshots {
     const { signal } = this.#stopped;
     let reported: string | undefined;
     while (!signal.aborted) {
-      const problem = await this.#store.sweep().then(() => undefined, causeOf);
+      const problem = await this.#store.tidy().then(() => undefined, causeOf);
       if (problem && problem !== reported) log.warn({ problem }, 'old snapshots cannot be removed');
       reported = problem;
       const pause = Math.min(SWEEP_MS, Math.max(1000, maxAgeMs / 4));
@@ -130,7 +145,22 @@ export class Snapshots {
   }
 }
 
+function askOf(change: Change, { request, bytes }: Call<unknown>, reason: SnapshotReason): Ask {
+  const { name, uid } = change.before.metadata;
+  const ask = { name, uid, reason, user: clip(oneLine(request.userInfo.username ?? 'unknown'), 300) };
+  return change.type === 'update' ? { ...ask, update: change, bytes } : { ...ask, bytes: DELETE_BYTES };
+}
+
+/** Undefined at the deadline. The work goes on. */
+async function unlessLate<T>(work: Promise<T>, deadline: number): Promise<T | undefined> {
+  const settled = new AbortController();
+  const late = sleep(Math.max(0, deadline - Date.now()), undefined, { signal: settled.signal }).catch(() => undefined);
+  return Promise.race([work, late]).finally(() => settled.abort());
+}
+
 function causeOf(error: unknown): string {
   const cause = clip(oneLine(messageOf(error)), 300);
-  return lacksPermission(error) ? `the server lacks a permission that the current chart grants (${cause})` : cause;
+  // A conversion webhook's own words may quote an object.
+  if (cause.includes('conversion webhook for')) return 'the conversion webhook failed';
+  return lacksPermission(error) ? `the server lacks a permission (${cause})` : cause;
 }

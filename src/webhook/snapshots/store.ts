@@ -21,6 +21,9 @@ import {
 } from './retention.ts';
 import { crdState } from './survey.ts';
 
+const NEARLY_FULL = 0.8;
+const RECOUNT_MS = 5 * 60_000;
+
 export interface StoreOptions extends SnapshotLimits {
   api: Api;
   name: string;
@@ -43,20 +46,23 @@ export class SnapshotStore {
   readonly api: Api;
   readonly install: string;
   readonly ledger: Ledger;
-  readonly #options: StoreOptions;
+  readonly limits: SnapshotLimits;
+  readonly #namespace: string;
   readonly #clearing = pLimit(1);
+  #recountedAt = 0;
 
   constructor(options: StoreOptions, onUsage: (bytes: number) => void) {
     this.api = options.api;
     this.install = options.name;
     this.ledger = new Ledger(options.api, options, ({ entries }) => onUsage(totalBytes(entries)));
-    this.#options = options;
+    this.limits = options;
+    this.#namespace = options.namespace;
   }
 
   /** Lists a snapshot that has no parts yet, if `condition` holds, and says whether it did. */
   claim(entry: LedgerEntry, condition: (entries: LedgerEntry[]) => boolean): Promise<boolean> {
     return this.ledger.update((page) => {
-      const refusal = hardLimit(page, entry, this.#options.maxBytes);
+      const refusal = hardLimit(page, entry, this.limits.maxBytes);
       if (refusal) throw new Error(refusal);
       if (!condition(page.entries)) return false;
       page.entries.push({ ...entry, touchedAt: Date.now() });
@@ -76,7 +82,7 @@ export class SnapshotStore {
       }
     }
     Object.assign(entry, grown);
-    await createSecret(this.api, this.#options.namespace, secret);
+    await createSecret(this.api, this.#namespace, secret);
   }
 
   /** Changes an entry if it is still there and `condition` holds, and says whether it did. */
@@ -91,7 +97,7 @@ export class SnapshotStore {
 
   /** False if someone has deleted any of its Secrets. */
   async isIntact(entry: LedgerEntry): Promise<boolean> {
-    const exists = (name: string): Promise<boolean> => secretExists(this.api, this.#options.namespace, name);
+    const exists = (name: string): Promise<boolean> => secretExists(this.api, this.#namespace, name);
     return (await pMap(this.#partNames(entry), exists, { concurrency: CONCURRENCY })).every(Boolean);
   }
 
@@ -109,17 +115,28 @@ export class SnapshotStore {
 
   /** The last part goes first, so what is left meanwhile shows as cut short. */
   async discard(entry: LedgerEntry): Promise<void> {
-    for (const name of this.#partNames(entry).reverse()) await deleteSecret(this.api, this.#options.namespace, name);
+    for (const name of this.#partNames(entry).reverse()) await deleteSecret(this.api, this.#namespace, name);
     await this.ledger.update((page) => {
       page.entries = page.entries.filter(({ id }) => id !== entry.id);
     });
   }
 
+  /** The routine upkeep. */
+  async tidy(): Promise<void> {
+    await this.#sweep();
+    if (Date.now() - this.#recountedAt < RECOUNT_MS) return;
+    const entries = await this.ledger.entries();
+    // So that the alert on space ends once someone has deleted snapshots by hand.
+    if (totalBytes(entries) < this.limits.maxBytes * NEARLY_FULL) return;
+    this.#recountedAt = Date.now();
+    await this.#removeBroken(entries);
+  }
+
   /** Learns which admitted changes were made, and removes what is too old or was cut short. Says if any went. */
-  async sweep(): Promise<boolean> {
+  async #sweep(): Promise<boolean> {
     for (const entry of await this.ledger.entries()) await this.#settle(entry);
     const due = (entry: LedgerEntry, all: LedgerEntry[]): boolean =>
-      isDue(entry, all, this.#options.maxAgeMs, Date.now());
+      isDue(entry, all, this.limits.maxAgeMs, Date.now());
     const entries = await this.ledger.entries();
     let removed = false;
     for (const entry of entries) if (due(entry, entries) && (await this.remove(entry.id, due))) removed = true;
@@ -131,7 +148,7 @@ export class SnapshotStore {
   }
 
   #book(page: LedgerPage, entry: LedgerEntry, bytes: number): void {
-    const { maxBytes } = this.#options;
+    const { maxBytes } = this.limits;
     const isListed = (id: string, stage: LedgerEntry['stage']): boolean =>
       page.entries.some((other) => other.id === id && other.stage === stage);
     if (entry.parts > 1 && !isListed(entry.id, 'writing')) throw new Error('it was removed while it was being written');
@@ -146,7 +163,7 @@ export class SnapshotStore {
 
   /** Removes at least one snapshot that is safe to lose, or returns false. */
   async #makeRoom(crowd: LedgerEntry[], writer: LedgerEntry): Promise<boolean> {
-    if (await this.sweep()) return true;
+    if (await this.#sweep()) return true;
     const entries = await this.ledger.entries();
     const others = crowd.filter(({ id }) => id !== writer.id);
     const candidates = entries.filter(({ id }) => others.some((other) => other.id === id));
@@ -155,8 +172,12 @@ export class SnapshotStore {
     for (const entry of candidates.filter((candidate) => givesWay(candidate, entries))) {
       if (!(await this.#isOnlyCopy(entry)) && (await this.remove(entry.id, givesWay))) return true;
     }
-    // Deleting a snapshot's Secrets by hand frees its space.
-    const saved = candidates.filter(({ stage }) => stage === 'saved');
+    return this.#removeBroken(candidates);
+  }
+
+  /** Frees the space of snapshots whose Secrets someone has deleted, and says if there were any. */
+  async #removeBroken(entries: LedgerEntry[]): Promise<boolean> {
+    const saved = entries.filter(({ stage }) => stage === 'saved');
     const intact = await pMap(saved, (entry) => this.isIntact(entry), { concurrency: CONCURRENCY });
     const broken = saved.filter((_, index) => !intact[index]);
     for (const { id } of broken) await this.remove(id, () => true);
