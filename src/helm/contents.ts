@@ -1,6 +1,8 @@
 import { isCrd } from '../kube/documents/crd.ts';
 import type { Document } from '../kube/documents/document.ts';
 import { parseDocuments } from '../kube/documents/parse.ts';
+import { FLUX_NAME, fluxOwner, type ReleaseName } from '../kube/ownership.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import type { Release } from './release.ts';
 
 /** Cuts a manifest where Helm does. Joined again, the parts are the manifest. */
@@ -17,6 +19,10 @@ export function documentsIn(text: string): Document[] {
   }
 }
 
+export function metadataOf({ object }: Document): ObjectMeta {
+  return { name: '', ...(object.metadata as object) };
+}
+
 export function crdsIn(text: string): Document[] {
   return text.includes('CustomResourceDefinition') ? documentsIn(text).filter(isCrd) : [];
 }
@@ -30,4 +36,13 @@ export function templatedCrds(release: Release): Document[] {
 export function folderCrds({ chart }: Release): Document[] {
   const files = (chart?.files ?? []).filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/i.test(name));
   return files.flatMap(({ data = '' }) => crdsIn(Buffer.from(data, 'base64').toString()));
+}
+
+/** The HelmRelease from which Flux made this release, if it did. Flux labels every object before Helm stores it. */
+export function fluxOwnerOf(release: Release): ReleaseName | undefined {
+  for (const part of manifestParts(release).filter((text) => text.includes(FLUX_NAME))) {
+    const owner = documentsIn(part).map(metadataOf).map(fluxOwner).find(Boolean);
+    if (owner) return owner;
+  }
+  return undefined;
 }

@@ -1,16 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, isNode, type Node, parseAllDocuments, type YAMLMap } from 'yaml';
+import { isMap, isNode, isScalar, type Node, parseAllDocuments, type YAMLMap } from 'yaml';
 import type { Document } from '../kube/documents/document.ts';
 import { HELM_RESOURCE_POLICY } from '../kube/ownership.ts';
 import type { ObjectMeta } from '../kube/types.ts';
-import { crdsIn, manifestParts } from './contents.ts';
+import { crdsIn, manifestParts, metadataOf } from './contents.ts';
 import type { Release } from './release.ts';
 
 const KEEP = { [HELM_RESOURCE_POLICY]: 'keep' };
-
-export function metadataOf({ object }: Document): ObjectMeta {
-  return { name: '', ...(object.metadata as object) };
-}
 
 /** As an uninstall reads it. */
 export function isKept({ annotations }: ObjectMeta): boolean {
@@ -30,7 +26,8 @@ export function keptManifest(release: Release): string {
 function withKeep(text: string, crd: Document): string {
   const metadata = metadataOf(crd);
   const annotations = { ...metadata.annotations, ...KEEP };
-  const node = parseAllDocuments(text, { uniqueKeys: false })[0]?.get('metadata', true);
+  const root = parseAllDocuments(text, { uniqueKeys: false })[0]?.contents;
+  const node = isMap(root) && valueAt(root, 'metadata');
   const edited = isMap(node) ? editMetadata(text, node, annotations) : text;
   // Anchors, merge keys and Lists can make an edit mean more or less than it says.
   const expected = [{ ...crd.object, metadata: { ...metadata, annotations } }];
@@ -47,11 +44,16 @@ function withKeep(text: string, crd: Document): string {
 }
 
 function editMetadata(text: string, metadata: YAMLMap, annotations: object): string {
-  const node: unknown = metadata.get('annotations', true);
+  const node = valueAt(metadata, 'annotations');
   if (!isNode(node)) return insertPair(text, metadata, `"annotations": ${JSON.stringify(KEEP)}`);
   if (!isMap(node)) return replace(text, node, JSON.stringify(annotations));
-  const policy: unknown = node.get(HELM_RESOURCE_POLICY, true);
+  const policy = valueAt(node, HELM_RESOURCE_POLICY);
   return isNode(policy) ? replace(text, policy, '"keep"') : insertPair(text, node, `"${HELM_RESOURCE_POLICY}": "keep"`);
+}
+
+/** Of a key that is written twice, Helm and kubectl take the last. */
+function valueAt(map: YAMLMap, name: string): unknown {
+  return map.items.findLast(({ key }) => isScalar(key) && key.value === name)?.value;
 }
 
 function insertPair(text: string, map: YAMLMap, pair: string): string {

@@ -15,6 +15,8 @@ export interface Secret extends KubeObject {
 
 /** The parts of Helm's stored release that are used here. Helm 3 and 4 agree on them. */
 export interface Release {
+  /** Where its objects go. Flux may store the release in another namespace. */
+  namespace?: string;
   manifest?: string;
   chart?: {
     metadata?: { name?: string; version?: string };

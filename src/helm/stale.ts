@@ -6,17 +6,42 @@ const NAMED = 5;
 /** How the cluster's CRD is behind a chart's, such as "lacks version v2, field spec.size", if it is. */
 export function staleness(shipped: Crd, live: Crd | undefined): string | undefined {
   if (!live) return 'is missing';
-  const lacks = new Set<string>();
-  for (const name of servedVersions(shipped)) {
-    const [wanted, found] = [findVersion(shipped, name), findVersion(live, name)];
-    if (!found?.served) lacks.add(`version ${name}`);
-    else if (!live.spec.preserveUnknownFields) {
-      const fields = missingFields(wanted?.schema?.openAPIV3Schema ?? {}, found.schema?.openAPIV3Schema ?? {}, '');
-      for (const path of fields) lacks.add(`field ${path}`);
-    }
-  }
-  const more = lacks.size > NAMED ? ` and ${lacks.size - NAMED} more` : '';
-  return lacks.size > 0 ? `lacks ${[...lacks].slice(0, NAMED).join(', ')}${more}` : undefined;
+  const { versions, fields } = missingFrom(live, shipped);
+  const lacks = [...versions.map((name) => `version ${name}`), ...fields.map((path) => `field ${path}`)];
+  const more = lacks.length > NAMED ? ` and ${lacks.length - NAMED} more` : '';
+  return lacks.length > 0 ? `lacks ${lacks.slice(0, NAMED).join(', ')}${more}` : undefined;
+}
+
+/**
+ * Which of the two is the later design, for a live CRD that lacks something of the chart's. It may lack it because it
+ * is older, or because it is newer and has dropped it. A CRD carries no version of its own, so this goes by its shape.
+ */
+export function newerOf(shipped: Crd, live: Crd | undefined): 'chart' | 'cluster' | 'unknown' {
+  if (!live) return 'chart';
+  const lead = newestVersion(shipped) - newestVersion(live);
+  if (lead !== 0) return lead > 0 ? 'chart' : 'cluster';
+  const lacks = missingFrom(live, shipped);
+  // With the same newest version, a version that the cluster lacks is an old one that it has retired.
+  if (lacks.versions.length > 0) return lacks.fields.length > 0 ? 'unknown' : 'cluster';
+  return missingFrom(shipped, live).fields.length > 0 ? 'unknown' : 'chart';
+}
+
+/** A number that grows in the order in which an API's versions appear: v1alpha1, v1beta1, v1, v2alpha1. */
+function newestVersion(crd: Crd): number {
+  const ages = crd.spec.versions.map(({ name }) => {
+    const [, major = 0, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? [];
+    return (Number(major) * 3 + ['alpha', 'beta', undefined].indexOf(stage)) * 1e6 + Number(minor);
+  });
+  return Math.max(...ages);
+}
+
+/** The versions that `other` serves and `crd` does not, and the fields of the rest that `crd` would prune. */
+function missingFrom(crd: Crd, other: Crd): { versions: string[]; fields: string[] } {
+  const versions = servedVersions(other).filter((name) => !findVersion(crd, name)?.served);
+  const shared = crd.spec.preserveUnknownFields ? [] : servedVersions(other).filter((name) => !versions.includes(name));
+  const schemaOf = (from: Crd, name: string): Schema => findVersion(from, name)?.schema?.openAPIV3Schema ?? {};
+  const fields = shared.flatMap((name) => missingFields(schemaOf(other, name), schemaOf(crd, name), ''));
+  return { versions, fields: [...new Set(fields)] };
 }
 
 /** The declared fields that the live schema would prune. */

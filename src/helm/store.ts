@@ -1,12 +1,15 @@
 import type { Api } from '../cluster/api.ts';
 import { getHelmSecret, listHelmRecords, patchHelmSecret } from '../cluster/helm-storage.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
+import { fluxOwnerOf } from './contents.ts';
 import { decodeRelease, encodeRelease, type Release } from './release.ts';
 
 export interface Revision extends ReleaseName {
   revision: number;
   status: string;
   secret: string;
+  /** When Helm stored it. */
+  created?: string;
 }
 
 export interface History extends ReleaseName {
@@ -29,11 +32,25 @@ export async function listReleases(api: Api, namespace?: string): Promise<Histor
     const { name, version, status = '' } = metadata.labels ?? {};
     if (!name || !version) continue;
     const id = { name, namespace: metadata.namespace ?? '' };
-    const found = { ...id, revision: Number(version), status, secret: metadata.name };
+    const found = { ...id, revision: Number(version), status, secret: metadata.name, created: metadata.creationTimestamp };
     const key = `${id.namespace}/${name}`;
     histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found }, found));
   }
   return [...histories.values()];
+}
+
+/**
+ * Finds a release that is not stored in the namespace by which it is known. Flux stores one where its HelmRelease
+ * says, which need be neither the HelmRelease's own namespace nor the one that the release's objects name.
+ */
+export async function findStoredElsewhere(api: Api, { name, namespace }: ReleaseName): Promise<History[]> {
+  const found: History[] = [];
+  for (const history of await listReleases(api)) {
+    if (history.name !== name || history.namespace === namespace) continue;
+    const { release } = await readRevision(api, history.latest);
+    if (release.namespace === namespace || fluxOwnerOf(release)?.namespace === namespace) found.push(history);
+  }
+  return found;
 }
 
 function withRevision(history: History, found: Revision): History {

@@ -5,6 +5,9 @@ export const HELM_RESOURCE_POLICY = 'helm.sh/resource-policy';
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+export const FLUX_NAME = 'helm.toolkit.fluxcd.io/name';
+const FLUX_NAMESPACE = 'helm.toolkit.fluxcd.io/namespace';
+const ARGO_CD_MANAGERS = ['argocd-controller', 'argocd-application-controller'];
 
 export interface ReleaseName {
   name: string;
@@ -21,6 +24,22 @@ export function helmOwner({ annotations = {} }: ObjectMeta): ReleaseName | undef
   const name = annotations[RELEASE_NAME];
   const namespace = annotations[RELEASE_NAMESPACE];
   return name && namespace ? { name, namespace } : undefined;
+}
+
+/** The HelmRelease from which Flux installed the object. By default, Flux stores the release in its namespace. */
+export function fluxOwner({ labels }: ObjectMeta): ReleaseName | undefined {
+  const name = labels?.[FLUX_NAME];
+  const namespace = labels?.[FLUX_NAMESPACE];
+  return name && namespace ? { name, namespace } : undefined;
+}
+
+/** The application that tracks the object. Argo CD does not mark CRDs, and then only its field manager can be named. */
+export function argoCdOwner({ annotations, labels, managedFields = [] }: ObjectMeta): string | undefined {
+  return (
+    annotations?.['argocd.argoproj.io/tracking-id']?.split(':')[0] ??
+    labels?.['argocd.argoproj.io/instance'] ??
+    managedFields.find(({ manager = '' }) => ARGO_CD_MANAGERS.includes(manager))?.manager
+  );
 }
 
 export function isManagedByHelm({ labels }: ObjectMeta): boolean {

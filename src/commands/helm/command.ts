@@ -6,7 +6,7 @@ export function helmCommand(): Command {
     .description('Mark the CRDs of a Helm release to be kept, so that an uninstall succeeds and leaves them.')
     .argument('[release]', 'name of the release')
     .option('-n, --namespace <name>', "namespace of the release (default: the context's)")
-    .option('--all', 'every release: in all namespaces, or in the one given')
+    .option('--all', "every release but Flux's: in all namespaces, or in the one given")
     .action(async (release, flags) => (await import('./run.ts')).runHelmKeep(release, flags));
   const example = 'helm keep cert-manager -n cert-manager';
   const helm = new Command('helm').description('Make Helm releases safe for their CRDs.');

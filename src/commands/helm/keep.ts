@@ -1,46 +1,65 @@
-import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
-import { findCrd } from '../../cluster/crds.ts';
-import { crdPath } from '../../cluster/paths.ts';
-import { templatedCrds } from '../../helm/contents.ts';
-import { keptManifest, metadataOf } from '../../helm/keep-manifest.ts';
+import pMap from 'p-map';
+import type { Api } from '../../cluster/api.ts';
+import { findCrd, patchCrd } from '../../cluster/crds.ts';
+import { fluxOwnerOf, metadataOf, templatedCrds } from '../../helm/contents.ts';
+import { isKept, keptManifest } from '../../helm/keep-manifest.ts';
 import { type Revision, readRevision } from '../../helm/store.ts';
-import { HELM_RESOURCE_POLICY, type ReleaseName } from '../../kube/ownership.ts';
+import { fluxOwner, HELM_RESOURCE_POLICY, type ReleaseName, releaseTitle } from '../../kube/ownership.ts';
+import type { ObjectMeta } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
+import { CONCURRENCY } from '../../util/progress.ts';
 
 export interface Keeping extends ReleaseName {
   revision: number;
   /** The CRDs in the release's manifest. */
   crds: string[];
-  /** Whether the stored release or a live CRD lacked `keep`. */
+  /** Whether the stored release or a live CRD lacked `keep`, and has it now. */
   changed: boolean;
+  /** The HelmRelease, as `namespace/name`, if Flux manages the release and its manifest lacked `keep`. */
+  flux?: string;
+  /** It was left alone, because Flux manages it. */
+  skipped?: true;
   failure?: string;
 }
 
+export interface KeepOptions {
+  dryRun: boolean;
+  /** Flux takes an edit of its stored release for tampering: it drops the history, and upgrades the release. */
+  editFlux: boolean;
+}
+
 /** Marks a release's CRDs to be kept: in its stored manifest, for an uninstall, and on the live CRDs, for an upgrade. */
-export async function keepCrds(api: Api, stored: Revision, dryRun: boolean): Promise<Keeping> {
+export async function keepCrds(api: Api, stored: Revision, { dryRun, editFlux }: KeepOptions): Promise<Keeping> {
   const { name, namespace, revision, status } = stored;
   const result: Keeping = { name, namespace, revision, crds: [], changed: false };
   try {
     const { release, save } = await readRevision(api, stored);
-    result.crds = templatedCrds(release).map((document) => metadataOf(document).name);
-    const manifest = keptManifest(release);
-    if (manifest !== (release.manifest ?? '')) {
+    const templated = templatedCrds(release).map(metadataOf);
+    result.crds = templated.map((metadata) => metadata.name);
+    const live = await liveMetadata(api, result.crds);
+    if (!templated.every(isKept)) {
+      const flux = fluxOwnerOf(release) ?? live.map(fluxOwner).find(Boolean);
+      result.flux = flux && releaseTitle(flux);
+      if (flux && !editFlux) return { ...result, skipped: true };
       // Helm would write its own copy over ours when it finishes.
       if (status.startsWith('pending-')) throw new Error(`it is ${status}: run this again when Helm has finished`);
+      const manifest = keptManifest(release);
       if (!dryRun) await save({ ...release, manifest });
       result.changed = true;
     }
-    for (const crd of result.crds) if (await keepLive(api, crd, dryRun)) result.changed = true;
-    return result;
+    const unmarked = live.filter(({ annotations }) => annotations?.[HELM_RESOURCE_POLICY] !== 'keep');
+    if (!dryRun) await markLive(api, unmarked);
+    return { ...result, changed: result.changed || unmarked.length > 0 };
   } catch (error) {
     return { ...result, failure: messageOf(error) };
   }
 }
 
-async function keepLive(api: Api, name: string, dryRun: boolean): Promise<boolean> {
-  const live = await findCrd(api, name);
-  if (!live || live.metadata.annotations?.[HELM_RESOURCE_POLICY] === 'keep') return false;
-  const body = { metadata: { annotations: { [HELM_RESOURCE_POLICY]: 'keep' } } };
-  if (!dryRun) await api.text({ method: 'PATCH', path: crdPath(name), body, contentType: MERGE_PATCH });
-  return true;
+async function liveMetadata(api: Api, names: string[]): Promise<ObjectMeta[]> {
+  const found = await pMap(names, async (name) => (await findCrd(api, name))?.metadata, { concurrency: CONCURRENCY });
+  return found.filter((metadata) => metadata !== undefined);
+}
+
+async function markLive(api: Api, crds: ObjectMeta[]): Promise<void> {
+  for (const { name } of crds) await patchCrd(api, name, { metadata: { annotations: { [HELM_RESOURCE_POLICY]: 'keep' } } });
 }

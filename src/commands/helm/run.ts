@@ -1,5 +1,9 @@
+import pMap from 'p-map';
 import { type Api, connect } from '../../cluster/api.ts';
-import { listReleases, type Revision } from '../../helm/store.ts';
+import { hasCode } from '../../cluster/errors.ts';
+import { findStoredElsewhere, listReleases, type Revision } from '../../helm/store.ts';
+import { releaseTitle } from '../../kube/ownership.ts';
+import { command } from '../../kube/text.ts';
 import { confirm } from '../shared/confirm.ts';
 import { EXIT } from '../shared/exit.ts';
 import type { WriteFlags } from '../shared/flags.ts';
@@ -16,6 +20,8 @@ const NOTES = [
   'an uninstall still deletes the objects that the release itself holds, custom resources included',
   'an upgrade or rollback stores a new manifest, so run this again before a later uninstall',
 ];
+const FLUX_NOTE =
+  "Flux drops the history of a release that was edited, and upgrades it, which takes the mark away again. Have the chart's values or the HelmRelease's postRenderers put helm.sh/resource-policy: keep on the CRDs (see docs/helm.md). Name the release here only to finish an uninstall";
 
 export async function runHelmKeep(name: string | undefined, flags: KeepFlags): Promise<void> {
   if (Boolean(name) === Boolean(flags.all)) throw new Error('give either the name of a release or --all');
@@ -23,15 +29,16 @@ export async function runHelmKeep(name: string | undefined, flags: KeepFlags): P
   if (!['', 'secret', 'secrets'].includes(driver)) throw new Error(`HELM_DRIVER is ${driver}, and ${ONLY_SECRETS}`);
 
   const api = connect(flags);
-  const revisions = await select(api, name, flags);
-  const plan = revisions.map(({ namespace, name }) => `${namespace}/${name}: mark its CRDs, if any, to be kept.`);
-  await confirm(flags, api.server, plan);
+  const revisions = name ? [await findNamed(api, name, flags)] : await findAll(api, flags);
+  const keepEach = (options: { dryRun: boolean }): Promise<Keeping[]> =>
+    pMap(revisions, (revision) => keepCrds(api, revision, { ...options, editFlux: !flags.all }), { concurrency: 1 });
   const dryRun = flags.dryRun ?? false;
-  const releases: Keeping[] = [];
-  for (const revision of revisions) releases.push(await keepCrds(api, revision, dryRun));
+  if (!flags.yes && !dryRun) await confirm(flags, api.server, planLines(await keepEach({ dryRun: true })));
+  const releases = await keepEach({ dryRun });
 
-  const notes = releases.some(({ crds, failure }) => crds.length > 0 && !failure) ? NOTES : [];
-  const lines = releases.length > 0 ? releases.map(lineOf) : [`No release was found; ${ONLY_SECRETS}.`];
+  const notes = notesOn(releases, revisions);
+  const lines = releases.map((release) => lineOf(release, dryRun ? 'would be kept' : 'now kept'));
+  if (lines.length === 0) lines.push(`No release was found; ${ONLY_SECRETS}.`);
   finish(flags, {
     kind: 'HelmKeepResult',
     data: { dryRun, releases, notes },
@@ -40,18 +47,44 @@ export async function runHelmKeep(name: string | undefined, flags: KeepFlags): P
   });
 }
 
-async function select(api: Api, name: string | undefined, flags: KeepFlags): Promise<Revision[]> {
-  const namespace = flags.namespace ?? (name && (api.namespace ?? 'default'));
-  const latest = (await listReleases(api, namespace)).map((history) => history.latest);
-  if (!name) return latest.filter(({ status }) => status !== 'uninstalled');
-  const named = latest.filter((revision) => revision.name === name);
-  if (named.length === 0) throw new Error(`namespace ${namespace} has no Helm release ${name}; ${ONLY_SECRETS}`);
-  return named;
+async function findAll(api: Api, { namespace }: KeepFlags): Promise<Revision[]> {
+  const histories = await listReleases(api, namespace);
+  return histories.map(({ latest }) => latest).filter(({ status }) => status !== 'uninstalled');
 }
 
-function lineOf({ namespace, name, crds, changed, failure }: Keeping): Line {
-  const release = `${namespace}/${name}`;
+async function findNamed(api: Api, name: string, flags: KeepFlags): Promise<Revision> {
+  const namespace = flags.namespace ?? api.namespace ?? 'default';
+  const here = (await listReleases(api, namespace)).find((history) => history.name === name);
+  if (here) return here.latest;
+  const missing = `namespace ${namespace} has no Helm release ${name}`;
+  const [found, ...others] = await findStoredElsewhere(api, { name, namespace }).catch((error) => {
+    if (!hasCode(error, 403)) throw error;
+    throw new Error(`${missing}, and other namespaces may not be searched: if Flux stores it in one, name that with -n`);
+  });
+  if (!found) throw new Error(`${missing}; ${ONLY_SECRETS}`);
+  if (others.length > 0) throw new Error(`${missing}: choose with -n from ${[found, ...others].map(releaseTitle).join(', ')}`);
+  return found.latest;
+}
+
+function planLines(releases: Keeping[]): Line[] {
+  const lines = releases.map((release) => lineOf(release, 'will be kept'));
+  return [...lines, ...noteLines(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : [])];
+}
+
+function notesOn(releases: Keeping[], revisions: Revision[]): string[] {
+  const kept = releases.filter(({ crds, failure, skipped }) => crds.length > 0 && !failure && !skipped);
+  const halfGone = new Set(revisions.filter(({ status }) => status === 'uninstalling').map(releaseTitle));
+  const finishing = kept
+    .filter((release) => halfGone.has(releaseTitle(release)) && !release.flux)
+    .map(({ name, namespace }) => `to finish the uninstall that failed:  ${command('helm', 'uninstall', name, '-n', namespace)}`);
+  return [...(kept.length > 0 ? NOTES : []), ...(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : []), ...finishing];
+}
+
+function lineOf(keeping: Keeping, outcome: string): Line {
+  const { crds, changed, flux, skipped, failure } = keeping;
+  const release = releaseTitle(keeping);
   if (failure) return { text: `${release}: ${failure}`, tone: 'bad' };
+  if (skipped) return { text: `${release}: left alone, because Flux manages it (HelmRelease ${flux})`, tone: 'warning' };
   if (crds.length === 0) return `${release}: no templated CRDs, so an uninstall deletes none`;
-  return `${release}: ${count(crds.length, 'CRD')} ${changed ? 'now' : 'already'} kept (${crds.join(', ')})`;
+  return `${release}: ${count(crds.length, 'CRD')} ${changed ? outcome : 'already kept'} (${crds.join(', ')})`;
 }
