@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
+import { decodeText } from '../kube/documents/decode.ts';
 import { InputError } from '../kube/documents/document.ts';
 import { parseValue } from '../kube/documents/parse.ts';
 import { messageOf } from '../util/errors.ts';
@@ -99,7 +100,7 @@ function defaultFiles(): string[] {
 
 function readFile(file: string): KubeconfigFile {
   try {
-    return { folder: dirname(file), content: { ...(parseValue(readFileSync(file, 'utf8'), file) as object) } };
+    return { folder: dirname(file), content: { ...(parseValue(decodeText(readFileSync(file)), file) as object) } };
   } catch (error) {
     // The parser's messages name the file, and never quote it.
     throw new Error(`cannot read the kubeconfig ${error instanceof InputError ? '' : `${file}: `}${messageOf(error)}`);

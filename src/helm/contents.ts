@@ -1,4 +1,5 @@
 import { isCrd } from '../kube/documents/crd.ts';
+import { decodeText } from '../kube/documents/decode.ts';
 import type { Document } from '../kube/documents/document.ts';
 import { parseDocuments } from '../kube/documents/parse.ts';
 import { FLUX_NAME, fluxOwner, type ReleaseName } from '../kube/ownership.ts';
@@ -35,7 +36,7 @@ export function templatedCrds(release: Release): Document[] {
 /** The CRDs in the top chart's `crds/`, which an upgrade leaves alone. */
 export function folderCrds({ chart }: Release): Document[] {
   const files = (chart?.files ?? []).filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/i.test(name));
-  return files.flatMap(({ data = '' }) => crdsIn(Buffer.from(data, 'base64').toString()));
+  return files.flatMap(({ data = '' }) => crdsIn(decodeText(Buffer.from(data, 'base64'))));
 }
 
 /** The HelmRelease from which Flux made this release, if it did. Flux labels every object before Helm stores it. */

@@ -1,5 +1,5 @@
 import { findVersion, servedVersions } from '../kube/crd.ts';
-import type { Crd, Schema } from '../kube/types.ts';
+import type { Crd, ManagedFieldsEntry, Schema } from '../kube/types.ts';
 
 const NAMED = 5;
 
@@ -14,16 +14,23 @@ export function staleness(shipped: Crd, live: Crd | undefined): string | undefin
 
 /**
  * Which of the two is the later design, for a live CRD that lacks something of the chart's. It may lack it because it
- * is older, or because it is newer and has dropped it. A CRD carries no version of its own, so this goes by its shape.
+ * is older, or because it is newer and has dropped it. A CRD carries no version of its own, so this goes by its shape,
+ * and by whether it was changed after the chart was `deployed`.
  */
-export function newerOf(shipped: Crd, live: Crd | undefined): 'chart' | 'cluster' | 'unknown' {
+export function newerOf(shipped: Crd, live: Crd | undefined, deployed?: string): 'chart' | 'cluster' | 'unknown' {
   if (!live) return 'chart';
   const lead = newestVersion(shipped) - newestVersion(live);
   if (lead !== 0) return lead > 0 ? 'chart' : 'cluster';
   const lacks = missingFrom(live, shipped);
   // With the same newest version, a version that the cluster lacks is an old one that it has retired.
   if (lacks.versions.length > 0) return lacks.fields.length > 0 ? 'unknown' : 'cluster';
-  return missingFrom(shipped, live).fields.length > 0 ? 'unknown' : 'chart';
+  const hasMore = missingFrom(shipped, live).fields.length > 0;
+  return hasMore || (deployed && versionsChangedSince(live, deployed)) ? 'unknown' : 'chart';
+}
+
+function versionsChangedSince({ metadata: { generation = 1, managedFields = [] } }: Crd, since: string): boolean {
+  const ownsVersions = ({ fieldsV1 }: ManagedFieldsEntry): boolean => 'f:versions' in Object(fieldsV1?.['f:spec']);
+  return generation > 1 && managedFields.some((entry) => ownsVersions(entry) && (entry.time ?? '') >= since);
 }
 
 /** A number that grows in the order in which an API's versions appear: v1alpha1, v1beta1, v1, v2alpha1. */

@@ -32,7 +32,13 @@ export async function listReleases(api: Api, namespace?: string): Promise<Histor
     const { name, version, status = '' } = metadata.labels ?? {};
     if (!name || !version) continue;
     const id = { name, namespace: metadata.namespace ?? '' };
-    const found = { ...id, revision: Number(version), status, secret: metadata.name, created: metadata.creationTimestamp };
+    const found = {
+      ...id,
+      revision: Number(version),
+      status,
+      secret: metadata.name,
+      created: metadata.creationTimestamp,
+    };
     const key = `${id.namespace}/${name}`;
     histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found }, found));
   }

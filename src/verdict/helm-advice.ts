@@ -1,4 +1,4 @@
-import { helmOwner } from '../kube/ownership.ts';
+import { fluxOwner, helmOwner, releaseTitle } from '../kube/ownership.ts';
 import { command, oneLine } from '../kube/text.ts';
 import type { Crd } from '../kube/types.ts';
 import type { Advice } from '../rules/rule.ts';
@@ -7,16 +7,25 @@ import type { Advice } from '../rules/rule.ts';
 export function helmAdvice({ metadata }: Crd): Advice[] {
   const release = helmOwner(metadata);
   if (!release) return [];
-  const target = command(release.name, '-n', release.namespace);
+  const flux = fluxOwner(metadata);
+  const owner = `Helm release ${releaseTitle(release)} owns this CRD${flux ? `, through Flux's HelmRelease ${releaseTitle(flux)}` : ''}`;
+  const remark = { text: oneLine(`${owner}. An uninstall still deletes the objects that the release itself holds.`) };
+  // Flux stores a release in the HelmRelease's namespace, unless it is told otherwise. `helm keep` then looks further.
+  const target = command(release.name, '-n', (flux ?? release).namespace);
+  const keep = `crd-keeper helm keep ${target}`;
+  if (flux) {
+    return [
+      remark,
+      { text: 'To let the uninstall finish and keep the CRD', command: keep },
+      { text: 'To bring the release back, do that too, and have its HelmRelease in Git again.' },
+    ];
+  }
   // Without a revision, Helm would go back to the one before. No double quotes: Helm escapes them in a warning.
   const revision = `$(helm get all ${target} --template '{{.Release.Version}}')`;
   return [
-    {
-      text: oneLine(
-        `Helm release ${release.namespace}/${release.name} owns this CRD. An uninstall still deletes the objects that the release itself holds.`,
-      ),
-    },
-    { text: 'To let the uninstall finish and keep the CRD', command: `crd-keeper helm keep ${target}` },
+    remark,
+    { text: 'To let the uninstall finish and keep the CRD', command: keep },
+    { text: 'Then, to finish it or to clear away a failed atomic install', command: `helm uninstall ${target}` },
     { text: 'To undo a failed uninstall', command: `helm rollback ${target} ${revision}` },
   ];
 }

@@ -3,7 +3,7 @@ import type { Api } from '../cluster/api.ts';
 import { findCrd } from '../cluster/crds.ts';
 import type { Secret } from '../helm/release.ts';
 import type { ReleaseCrds } from '../helm/release-crds.ts';
-import { staleness } from '../helm/stale.ts';
+import { newerOf, staleness } from '../helm/stale.ts';
 import { removedStoredVersions } from '../kube/change.ts';
 import type { Manifest } from '../kube/documents/manifest.ts';
 import { predict } from '../kube/documents/predict.ts';
@@ -56,8 +56,10 @@ export function helmPreflightRoute({ api, readRelease, review, trail }: Prefligh
 
   async function warnIfStale({ crd }: Manifest, { signal }: Call<Secret>): Promise<string[]> {
     const { name } = crd.metadata;
-    const behind = staleness(crd, await findCrd(api, name, signal));
-    return behind ? [`${oneLine(staleCrd.sentence({ crd: name, reason: behind }))} [${staleCrd.id}]`] : [];
+    const live = await findCrd(api, name, signal);
+    const reason = staleness(crd, live);
+    if (!reason) return [];
+    return [`${oneLine(staleCrd.sentence({ crd: name, reason, newer: newerOf(crd, live) }))} [${staleCrd.id}]`];
   }
 
   return {

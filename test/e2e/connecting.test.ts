@@ -134,6 +134,7 @@ describe.concurrent('a kubeconfig', () => {
 
   test.for([
     ['a key written twice', (text) => `current-context: other\n${text}`],
+    ['the UTF-16 of PowerShell', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['a BOM and CRLF', (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
   ])('may have %s', async ([, save], { expect }) => {
     expect(await both(write('config', save(stringify(configOf()))))).toMatchObject(twice({ ok: true }));

@@ -3,31 +3,36 @@ import type { Api } from '../../cluster/api.ts';
 import { listPages } from '../../cluster/list.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import { CRDS } from '../../cluster/paths.ts';
-import { neverEstablished, servedVersions } from '../../kube/crd.ts';
+import { namesNeverAccepted, preferredVersion, servedVersions, storageVersion } from '../../kube/crd.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { findGuard } from '../shared/guard.ts';
-import type { Cluster, Finding } from './check.ts';
+import type { Cluster } from './check.ts';
 import { CLUSTER_CHECKS, CRD_CHECKS } from './checks/all.ts';
-import { GUARD_NOT_ANSWERING } from './checks/guard.ts';
-import { ownersOf, protectionOf, type Row } from './row.ts';
+import { type AuditFinding, type RankedFinding, ranked } from './finding.ts';
+import { type AuditRow, ownersOf, protectionOf } from './row.ts';
+import type { Selection } from './selection.ts';
 
 export interface Audit {
-  crds: Row[];
-  findings: Finding[];
+  crds: AuditRow[];
+  findings: RankedFinding[];
+  /** The findings that `--ignore` took out. */
+  suppressed: RankedFinding[];
   /** What could not be checked, and why. */
   gaps: { crd?: string; message: string }[];
   notes: string[];
 }
 
-export async function audit(api: Api, progress: Progress): Promise<Audit> {
-  const crds = await listOutlines(api);
+export async function audit(api: Api, selection: Selection, progress: Progress): Promise<Audit> {
+  const everyCrd = await listOutlines(api);
+  const crds = everyCrd.filter(({ metadata }) => selection.audits(metadata.name));
   const notes = new Set<string>();
   const gaps: Audit['gaps'] = [];
   const cluster: Cluster = {
     api,
     crds,
+    everyCrd,
     guard: await findGuard(api),
     note: (text) => notes.add(text),
     gap: (message) => gaps.push({ message }),
@@ -41,28 +46,32 @@ export async function audit(api: Api, progress: Progress): Promise<Audit> {
     }
   };
 
-  const general: Finding[] = [];
+  const general: AuditFinding[] = [];
   for (const check of CLUSTER_CHECKS) general.push(...((await attempt(check.subject, () => check.run(cluster))) ?? []));
-  const answers = !general.some(({ id }) => id === GUARD_NOT_ANSWERING);
+  const answers = !general.some(({ id }) => id === 'guard-not-answering');
 
   let done = 0;
-  const inspect = async (crd: Crd): Promise<{ row: Row; findings: Finding[] }> => {
+  const inspect = async (crd: Crd): Promise<{ row: AuditRow; findings: AuditFinding[] }> => {
     const { name } = crd.metadata;
     const objects = (await attempt('its objects', () => countObjects(api, crd), name)) ?? null;
-    const findings: Finding[] = [];
+    const findings: AuditFinding[] = [];
     for (const check of CRD_CHECKS) {
       const found = await attempt(check.subject, () => check.run(crd, cluster), name);
       findings.push(...(found ?? []).map((finding) => ({ crd: name, ...finding })));
     }
     progress('auditing', ++done, crds.length);
-    const protection = protectionOf(crd, cluster.guard, answers);
+    const protection = answers ? protectionOf(crd, cluster.guard) : 'unknown';
     return { row: { crd: name, objects, owners: ownersOf(crd.metadata), protection }, findings };
   };
   const results = await pMap(crds, inspect, { concurrency: CONCURRENCY });
+  const wanted = ranked([...general, ...results.flatMap(({ findings }) => findings)]).filter(selection.wants);
   return {
     crds: results.map(({ row }) => row),
-    findings: [...general, ...results.flatMap(({ findings }) => findings)],
-    gaps: gaps.sort((a, b) => (a.crd ?? '').localeCompare(b.crd ?? '')),
+    findings: wanted.filter((finding) => !selection.suppresses(finding)),
+    suppressed: wanted.filter(selection.suppresses),
+    gaps: gaps
+      .filter(({ crd }) => !crd || !selection.suppressesCrd(crd))
+      .sort((a, b) => (a.crd ?? '').localeCompare(b.crd ?? '')),
     notes: [...notes].sort(),
   };
 }
@@ -72,8 +81,10 @@ async function listOutlines(api: Api): Promise<Crd[]> {
   const crds: Crd[] = [];
   for await (const { objects } of listPages<Crd>(api, CRDS)) {
     for (const crd of objects) {
-      for (const version of crd.spec.versions) version.schema = undefined;
-      crd.metadata.managedFields = undefined;
+      // Schemas are compared only where kubectl writes through another version than the one that is stored.
+      if (preferredVersion(crd) === storageVersion(crd))
+        for (const version of crd.spec.versions) version.schema = undefined;
+      for (const entry of crd.metadata.managedFields ?? []) entry.fieldsV1 = undefined;
       delete crd.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
       crds.push(crd);
     }
@@ -83,6 +94,6 @@ async function listOutlines(api: Api): Promise<Crd[]> {
 
 /** Undefined where the CRD's own state is the cause, which a check reports as a finding. */
 async function countObjects(api: Api, crd: Crd): Promise<number | undefined> {
-  if (neverEstablished(crd) || servedVersions(crd).length === 0) return undefined;
+  if (namesNeverAccepted(crd) || servedVersions(crd).length === 0) return undefined;
   return (await clusterSource(api).count(crd)).total;
 }

@@ -1,23 +1,15 @@
 import type { Api } from '../../cluster/api.ts';
 import type { Crd } from '../../kube/types.ts';
 import type { Guard } from '../shared/guard.ts';
-
-export interface Finding {
-  /** Public: scripts select findings by it. */
-  id: string;
-  /** Absent if it is about the cluster as a whole. */
-  crd?: string;
-  message: string;
-  /** What to do, and a command that does it or gets it started. */
-  fix: string;
-  command?: string;
-}
+import type { AuditFinding } from './finding.ts';
 
 export interface Cluster {
   api: Api;
   guard: Guard;
-  /** Every CRD, without its schemas and field managers. */
+  /** The CRDs to audit. Most are without their schemas, and all without the fields of their managers. */
   crds: Crd[];
+  /** With those that `--crd` leaves out. */
+  everyCrd: Crd[];
   /** For something that was left out, and that does not make the audit incomplete. */
   note(text: string): void;
   /** For a part that could not be checked, when the check goes on with the rest. */
@@ -28,10 +20,10 @@ export interface Cluster {
 export interface CrdCheck {
   /** What it is about, as in "could not check ...". */
   subject: string;
-  run(crd: Crd, cluster: Cluster): Finding[] | Promise<Finding[]>;
+  run(crd: Crd, cluster: Cluster): AuditFinding[] | Promise<AuditFinding[]>;
 }
 
 export interface ClusterCheck {
   subject: string;
-  run(cluster: Cluster): Finding[] | Promise<Finding[]>;
+  run(cluster: Cluster): AuditFinding[] | Promise<AuditFinding[]>;
 }

@@ -1,9 +1,20 @@
-import { Command } from 'commander';
-import { withCluster, withExamples } from '../shared/flags.ts';
+import { Command, Option } from 'commander';
+import { collect, withCluster, withExamples } from '../shared/flags.ts';
+import { SEVERITIES } from './finding.ts';
 
 export function auditCommand(): Command {
   const command = new Command('audit')
-    .description("List the cluster's CRDs with their objects, owners and protection, and what needs attention.")
+    .description("Find what needs attention in the cluster's CRDs, and list their objects, owners and protection.")
+    .option('--crd <pattern>', 'look only at these CRDs; * stands for any text (repeatable)', collect)
+    .option('--only <findings>', 'report only these findings: ID, CRD or ID:CRD (repeatable)', collect)
+    .option('--ignore <findings>', 'suppress these findings: ID, CRD or ID:CRD (repeatable)', collect)
+    .addOption(new Option('--severity <level>', 'least severe findings to report').choices(SEVERITIES))
+    .option('--no-table', 'leave the table of CRDs out of the text')
     .action(async (flags) => (await import('./run.ts')).runAudit(flags));
-  return withExamples(withCluster(command), 'audit', 'audit -o json');
+  return withExamples(
+    withCluster(command),
+    'audit',
+    "audit --crd '*.cert-manager.io'",
+    "audit --no-table --severity medium --ignore 'owner-gone:*.example.com'",
+  );
 }

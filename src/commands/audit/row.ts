@@ -1,41 +1,39 @@
-import { helmOwner } from '../../kube/ownership.ts';
+import { argoCdOwner, helmOwner, releaseTitle } from '../../kube/ownership.ts';
 import type { Crd, ObjectMeta } from '../../kube/types.ts';
-import { settingsFor } from '../../verdict/policy/policy.ts';
+import { deletionProtection, settingsFor } from '../../verdict/policy/policy.ts';
 import type { Guard } from '../shared/guard.ts';
 
-export interface Owner {
+export interface CrdOwner {
   type: 'helm' | 'argocd' | 'reference';
   name: string;
 }
 
-/** What the webhook does about deleting the CRD while it has objects, for a user with no exception. */
+/** What the server does about deleting the CRD while it has objects, for a user with no exception. */
 export type Protection = 'enforce' | 'warn' | 'none' | 'unknown';
 
-export interface Row {
+export interface AuditRow {
   crd: string;
   /** Null if they could not be counted. */
   objects: number | null;
-  owners: Owner[];
+  owners: CrdOwner[];
   protection: Protection;
 }
 
-export function ownersOf(metadata: ObjectMeta): Owner[] {
-  const { annotations = {}, labels = {}, ownerReferences = [] } = metadata;
+export function ownersOf(metadata: ObjectMeta): CrdOwner[] {
   const release = helmOwner(metadata);
-  const application =
-    annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
+  const application = argoCdOwner(metadata);
   return [
-    ...(release ? [{ type: 'helm', name: `${release.namespace}/${release.name}` } as const] : []),
+    ...(release ? [{ type: 'helm', name: releaseTitle(release) } as const] : []),
     ...(application ? [{ type: 'argocd', name: application } as const] : []),
-    ...ownerReferences.map(({ kind, name }): Owner => ({ type: 'reference', name: `${kind}/${name}` })),
+    ...(metadata.ownerReferences ?? []).map(
+      ({ kind, name }): CrdOwner => ({ type: 'reference', name: `${kind}/${name}` }),
+    ),
   ];
 }
 
-export function protectionOf({ metadata }: Crd, { install, policy }: Guard, answers: boolean): Protection {
+/** For a server that answers. */
+export function protectionOf({ metadata }: Crd, { install, policy }: Guard): Protection {
   if (install === 'absent') return 'none';
-  if (install === 'unknown' || !policy || !answers) return 'unknown';
-  const { mode, rules, protectEmpty } = settingsFor(policy, metadata.name, {});
-  const action = protectEmpty ? 'deny' : rules['objects-deleted'];
-  if (action === 'ignore') return 'none';
-  return action === 'deny' ? mode : 'warn';
+  if (install === 'unknown' || !policy) return 'unknown';
+  return deletionProtection(settingsFor(policy, metadata.name, {}));
 }

@@ -61,5 +61,6 @@ async function liveMetadata(api: Api, names: string[]): Promise<ObjectMeta[]> {
 }
 
 async function markLive(api: Api, crds: ObjectMeta[]): Promise<void> {
-  for (const { name } of crds) await patchCrd(api, name, { metadata: { annotations: { [HELM_RESOURCE_POLICY]: 'keep' } } });
+  for (const { name } of crds)
+    await patchCrd(api, name, { metadata: { annotations: { [HELM_RESOURCE_POLICY]: 'keep' } } });
 }

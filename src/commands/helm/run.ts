@@ -59,10 +59,13 @@ async function findNamed(api: Api, name: string, flags: KeepFlags): Promise<Revi
   const missing = `namespace ${namespace} has no Helm release ${name}`;
   const [found, ...others] = await findStoredElsewhere(api, { name, namespace }).catch((error) => {
     if (!hasCode(error, 403)) throw error;
-    throw new Error(`${missing}, and other namespaces may not be searched: if Flux stores it in one, name that with -n`);
+    throw new Error(
+      `${missing}, and other namespaces may not be searched: if Flux stores it in one, name that with -n`,
+    );
   });
   if (!found) throw new Error(`${missing}; ${ONLY_SECRETS}`);
-  if (others.length > 0) throw new Error(`${missing}: choose with -n from ${[found, ...others].map(releaseTitle).join(', ')}`);
+  if (others.length > 0)
+    throw new Error(`${missing}: choose with -n from ${[found, ...others].map(releaseTitle).join(', ')}`);
   return found.latest;
 }
 
@@ -76,7 +79,10 @@ function notesOn(releases: Keeping[], revisions: Revision[]): string[] {
   const halfGone = new Set(revisions.filter(({ status }) => status === 'uninstalling').map(releaseTitle));
   const finishing = kept
     .filter((release) => halfGone.has(releaseTitle(release)) && !release.flux)
-    .map(({ name, namespace }) => `to finish the uninstall that failed:  ${command('helm', 'uninstall', name, '-n', namespace)}`);
+    .map(
+      ({ name, namespace }) =>
+        `to finish the uninstall that failed:  ${command('helm', 'uninstall', name, '-n', namespace)}`,
+    );
   return [...(kept.length > 0 ? NOTES : []), ...(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : []), ...finishing];
 }
 
@@ -84,7 +90,8 @@ function lineOf(keeping: Keeping, outcome: string): Line {
   const { crds, changed, flux, skipped, failure } = keeping;
   const release = releaseTitle(keeping);
   if (failure) return { text: `${release}: ${failure}`, tone: 'bad' };
-  if (skipped) return { text: `${release}: left alone, because Flux manages it (HelmRelease ${flux})`, tone: 'warning' };
+  if (skipped)
+    return { text: `${release}: left alone, because Flux manages it (HelmRelease ${flux})`, tone: 'warning' };
   if (crds.length === 0) return `${release}: no templated CRDs, so an uninstall deletes none`;
   return `${release}: ${count(crds.length, 'CRD')} ${changed ? outcome : 'already kept'} (${crds.join(', ')})`;
 }

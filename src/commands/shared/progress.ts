@@ -11,9 +11,10 @@ export async function withProgress<T>(work: (progress: Progress) => Promise<T>):
     // Cuts long lines itself instead of switching the terminal's wrapping off, which an interrupt would leave off.
     linewrap: true,
   });
-  bar.start(1, 0, { step: '' });
   try {
     return await work((step, done, total = done) => {
+      // Not before the first step, since a credential plugin may use the terminal until then.
+      if (!bar.isActive) bar.start(1, 0, { step: '' });
       bar.setTotal(Math.max(total, done, 1));
       bar.update(done, { step: printable(step) });
     });

@@ -1,15 +1,20 @@
 import type { ClusterCheck, CrdCheck } from '../check.ts';
 import { conversionWebhookDown } from './conversion.ts';
+import { notEstablished } from './establishment.ts';
 import { guardDown, policyInvalid } from './guard.ts';
 import { helmReleases } from './helm.ts';
-import { helmReleaseGone, ownerReferenceGone } from './owners.ts';
+import { helmReleaseGone } from './helm-owner.ts';
+import { ownerReferences } from './owners.ts';
+import { guardCannotRead, guardLimitsMissing } from './rights.ts';
 import { stuckTerminating } from './terminating.ts';
-import { deprecatedVersionInUse, migrationPending, noVersionServed } from './versions.ts';
+import { deprecatedVersionInUse, migrationPending, noVersionServed, preferredVersionLossy } from './versions.ts';
 
 export const CLUSTER_CHECKS: ClusterCheck[] = [
   guardDown,
   policyInvalid,
-  ownerReferenceGone,
+  guardCannotRead,
+  guardLimitsMissing,
+  ownerReferences,
   helmReleaseGone,
   helmReleases,
 ];
@@ -18,6 +23,8 @@ export const CRD_CHECKS: CrdCheck[] = [
   migrationPending,
   deprecatedVersionInUse,
   noVersionServed,
+  preferredVersionLossy,
+  notEstablished,
   stuckTerminating,
   conversionWebhookDown,
 ];

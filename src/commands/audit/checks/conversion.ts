@@ -1,16 +1,15 @@
 import type { Api } from '../../../cluster/api.ts';
-import { hasCode } from '../../../cluster/errors.ts';
-import { METADATA_LIST } from '../../../cluster/list.ts';
 import { clusterSource } from '../../../cluster/object-source.ts';
-import { collectionPath } from '../../../cluster/paths.ts';
-import { neverEstablished, servedVersions, usesConversionWebhook } from '../../../kube/crd.ts';
+import { isReadableAt } from '../../../cluster/probes.ts';
+import { namesNeverAccepted, servedVersions, usesConversionWebhook } from '../../../kube/crd.ts';
 import { command } from '../../../kube/text.ts';
 import type { Crd } from '../../../kube/types.ts';
-import type { CrdCheck, Finding } from '../check.ts';
+import type { CrdCheck } from '../check.ts';
+import type { AuditFinding } from '../finding.ts';
 
 export const conversionWebhookDown: CrdCheck = {
   subject: 'its conversion webhook',
-  async run(crd, { api }): Promise<Finding[]> {
+  async run(crd, { api }): Promise<AuditFinding[]> {
     if (!usesConversionWebhook(crd)) return [];
     const { service } = crd.spec.conversion?.webhook?.clientConfig ?? {};
     const failing = await failingVersions(api, crd);
@@ -33,18 +32,7 @@ export const conversionWebhookDown: CrdCheck = {
 
 /** The first object is stored at one version, so reading it at any other calls the webhook. */
 async function failingVersions(api: Api, crd: Crd): Promise<string[]> {
-  const attempts = (neverEstablished(crd) ? [] : servedVersions(crd)).map(async (version) => {
-    try {
-      await api.text({
-        path: collectionPath(crd, version),
-        query: { limit: 1, timeout: '10s' },
-        accept: METADATA_LIST,
-      });
-      return [];
-    } catch (error) {
-      if (hasCode(error, 500, 504)) return [version];
-      throw error;
-    }
-  });
-  return (await Promise.all(attempts)).flat();
+  const versions = namesNeverAccepted(crd) ? [] : servedVersions(crd);
+  const readable = await Promise.all(versions.map((version) => isReadableAt(api, crd, version)));
+  return versions.filter((_, index) => !readable[index]);
 }

@@ -1,20 +1,25 @@
 import { findCrd } from '../../../cluster/crds.ts';
 import { hasCode } from '../../../cluster/errors.ts';
-import { documentsIn, folderCrds, manifestParts, templatedCrds } from '../../../helm/contents.ts';
-import { isKept, metadataOf } from '../../../helm/keep-manifest.ts';
+import { fluxOwnerOf, folderCrds, metadataOf, templatedCrds } from '../../../helm/contents.ts';
+import { holdingsOf, isHoldingOf } from '../../../helm/holdings.ts';
+import { isKept } from '../../../helm/keep-manifest.ts';
 import type { Release } from '../../../helm/release.ts';
-import { staleness } from '../../../helm/stale.ts';
-import { type History, listReleases, readRevision } from '../../../helm/store.ts';
+import { newerOf, staleness } from '../../../helm/stale.ts';
+import { type History, listReleases, readCurrent } from '../../../helm/store.ts';
 import { findVersion } from '../../../kube/crd.ts';
 import { toCrd } from '../../../kube/documents/crd.ts';
+import { fluxOwner, type ReleaseName, releaseTitle } from '../../../kube/ownership.ts';
 import { command } from '../../../kube/text.ts';
 import { messageOf } from '../../../util/errors.ts';
-import type { Cluster, ClusterCheck, Finding } from '../check.ts';
+import type { Cluster, ClusterCheck } from '../check.ts';
+import type { AuditFinding } from '../finding.ts';
+
+type Fix = Pick<AuditFinding, 'fix' | 'command'>;
 
 export const helmReleases: ClusterCheck = {
   subject: 'Helm releases',
-  async run(cluster): Promise<Finding[]> {
-    const findings: Finding[] = [];
+  async run(cluster): Promise<AuditFinding[]> {
+    const findings: AuditFinding[] = [];
     const histories = await listReleases(cluster.api).catch((error: unknown) => {
       // Few who may audit may also list Secrets.
       if (!hasCode(error, 403)) throw error;
@@ -25,74 +30,87 @@ export const helmReleases: ClusterCheck = {
       if (history.latest.status === 'uninstalled') continue;
       cluster.note("Helm does not store subcharts' crds/, so they were not compared");
       try {
-        findings.push(...(await inspect(history, cluster)));
+        const { latest, deployed } = await readCurrent(cluster.api, history);
+        findings.push(
+          ...(await staleCrds(history, deployed, cluster)),
+          ...unkeptCrds(history, latest, cluster),
+          ...unservedObjects(history, [latest, deployed], cluster),
+        );
       } catch (error) {
-        cluster.gap(`could not check Helm release ${titleOf(history)}: ${messageOf(error)}`);
+        cluster.gap(`could not check Helm release ${releaseTitle(history)}: ${messageOf(error)}`);
       }
     }
     return findings;
   },
 };
 
-async function inspect(history: History, cluster: Cluster): Promise<Finding[]> {
-  const { latest, deployed = latest } = history;
-  const { release } = await readRevision(cluster.api, latest);
-  const running = deployed === latest ? release : (await readRevision(cluster.api, deployed)).release;
-  return [
-    ...(await staleCrds(history, running, cluster)),
-    ...unkeptCrds(history, release, cluster),
-    ...unservedObjects(history, running, cluster),
-  ];
-}
-
-async function staleCrds(history: History, release: Release, { api }: Cluster): Promise<Finding[]> {
-  const { name = 'CHART', version } = release.chart?.metadata ?? {};
-  const findings: Finding[] = [];
+async function staleCrds(history: History, release: Release, { api }: Cluster): Promise<AuditFinding[]> {
+  const { name: chart = 'CHART', version } = release.chart?.metadata ?? {};
+  const chartFlags = ['--chart', `REPO/${chart}`, ...(version ? ['--version', version] : [])];
+  const fixes: Record<ReturnType<typeof newerOf>, Fix> = {
+    chart: {
+      fix: "Upgrade it, with the chart's repository or path, which Helm does not record",
+      command: command('crd-keeper', 'apply', ...chartFlags),
+    },
+    cluster: {
+      fix: `The cluster's CRD is the newer one, so the chart's would be a downgrade. Move release ${releaseTitle(history)} to a chart that fits it`,
+    },
+    unknown: {
+      fix: "The cluster's CRD may be the newer one. Before you apply the chart's, see what that would do",
+      command: command('crd-keeper', 'check', ...chartFlags),
+    },
+  };
+  const findings: AuditFinding[] = [];
   for (const document of folderCrds(release)) {
     const shipped = toCrd(document);
-    const behind = staleness(shipped, await findCrd(api, shipped.metadata.name));
+    const live = await findCrd(api, shipped.metadata.name);
+    const behind = staleness(shipped, live);
     if (!behind) continue;
     findings.push({
       id: 'stale-crd',
       crd: shipped.metadata.name,
-      message: `compared with crds/ in Helm release ${titleOf(history)}, it ${behind}`,
-      fix: "Upgrade it, with the chart's repository or path, which Helm does not record",
-      command: command('crd-keeper', 'apply', '--chart', `REPO/${name}`, ...(version ? ['--version', version] : [])),
+      message: `compared with crds/ in Helm release ${releaseTitle(history)}, it ${behind}`,
+      ...fixes[newerOf(shipped, live, (history.deployed ?? history.latest).created)],
     });
   }
   return findings;
 }
 
-function unkeptCrds(history: History, release: Release, { crds }: Cluster): Finding[] {
-  return templatedCrds(release)
+function unkeptCrds(history: History, release: Release, { crds }: Cluster): AuditFinding[] {
+  const unkept = templatedCrds(release)
     .map(metadataOf)
-    .filter((metadata) => !isKept(metadata) && crds.some((crd) => crd.metadata.name === metadata.name))
-    .map(({ name }) => ({
-      id: 'helm-would-delete',
-      crd: name,
-      message: `uninstalling Helm release ${titleOf(history)} would try to delete it`,
-      fix: 'Have Helm keep it',
-      command: command('crd-keeper', 'helm', 'keep', history.name, '-n', history.namespace),
-    }));
+    .filter((metadata) => !isKept(metadata))
+    .flatMap(({ name }) => crds.find(({ metadata }) => metadata.name === name)?.metadata ?? []);
+  if (unkept.length === 0) return [];
+  const flux = fluxOwnerOf(release) ?? unkept.map(fluxOwner).find(Boolean);
+  const title = releaseTitle(history);
+  const message =
+    history.latest.status === 'uninstalling'
+      ? `Helm release ${title} is half uninstalled, and can neither finish nor be installed again while it tries to delete this CRD`
+      : `uninstalling Helm release ${title} would try to delete it`;
+  return unkept.map(({ name }) => ({ id: 'helm-would-delete', crd: name, message, ...keepFix(history, flux) }));
 }
 
-function unservedObjects(history: History, release: Release, { crds }: Cluster): Finding[] {
-  const parts = manifestParts(release).filter((part) => !/^kind: CustomResourceDefinition$/m.test(part));
-  const types = new Set(parts.flatMap(documentsIn).map(({ object }) => `${object.apiVersion}/${object.kind}`));
-  return [...types].flatMap((type) => {
-    const [group, version = '', kind] = type.split('/');
-    const crd = crds.find(({ spec }) => spec.group === group && spec.names.kind === kind);
+function keepFix({ name, namespace, latest }: History, flux?: ReleaseName): Fix {
+  const keep = command('crd-keeper', 'helm', 'keep', name, '-n', namespace);
+  if (latest.status === 'uninstalling') return { fix: 'Have Helm keep it, and then uninstall again', command: keep };
+  if (!flux) return { fix: 'Have Helm keep it', command: keep };
+  return {
+    fix: `Flux manages that release, so have the values or postRenderers of HelmRelease ${releaseTitle(flux)} put helm.sh/resource-policy: keep on its CRDs (see docs/helm.md)`,
+  };
+}
+
+function unservedObjects(history: History, revisions: Release[], { crds }: Cluster): AuditFinding[] {
+  return holdingsOf(history, revisions).flatMap((holding) => {
+    const { kind, version } = holding;
+    const crd = crds.find((candidate) => isHoldingOf(candidate, holding));
     if (!crd || findVersion(crd, version)?.served) return [];
     return {
       id: 'helm-version-unserved',
       crd: crd.metadata.name,
-      message: `Helm release ${titleOf(history)} holds a ${kind} at ${version}, which is not served, so it can be neither upgraded nor uninstalled`,
+      message: `Helm release ${releaseTitle(history)} holds a ${kind} at ${version}, which is not served, so it can be neither upgraded nor uninstalled`,
       fix: `Serve ${version} again, then upgrade the release to a chart that uses another version`,
       command: command('kubectl', 'edit', 'crd', crd.metadata.name),
     };
   });
-}
-
-function titleOf({ namespace, name }: History): string {
-  return `${namespace}/${name}`;
 }

@@ -1,20 +1,21 @@
 import { CLEANUP_FINALIZER, servedVersions } from '../../../kube/crd.ts';
 import { command } from '../../../kube/text.ts';
 import type { Crd } from '../../../kube/types.ts';
-import type { Cluster, CrdCheck, Finding } from '../check.ts';
+import type { Cluster, CrdCheck } from '../check.ts';
+import type { AuditFinding } from '../finding.ts';
 import { tally } from '../tally.ts';
 
 export const stuckTerminating: CrdCheck = {
   subject: 'what holds its deletion',
-  async run(crd, cluster): Promise<Finding[]> {
+  async run(crd, cluster): Promise<AuditFinding[]> {
     const { name, deletionTimestamp } = crd.metadata;
     if (!deletionTimestamp) return [];
     return [
       {
         id: 'stuck-terminating',
         message: `it has been Terminating since ${deletionTimestamp}, held by ${await holders(crd, cluster)}`,
-        fix: "The deletion cannot be undone. Run the finalizers' controller, or remove them, once you have a copy",
-        command: command('crd-keeper', 'backup', name, '--to', './backup'),
+        fix: "To finish the deletion, run the finalizers' controller. To take it back, stop that controller, and then",
+        command: command('crd-keeper', 'rescue', name, '--to', './backup'),
       },
     ];
   },
@@ -24,7 +25,7 @@ async function holders(crd: Crd, { api }: Cluster): Promise<string> {
   const own = (crd.metadata.finalizers ?? []).filter((finalizer) => finalizer !== CLEANUP_FINALIZER);
   const onObjects =
     servedVersions(crd).length > 0 &&
-    (await tally(api, crd, ({ finalizers }) => finalizers ?? []).then(
+    (await tally(api, crd, ({ metadata }) => metadata.finalizers ?? []).then(
       (finalizers) => finalizers && `finalizers on its objects: ${finalizers}`,
       (error) => `objects that cannot be read: ${error.message}`,
     ));

@@ -1,1 +1,0 @@
-export { ownerFinder } from './owners.ts';
