@@ -16,6 +16,14 @@ export interface NameFollower {
   signal: AbortSignal;
 }
 
+export async function listCrdNames(api: Api, signal?: AbortSignal): Promise<string[]> {
+  const names: string[] = [];
+  for await (const { objects } of listPages(api, CRDS, { metadataOnly: true, signal })) {
+    names.push(...objects.map(({ metadata }) => metadata.name));
+  }
+  return names;
+}
+
 /** Follows the names of the cluster's CRDs until the signal aborts. Never rejects. */
 export async function followCrdNames(api: Api, follower: NameFollower): Promise<void> {
   while (!follower.signal.aborted) {

@@ -7,6 +7,7 @@ import { auditCommand } from './audit/command.ts';
 import { backupCommand } from './backup/command.ts';
 import { certsCommand } from './certs/command.ts';
 import { checkCommand } from './check/command.ts';
+import { addCompletion } from './completion/command.ts';
 import { helmCommand } from './helm/command.ts';
 import { migrateCommand } from './migrate/command.ts';
 import { restoreCommand } from './restore/command.ts';
@@ -39,6 +40,7 @@ export function createProgram(executable = ''): Command {
     // Or else `apply --version` would be taken for the program's own.
     .enablePositionalOptions();
   for (const command of COMMANDS) program.addCommand(command());
+  addCompletion(program);
   throwUsageErrors(program);
   return program;
 }
