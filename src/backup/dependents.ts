@@ -1,6 +1,7 @@
 import type { Api } from '../cluster/api.ts';
 import { groupOf, resourceName } from '../cluster/discovery.ts';
 import { listOwned, type Owned, type OwnedObjects, type Unlisted } from '../cluster/owned.ts';
+import { objectName } from '../kube/crd.ts';
 import { countOf } from '../kube/text.ts';
 import type { Crd, OwnerReference } from '../kube/types.ts';
 import type { Progress } from '../util/progress.ts';
@@ -42,10 +43,14 @@ export async function countDependents(api: Api, crds: Crd[], progress?: Progress
  */
 export function collectedWith({ objects }: OwnedObjects, crds: Crd[]): Map<string, Owned[]> {
   const collected = new Map(crds.map(({ metadata }): [string, Owned[]] => [metadata.name, []]));
+  const byUid = new Map(crds.map((crd) => [crd.metadata.uid, crd]));
+  const byKind = new Map<string, Crd[]>();
+  for (const crd of crds) byKind.set(crd.spec.names.kind, [...(byKind.get(crd.spec.names.kind) ?? []), crd]);
   /** By uid, the names of the CRDs whose deletion leads to that object's. */
   const causes = new Map<string, string[]>();
   const causesOf = (reference: OwnerReference, object: Owned): string[] | undefined => {
-    const crd = crds.find((one) => leadsTo(one, reference, object));
+    const candidates = [...(byKind.get(reference.kind) ?? []), byUid.get(reference.uid)];
+    const crd = candidates.find((candidate) => candidate && leadsTo(candidate, reference, object));
     return crd ? [crd.metadata.name] : causes.get(reference.uid);
   };
   const others = objects.filter((object) => !collected.has(resourceOf(object)));
@@ -73,6 +78,20 @@ export function leadsTo(
   if (reference.kind !== spec.names.kind || groupOf(reference.apiVersion) !== spec.group) return false;
   // The collector ignores a reference from a cluster-scoped object to a namespaced one.
   return spec.scope === 'Cluster' || dependent.namespace !== undefined;
+}
+
+/** The objects of other kinds that name the CRD or one of its objects as an owner, with or without other owners. */
+export function directDependents(objects: Owned[], crd: Crd): Owned[] {
+  return objects.filter(
+    (object) =>
+      object.ownerReferences.some((reference) => leadsTo(crd, reference, object)) &&
+      resourceOf(object) !== crd.metadata.name,
+  );
+}
+
+/** "Secret default/db-password". */
+export function dependentName(dependent: Owned): string {
+  return `${dependent.kind} ${objectName(dependent)}`;
 }
 
 export function resourceOf({ apiVersion, resource }: Owned): string {

@@ -5,6 +5,7 @@ export const FORMAT = { apiVersion: 'crd-keeper/v1', kind: 'Backup' } as const;
 export const MANIFEST_FILE = 'MANIFEST';
 export const CRD_FILE = 'crd.json';
 export const OBJECTS_FILE = 'objects.json';
+export const DEPENDENTS_FILE = 'dependents.jsonl';
 
 /** The name of a copy's folder: the time, in a form that sorts and that every file system takes. */
 export const COPY_NAME = /^\d{8}T\d{6}\.\d{3}Z$/;
@@ -20,8 +21,18 @@ export interface BackupManifest {
   objects: number;
   /** By file name. */
   sha256: Record<string, string>;
+  /** The command that made the copy in order to delete the CRD. */
+  madeBy?: 'delete' | 'rescue';
+  /**
+   * Describes DEPENDENTS_FILE. Its checksum is not in `sha256`, where release 0.1.0 takes any further file for objects.
+   * `detached`: their owner references were to be removed once the copy was complete.
+   */
+  dependents?: { sha256: string; detached: boolean };
 }
 
 export function copyName(time: Date): string {
   return time.toISOString().replace(/[-:]/g, '');
 }
+
+/** On a CRD whose objects are being released. It holds the path of the only copy that has them all. */
+export const RESCUE_ANNOTATION = 'crd-keeper/rescue';

@@ -1,97 +1,92 @@
-import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
-import { basename, join, resolve } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { StringDecoder } from 'node:string_decoder';
-import type { Crd, KubeObject } from '../kube/types.ts';
+import { readdir, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../util/errors.ts';
-import { type BackupManifest, COPY_NAME, CRD_FILE, FORMAT, MANIFEST_FILE, OBJECTS_FILE } from './format.ts';
+import { type Copy, type CopyFiles, openCopy, readManifest } from './copy.ts';
+import { type BackupManifest, COPY_NAME, MANIFEST_FILE } from './format.ts';
 
-/** Where the files of one copy are: in a folder, or in a snapshot. */
-export interface CopyFiles {
-  /** Names the copy in messages and results. */
+export { type Copy, type CopyFiles, openCopy, readCrd, readObjects } from './copy.ts';
+
+/** A CRD's folder whose copy is damaged, or that has only copies which were cut short. */
+export interface UnusableCopy {
+  crd: string;
   path: string;
-  /** The bytes of a file from its start. A restore reads each file several times. */
-  read(file: string): AsyncIterable<Buffer>;
-}
-
-/** A complete copy of one CRD and its objects, whose checksums are right. */
-export interface Copy extends CopyFiles {
-  manifest: BackupManifest;
-  notes: string[];
-}
-
-type Parse = <T>(text: string) => T;
-
-export async function openCopy(files: CopyFiles): Promise<Copy> {
-  const { path } = files;
-  const read: CopyFiles['read'] = (file) => files.read(file);
-  try {
-    const manifest: BackupManifest = JSON.parse(await text(read(MANIFEST_FILE)));
-    if (manifest.apiVersion !== FORMAT.apiVersion || manifest.kind !== FORMAT.kind) {
-      throw new Error(`its format is not ${FORMAT.apiVersion} ${FORMAT.kind}, the one that this version reads`);
-    }
-    for (const file of [CRD_FILE, OBJECTS_FILE]) {
-      const hash = createHash('sha256');
-      for await (const chunk of read(file)) hash.update(chunk);
-      if (hash.digest('hex') !== manifest.sha256?.[file]) throw new Error(`${file} is cut short, damaged or edited`);
-    }
-    const unused = Object.keys(manifest.sha256).filter((file) => file !== CRD_FILE && file !== OBJECTS_FILE);
-    const notes = unused.map(
-      (file) => `${path}/${file} is not used, and may hold fields that ${manifest.version} lacks`,
-    );
-    return { path, read, manifest, notes };
-  } catch (error) {
-    throw new Error(`cannot use the backup ${path}: ${messageOf(error)}`);
-  }
-}
-
-export async function readCrd(copy: Copy, parse: Parse): Promise<Crd> {
-  return parse(await text(copy.read(CRD_FILE)));
-}
-
-/** Not `readline`, which reads on ahead of a slow consumer and also breaks lines at U+2028. */
-export async function* readObjects(copy: Copy, parse: Parse, file = OBJECTS_FILE): AsyncGenerator<KubeObject[]> {
-  const decoder = new StringDecoder();
-  let rest = '';
-  for await (const chunk of copy.read(file)) {
-    const lines = (rest + decoder.write(chunk)).split('\n');
-    rest = lines.pop() ?? '';
-    if (lines.length > 0) yield lines.map((line) => parse(line));
-  }
+  cause: string;
 }
 
 /** The newest complete copy of each CRD. `folder` is what `backup` was given, one CRD's folder, or one copy. */
-export async function findCopies(folder: string): Promise<Copy[]> {
-  if (isComplete(folder) || COPY_NAME.test(basename(resolve(folder)))) return [await openFolder(folder)];
+export async function surveyCopies(folder: string): Promise<{ copies: Copy[]; unusable: UnusableCopy[] }> {
   const copies: Copy[] = [];
-  for (const parent of [folder, ...(await subfolders(folder))]) {
-    const paths = (await subfolders(parent)).filter((path) => COPY_NAME.test(basename(path)));
-    if (paths.length > 0) copies.push(await newestOf(paths));
+  const unusable: UnusableCopy[] = [];
+  for (const paths of await copiesByCrd(folder)) {
+    const [path = paths[0] as string, previous] = paths.filter(isComplete).reverse();
+    const earlier = `for an earlier one, name its folder, such as ${previous}`;
+    try {
+      const copy = await openFolder(path);
+      for (const later of paths.filter((other) => other > path))
+        copy.notes.push(`${later} was cut short and is not used`);
+      if (previous) copy.notes.push(`the newest copy is used; ${earlier}`);
+      copies.push(copy);
+    } catch (error) {
+      const cause = previous ? `${messageOf(error)} (${earlier})` : messageOf(error);
+      unusable.push({ crd: basename(dirname(resolve(path))), path, cause });
+    }
   }
+  return { copies, unusable };
+}
+
+/** Like `surveyCopies`, but one copy that cannot be used is an error. */
+export async function findCopies(folder: string): Promise<Copy[]> {
+  const { copies, unusable } = await surveyCopies(folder);
+  if (unusable[0]) throw new Error(unusable[0].cause);
   return copies;
 }
 
+/** The newest complete copy of `crd` in a backup's folder whose MANIFEST passes `test`. */
+export async function findCopy(
+  folder: string,
+  crd: string,
+  test: (manifest: BackupManifest) => boolean,
+): Promise<Copy | undefined> {
+  const paths = existsSync(join(folder, crd)) ? await copiesIn(join(folder, crd)) : [];
+  for (const path of paths.filter(isComplete).reverse()) {
+    // One that cannot be read is opened too, to be reported.
+    if (await readManifest(filesIn(path)).then(test, () => true)) return openFolder(path);
+  }
+  return undefined;
+}
+
+/** The paths of each CRD's copies, oldest first. */
+async function copiesByCrd(folder: string): Promise<string[][]> {
+  if (isComplete(folder) || COPY_NAME.test(basename(resolve(folder)))) return [[folder]];
+  const groups: string[][] = [];
+  for (const parent of [folder, ...(await subfolders(folder))]) groups.push(await copiesIn(parent));
+  return groups.filter((paths) => paths.length > 0);
+}
+
+async function copiesIn(folder: string): Promise<string[]> {
+  return (await subfolders(folder)).filter((path) => COPY_NAME.test(basename(path)));
+}
+
 async function subfolders(folder: string): Promise<string[]> {
-  const entries = await readdir(folder, { withFileTypes: true });
-  return entries.flatMap((entry) => (entry.isDirectory() ? [join(folder, entry.name)] : [])).sort();
+  const paths: string[] = [];
+  for (const name of (await readdir(folder)).sort()) {
+    // `stat` follows a link, and fails on one that leads nowhere.
+    const found = await stat(join(folder, name)).catch(() => undefined);
+    if (found?.isDirectory()) paths.push(join(folder, name));
+  }
+  return paths;
 }
 
 function isComplete(path: string): boolean {
   return existsSync(join(path, MANIFEST_FILE));
 }
 
-async function newestOf(paths: string[]): Promise<Copy> {
-  const [newest = paths[0] as string, previous] = paths.filter(isComplete).reverse();
-  const copy = await openFolder(newest);
-  for (const path of paths.filter((other) => other > newest)) copy.notes.push(`${path} was cut short and is not used`);
-  if (previous) copy.notes.push(`the newest copy is used; for an earlier one, name its folder, such as ${previous}`);
-  return copy;
+export async function openFolder(path: string): Promise<Copy> {
+  if (isComplete(path)) return openCopy(filesIn(path));
+  throw new Error(`cannot use the backup ${path}: it has no ${MANIFEST_FILE}, so it was cut short`);
 }
 
-async function openFolder(path: string): Promise<Copy> {
-  if (!isComplete(path))
-    throw new Error(`cannot use the backup ${path}: it has no ${MANIFEST_FILE}, so it was cut short`);
-  return openCopy({ path, read: (file) => createReadStream(join(path, file), { highWaterMark: 2 ** 18 }) });
+function filesIn(path: string): CopyFiles {
+  return { path, read: (file) => createReadStream(join(path, file), { highWaterMark: 2 ** 18 }) };
 }

@@ -3,13 +3,15 @@ import type { Api } from '../cluster/api.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { hasCode } from '../cluster/errors.ts';
 import { listPages } from '../cluster/list.ts';
+import type { Owned } from '../cluster/owned.ts';
 import { collectionPath } from '../cluster/paths.ts';
 import { hiddenVersions, mayLoseFields, richerVersions } from '../impact/stored-fields.ts';
 import { readableVersions, storageVersion, usesConversionWebhook } from '../kube/crd.ts';
 import { parseExact, stringifyExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
 import type { Progress } from '../util/progress.ts';
-import { type BackupManifest, CRD_FILE, FORMAT, MANIFEST_FILE, OBJECTS_FILE } from './format.ts';
+import { type Copy, readObjects } from './copy.ts';
+import { type BackupManifest, CRD_FILE, DEPENDENTS_FILE, FORMAT, MANIFEST_FILE, OBJECTS_FILE } from './format.ts';
 
 export type Chunks = AsyncIterable<string> | Iterable<string>;
 
@@ -25,6 +27,10 @@ export interface CopyOptions {
   resourceVersion?: string;
   signal?: AbortSignal;
   progress?: Progress;
+  madeBy?: BackupManifest['madeBy'];
+  dependents?: { objects: Owned[]; detached: boolean };
+  /** Objects of this copy that the cluster no longer has are carried over into the new one. */
+  earlier?: Copy;
 }
 
 export interface WrittenCopy {
@@ -60,7 +66,12 @@ export async function writeCopy(api: Api, crd: Crd, sink: CopySink, options: Cop
   }
 
   sha256[CRD_FILE] = await writeHashed(sink, CRD_FILE, [`${stringifyExact(crd)}\n`]);
-  const manifest: BackupManifest = { ...FORMAT, crd: name, createdAt: options.time.toISOString(), ...listed, sha256 };
+  const { time, madeBy, dependents } = options;
+  const manifest: BackupManifest = { ...FORMAT, crd: name, createdAt: time.toISOString(), ...listed, sha256, madeBy };
+  if (dependents?.objects.length) {
+    const hash = await writeHashed(sink, DEPENDENTS_FILE, [asLines(dependents.objects)]);
+    manifest.dependents = { sha256: hash, detached: dependents.detached };
+  }
   await sink(MANIFEST_FILE, [`${JSON.stringify(manifest, null, 2)}\n`]);
   return { manifest, notes };
 }
@@ -94,7 +105,9 @@ async function writeAtBestVersion(copying: Copying): Promise<ObjectsFile> {
 
 async function writeObjects(copying: Copying, version: string, file: string): Promise<ObjectsFile> {
   const { api, crd, sink, signal, progress } = copying;
-  const reading = { snapshot: true, parse: parseExact, resourceVersion: copying.resourceVersion, signal };
+  const reading = { snapshot: true, parse: parseExact, exactlyAt: copying.resourceVersion, signal };
+  const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
+  const listed = new Set<string | undefined>();
   let objects = 0;
   let resourceVersion: string | undefined;
   async function* lines(): AsyncGenerator<string> {
@@ -102,11 +115,27 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
       objects += page.objects.length;
       resourceVersion ??= page.resourceVersion;
       progress?.(`backing up ${crd.metadata.name}`, objects, objects + (page.remaining ?? 0));
-      yield page.objects.map((object) => `${stringifyExact(object)}\n`).join('');
+      if (earlier) for (const { metadata } of page.objects) listed.add(metadata.uid);
+      yield asLines(page.objects);
+    }
+    for await (const page of earlier ? readEarlier(earlier, version) : []) {
+      const gone = page.filter(({ metadata }) => !listed.has(metadata.uid));
+      objects += gone.length;
+      yield asLines(gone);
     }
   }
   const sha256 = await writeHashed(sink, file, lines());
   return { version, resourceVersion, objects, sha256 };
+}
+
+function readEarlier(earlier: Copy, version: string): AsyncGenerator<KubeObject[]> {
+  const { path, manifest } = earlier;
+  if (manifest.version === version) return readObjects(earlier, parseExact);
+  throw new Error(`${path} holds objects at ${manifest.version}, and they can now be read only at ${version}`);
+}
+
+function asLines(objects: object[]): string {
+  return objects.map((object) => `${stringifyExact(object)}\n`).join('');
 }
 
 /** Returns the file's SHA-256. */

@@ -1,7 +1,7 @@
 import { mkdir, open, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { copyName, MANIFEST_FILE } from './format.ts';
-import type { Copy } from './read.ts';
+import type { Copy } from './copy.ts';
+import { copyName, DEPENDENTS_FILE, MANIFEST_FILE } from './format.ts';
 
 /** Makes the empty folder of a new copy, which only its owner can read, and returns its path. */
 export async function makeCopyFolder(folder: string, crd: string, time: Date): Promise<string> {
@@ -30,7 +30,11 @@ export async function writeWhole(
 /** Writes out a copy that is held elsewhere as a backup in `folder`, and returns the new copy's path. */
 export async function exportCopy({ manifest, read }: Copy, folder: string): Promise<string> {
   const path = await makeCopyFolder(folder, manifest.crd, new Date(manifest.createdAt));
-  for (const file of [...Object.keys(manifest.sha256), MANIFEST_FILE]) {
+  for (const file of [
+    ...Object.keys(manifest.sha256),
+    ...(manifest.dependents ? [DEPENDENTS_FILE] : []),
+    MANIFEST_FILE,
+  ]) {
     await writeWhole(join(path, basename(file)), read(file));
   }
   return path;

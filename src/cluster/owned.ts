@@ -5,6 +5,7 @@ import type { Api } from './api.ts';
 import { type ApiResource, discoverAll, resourceName, resourcePath } from './discovery.ts';
 import { ApiError, hasCode } from './errors.ts';
 import { listPages } from './list.ts';
+import { type ApiPath, subPath } from './paths.ts';
 
 /** An object of any kind that has owners. */
 export interface Owned {
@@ -59,6 +60,10 @@ export async function listOwned(api: Api, progress?: Progress): Promise<OwnedObj
   };
   const objects = (await pMap(collected, list, { concurrency: CONCURRENCY })).flat();
   return { objects, unlisted: unlisted.sort((a, b) => (a.resource < b.resource ? -1 : 1)) };
+}
+
+export function ownedPath({ apiVersion, resource, namespace, name }: Owned): ApiPath {
+  return subPath(resourcePath({ apiVersion, name: resource }, namespace), name);
 }
 
 async function listOwnedOf(api: Api, resource: ApiResource): Promise<Owned[]> {

@@ -1,95 +1,94 @@
-import { isDeepStrictEqual } from 'node:util';
-import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
-import { findCrd, requireCrd } from '../../cluster/crds.ts';
+import type { Api } from '../../cluster/api.ts';
+import { findExactCrd, requireCrd } from '../../cluster/crds.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
+import { createObject, patchMetadata } from '../../cluster/objects.ts';
 import { type OwnerFinder, ownerFinder } from '../../cluster/owners.ts';
 import { CRDS, crdPath } from '../../cluster/paths.ts';
 import { CLEANUP_FINALIZER, servedVersions } from '../../kube/crd.ts';
-import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
+import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import { APPROVAL_ANNOTATION, STORAGE_RECORD_ANNOTATION } from '../../kube/names.ts';
+import { command } from '../../kube/text.ts';
 import type { Crd } from '../../kube/types.ts';
-import { type Copy, readCrd } from '../read.ts';
+import type { Copy } from '../copy.ts';
+import { RESCUE_ANNOTATION } from '../format.ts';
+import { withReferences } from '../links.ts';
 import { creatableSpec } from './legacy.ts';
-import { isUnfinished, UNFINISHED_ANNOTATION } from './object.ts';
-import { missingReferences, ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
-import type { Job } from './passes.ts';
+import { isLoosened } from './loosen.ts';
+import { isUnfinished, lastingFinalizers, managersAfterRestore, markedAnnotations, UNFINISHED_MARK } from './mark.ts';
+import { ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
+import { THE_CRD } from './result.ts';
+import type { RestoreTask } from './task.ts';
 
-/** Stands in a failure for the name of an object. */
-export const THE_CRD = 'the CRD';
 const LEGACY_NOTE = 'a new CRD cannot have spec.preserveUnknownFields, so its schemas keep unknown fields instead';
+/** These speak of the CRD that was saved, and would be untrue of a new one. */
+const DROPPED_ANNOTATIONS = [APPROVAL_ANNOTATION, STORAGE_RECORD_ANNOTATION, RESCUE_ANNOTATION, UNFINISHED_MARK];
 
-/** The live CRD, if there is one. Throws if it cannot take the copy's objects. */
+/** The CRD in the cluster cannot take a copy's objects. */
+export class UnfitCrd extends Error {}
+
+/** The live CRD, if there is one. */
 export async function findTarget(api: Api, { manifest }: Copy): Promise<Crd | undefined> {
-  const live = await findCrd(api, manifest.crd);
+  const { crd, version } = manifest;
+  const live = await findExactCrd(api, crd);
   if (live?.metadata.deletionTimestamp) {
-    throw new Error(`${manifest.crd} is still being deleted: "crd-keeper audit" shows what holds it`);
+    const rescue = command('crd-keeper', 'rescue', crd, '--to', './backup');
+    throw new UnfitCrd(`${crd} is still being deleted: wait for that to end, or take it back with "${rescue}"`);
   }
-  if (live && !servedVersions(live).includes(manifest.version)) {
-    throw new Error(`the cluster's ${manifest.crd} does not serve ${manifest.version}, the version of the backup`);
+  if (live && !servedVersions(live).includes(version)) {
+    throw new UnfitCrd(`the cluster's ${crd} does not serve ${version}, the version of the backup`);
   }
   return live;
 }
 
 /** Creates the CRD unless it exists. Changing one is a job for `apply`, which checks first. */
-export async function restoreCrd(
-  api: Api,
-  copy: Copy,
-  dryRun: boolean,
-): Promise<{ crd: Crd; created: boolean; notes: string[] }> {
+export async function restoreCrd(task: RestoreTask): Promise<void> {
+  const { api, copy, savedCrd, result } = task;
   const live = await findTarget(api, copy);
-  if (live) {
-    const same = isDeepStrictEqual(creatableSpec(live.spec), creatableSpec((await readCrd(copy, JSON.parse)).spec));
-    return {
-      crd: live,
-      created: false,
-      notes: same ? [] : ["the cluster's CRD differs from the backup's and was kept"],
-    };
+  task.crd = live ?? (await createSavedCrd(api, savedCrd, task));
+  result.crdCreated = !live;
+  if (!live && savedCrd.spec.preserveUnknownFields) result.notes.push(LEGACY_NOTE);
+  if (live && !isLoosened(live) && !jsonEqual(creatableSpec(live.spec), creatableSpec(savedCrd.spec))) {
+    result.notes.push("the cluster's CRD differs from the backup's and was kept");
   }
-  const { apiVersion, kind, metadata: saved, spec } = await readCrd(copy, parseExact);
-  const owners = await resolveOwners(ownerFinder(api), saved);
-  const metadata = {
-    name: saved.name,
-    labels: saved.labels,
-    annotations: {
-      ...saved.annotations,
-      [APPROVAL_ANNOTATION]: undefined,
-      [STORAGE_RECORD_ANNOTATION]: undefined,
-      [UNFINISHED_ANNOTATION]: owners.absent.length + owners.unknown.length > 0 ? saved.uid : undefined,
-    },
-    finalizers: saved.finalizers?.filter((finalizer) => finalizer !== CLEANUP_FINALIZER),
-    ownerReferences: owners.references,
-  };
-  const query = { fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined };
-  const body = stringifyExact({ apiVersion, kind, metadata, spec: creatableSpec(spec) });
-  const crd = await api.json<Crd>({ method: 'POST', path: CRDS, query, body });
-  if (!dryRun && saved.managedFields) {
-    // Or else the next server-side apply by Helm or Argo CD would conflict with this program.
-    const patch = { metadata: { managedFields: owners.managedFields } };
-    await api.text({ method: 'PATCH', path: crdPath(saved.name), contentType: MERGE_PATCH, query, body: patch });
-  }
-  return { crd, created: true, notes: spec.preserveUnknownFields ? [LEGACY_NOTE] : [] };
 }
 
-/** Points a CRD that was created without some of its owners at them. They may be among the objects just restored. */
-export async function finishCrd({ copy, target, result }: Job, find: OwnerFinder): Promise<void> {
-  const { api, crd, dryRun } = target;
-  const saved = await readCrd(copy, JSON.parse);
-  if (!isUnfinished(crd, saved)) return;
-  const owners = await resolveOwners(find, saved.metadata);
+/** It stays marked until `finishCrd` has given it its field managers and the rest of its owners. */
+export async function createSavedCrd(api: Api, saved: Crd, options: { dryRun: boolean }): Promise<Crd> {
+  const kept = Object.entries(saved.metadata.annotations ?? {}).filter(([key]) => !DROPPED_ANNOTATIONS.includes(key));
+  const annotations = Object.fromEntries(kept);
+  const marked = markedAnnotations({ ...saved.metadata, annotations });
+  const metadata = {
+    name: saved.metadata.name,
+    labels: saved.metadata.labels,
+    annotations: marked ?? annotations,
+    finalizers: lastingFinalizers(saved.metadata)?.filter((finalizer) => finalizer !== CLEANUP_FINALIZER),
+    ownerReferences: (await resolveOwners(ownerFinder(api), saved.metadata)).references,
+  };
+  const body = { apiVersion: saved.apiVersion, kind: saved.kind, metadata, spec: creatableSpec(saved.spec) };
+  const fieldManager = marked ? FIELD_MANAGER : UNFINISHED_MARK;
+  // Not strict, so that a CRD from a newer Kubernetes is still taken.
+  return createObject<Crd>(api, CRDS, body, { dryRun: options.dryRun, fieldManager, fieldValidation: 'Warn' });
+}
+
+/** The CRD's owners may be among the objects that have just been restored. */
+export async function finishCrd({ api, crd, savedCrd, dryRun, result }: RestoreTask, find: OwnerFinder): Promise<void> {
+  if (!isUnfinished(crd.metadata, savedCrd.metadata)) return;
+  const owners = await resolveOwners(find, savedCrd.metadata);
   for (const owner of owners.absent) {
     result.notes.push(`the CRD's owner ${ownerName(owner)} is gone, so that reference is left out`);
   }
   if (dryRun) return;
   await retryConflicts(async () => {
-    const { metadata: live } = await requireCrd(api, result.crd);
-    const metadata = {
-      resourceVersion: live.resourceVersion,
-      ownerReferences: [...(live.ownerReferences ?? []), ...missingReferences(owners, live)],
-      ...(owners.unknown.length === 0 && { annotations: { [UNFINISHED_ANNOTATION]: null } }),
-    };
-    const query = { fieldManager: FIELD_MANAGER };
-    await api.text({ method: 'PATCH', path: crdPath(live.name), contentType: MERGE_PATCH, query, body: { metadata } });
+    const live = await requireCrd(api, result.crd);
+    const { resourceVersion, ownerReferences = [] } = live.metadata;
+    await patchMetadata(api, crdPath(result.crd), {
+      resourceVersion,
+      ownerReferences: withReferences(ownerReferences, owners.references),
+      // Or else the next server-side apply by Helm or Argo CD would conflict with this program.
+      managedFields: managersAfterRestore(owners.managedFields, live),
+      ...(owners.unknown.length === 0 && { annotations: { [UNFINISHED_MARK]: null } }),
+    });
   });
   if (owners.unknown.length > 0) result.failures.push({ object: THE_CRD, cause: unknownOwnerCause(owners) });
 }

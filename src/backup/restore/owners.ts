@@ -4,6 +4,8 @@ import type { ManagedFieldsEntry, ObjectMeta, OwnerReference } from '../../kube/
 export interface Owners {
   /** References that are safe to write, with the owners' present uids. */
   references: OwnerReference[];
+  /** Those of `references` whose owner has another uid than when it was saved. */
+  recreated: OwnerReference[];
   /** The garbage collector would delete an object that had one of these. */
   absent: OwnerReference[];
   /** These could not be looked up, so their saved uids may be just as dead. */
@@ -15,6 +17,7 @@ export interface Owners {
 /** Owners are found by kind and name, so nothing has to be remembered from one object, or one run, to the next. */
 export async function resolveOwners(find: OwnerFinder, saved: ObjectMeta): Promise<Owners> {
   const references: OwnerReference[] = [];
+  const recreated: OwnerReference[] = [];
   const absent: OwnerReference[] = [];
   const unknown: OwnerReference[] = [];
   let managedFields = JSON.stringify(saved.managedFields ?? []);
@@ -24,10 +27,11 @@ export async function resolveOwners(find: OwnerFinder, saved: ObjectMeta): Promi
     else if (owner === 'absent' || owner.terminating) absent.push(reference);
     else {
       references.push({ ...reference, uid: owner.uid });
+      if (owner.uid !== reference.uid) recreated.push({ ...reference, uid: owner.uid });
       managedFields = managedFields.replaceAll(uidKey(reference.uid), uidKey(owner.uid));
     }
   }
-  return { references, absent, unknown, managedFields: JSON.parse(managedFields) };
+  return { references, recreated, absent, unknown, managedFields: JSON.parse(managedFields) };
 }
 
 function uidKey(uid: string): string {
@@ -36,11 +40,6 @@ function uidKey(uid: string): string {
 
 export function ownerName({ kind, name }: Pick<OwnerReference, 'kind' | 'name'>): string {
   return `${kind} ${name}`;
-}
-
-/** The references that `live` does not have yet. */
-export function missingReferences({ references }: Owners, { ownerReferences = [] }: ObjectMeta): OwnerReference[] {
-  return references.filter(({ uid }) => !ownerReferences.some((present) => present.uid === uid));
 }
 
 export function unknownOwnerCause({ unknown }: Owners): string {

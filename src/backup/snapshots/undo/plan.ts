@@ -8,7 +8,7 @@ import { command } from '../../../kube/text.ts';
 import type { Crd, JsonObject } from '../../../kube/types.ts';
 import type { Progress } from '../../../util/progress.ts';
 import { type Copy, readCrd, readObjects } from '../../read.ts';
-import { isUnfinished, UNFINISHED_ANNOTATION } from '../../restore/object.ts';
+import { isMarked, isUnfinished } from '../../restore/mark.ts';
 import type { StoredSnapshot } from '../list.ts';
 import type { OpenSnapshot } from '../open.ts';
 import { lostLocations, narrowingOf } from './lost-values.ts';
@@ -70,7 +70,7 @@ export async function planUndo(
 
 /** Whether the snapshot holds something that the cluster now lacks. */
 export function hasWork({ saved, live, restore, update, rollback }: UndoPlan): boolean {
-  if (!live || isUnfinished(live, saved) || rollback) return true;
+  if (!live || isUnfinished(live.metadata, saved.metadata) || rollback) return true;
   return Boolean(restore?.objects || update?.objects || update?.trimmed.length);
 }
 
@@ -78,7 +78,7 @@ async function findMissingObjects(api: Api, copy: Copy, saved: Crd, live: Crd): 
   const present = new Set<string>();
   for await (const { objects } of clusterSource(api).pages(live, { metadataOnly: true })) {
     for (const { metadata } of objects) {
-      const isWhole = !metadata.deletionTimestamp && !metadata.annotations?.[UNFINISHED_ANNOTATION];
+      const isWhole = !metadata.deletionTimestamp && !isMarked(metadata);
       if (isWhole) present.add(objectName(metadata));
     }
   }

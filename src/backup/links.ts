@@ -1,0 +1,49 @@
+import type { Api } from '../cluster/api.ts';
+import { groupOf } from '../cluster/discovery.ts';
+import { retryConflicts } from '../cluster/failures.ts';
+import { findMetadata, patchMetadata } from '../cluster/objects.ts';
+import { type Owned, ownedPath } from '../cluster/owned.ts';
+import { jsonEqual } from '../kube/json.ts';
+import type { OwnerReference } from '../kube/types.ts';
+
+/** `gone`: it has been deleted, is being deleted, or is another object under the same name. */
+export type LinkOutcome = 'changed' | 'unchanged' | 'gone';
+
+/** Gives a dependent the owner references that `edit` makes of its present ones. */
+export function editReferences(
+  api: Api,
+  dependent: Owned,
+  edit: (present: OwnerReference[]) => OwnerReference[],
+  options: { dryRun?: boolean } = {},
+): Promise<LinkOutcome> {
+  const path = ownedPath(dependent);
+  return retryConflicts(async () => {
+    const live = await findMetadata(api, path);
+    if (!live || live.uid !== dependent.uid) return 'gone';
+    const { resourceVersion, ownerReferences: present = [], deletionTimestamp } = live;
+    const ownerReferences = edit(present);
+    const changed = !jsonEqual(ownerReferences, present);
+    // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
+    if (changed) await patchMetadata(api, path, { resourceVersion, ownerReferences }, options);
+    if (deletionTimestamp) return 'gone';
+    return changed ? 'changed' : 'unchanged';
+  });
+}
+
+/** Whether two references name the same owner, or one that was created again in its place. */
+function sameOwner(a: OwnerReference, b: OwnerReference): boolean {
+  return a.name === b.name && a.kind === b.kind && groupOf(a.apiVersion) === groupOf(b.apiVersion);
+}
+
+export function withoutOwners(present: OwnerReference[], owners: OwnerReference[]): OwnerReference[] {
+  return present.filter((reference) => !owners.some((owner) => sameOwner(owner, reference)));
+}
+
+/** `present` with each of `wanted` in the place of any reference to an earlier owner of that name. */
+export function withReferences(present: OwnerReference[], wanted: OwnerReference[]): OwnerReference[] {
+  const repointed = present.map((reference) => {
+    const uid = wanted.find((other) => sameOwner(other, reference))?.uid;
+    return uid ? { ...reference, uid } : reference;
+  });
+  return [...repointed, ...wanted.filter((reference) => !present.some((other) => sameOwner(other, reference)))];
+}

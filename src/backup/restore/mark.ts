@@ -1,0 +1,47 @@
+import { FIELD_MANAGER, moveEntries } from '../../kube/managed-fields.ts';
+import type { ManagedFieldsEntry, ObjectMeta } from '../../kube/types.ts';
+
+/**
+ * An object takes up to three writes. It carries this mark from the first to the last, so that a later run can tell an
+ * object that is half restored from one that is someone else's. The mark is an annotation that holds the saved uid.
+ * Where the annotations have no room left, the object is created by a field manager of this name instead.
+ */
+export const UNFINISHED_MARK = 'crd-keeper/restoring';
+
+/** The API server's limit on the keys and values of an object's annotations together. */
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+
+/** The saved annotations with the mark among them, or undefined if it does not fit. */
+export function markedAnnotations({ annotations, uid = '' }: ObjectMeta): Record<string, string> | undefined {
+  const marked = { ...annotations, [UNFINISHED_MARK]: uid };
+  return Buffer.byteLength(Object.entries(marked).flat().join('')) <= MAX_ANNOTATION_BYTES ? marked : undefined;
+}
+
+/** Whether a restore of any copy has left the object half written. */
+export function isMarked({ annotations, managedFields }: ObjectMeta): boolean {
+  const byManager = managedFields?.some(({ manager }) => manager === UNFINISHED_MARK) ?? false;
+  return byManager || annotations?.[UNFINISHED_MARK] !== undefined;
+}
+
+/** Whether a restore of `saved` has left the object half written. */
+export function isUnfinished(live: ObjectMeta, saved: ObjectMeta): boolean {
+  const mark = live.annotations?.[UNFINISHED_MARK];
+  return mark === undefined ? isMarked(live) : mark === (saved.uid ?? '');
+}
+
+/** The saved managers, and whoever else has written since the create. Entries at other versions are moved to `live`'s. */
+export function managersAfterRestore(
+  saved: ManagedFieldsEntry[],
+  live: { apiVersion: string; metadata: ObjectMeta },
+  apiVersions: string[] = [],
+): ManagedFieldsEntry[] {
+  const others = (live.metadata.managedFields ?? []).filter(({ manager }) => manager !== FIELD_MANAGER);
+  const entries = [...saved, ...others].filter(({ manager }) => manager !== UNFINISHED_MARK);
+  // An empty list would be ignored. One empty entry clears the managers.
+  return entries.length > 0 ? moveEntries(entries, live.apiVersion, apiVersions) : [{}];
+}
+
+/** Two finalizers only tell the garbage collector how to finish a delete, which a restore undoes. */
+export function lastingFinalizers({ finalizers }: ObjectMeta): string[] | undefined {
+  return finalizers?.filter((finalizer) => finalizer !== 'orphan' && finalizer !== 'foregroundDeletion');
+}

@@ -1,0 +1,51 @@
+import { FIELD_MANAGER } from '../kube/managed-fields.ts';
+import { APPROVAL_ANNOTATION } from '../kube/names.ts';
+import type { Api } from './api.ts';
+import { patchCrd } from './crds.ts';
+import { readDenial } from './denial.ts';
+import { ifFound } from './errors.ts';
+import { retryWhileChecking } from './failures.ts';
+
+/** An update or a delete of one CRD. */
+export type CrdWrite = (options: { dryRun: boolean }) => Promise<unknown>;
+
+/** Well formed, but it approves nothing. */
+const EXPIRED_TOKEN = `update.${'0'.repeat(24)}.2000-01-01T00:00:00Z`;
+
+/**
+ * Rehearses `write`, and returns the approval that it needs, if any. Rejects with the denial if no approval lifts it,
+ * or if the user is not an approver.
+ */
+export async function approvalFor(api: Api, crd: string, write: CrdWrite): Promise<string | undefined> {
+  try {
+    await retryWhileChecking(() => write({ dryRun: true }));
+    return undefined;
+  } catch (error) {
+    const token = readDenial(error)?.approvalToken;
+    if (!token) throw error;
+    await annotate(api, crd, token, { dryRun: true });
+    return token;
+  }
+}
+
+/** Makes `write`, with an approval if it needs one, and returns that approval. None is left open afterwards. */
+export async function writeApproved(api: Api, crd: string, write: CrdWrite): Promise<string | undefined> {
+  const token = await approvalFor(api, crd, write);
+  if (token) await annotate(api, crd, token);
+  try {
+    await retryWhileChecking(() => write({ dryRun: false }));
+    return token;
+  } finally {
+    if (token) await ifFound(annotate(api, crd, null));
+  }
+}
+
+/** Rejects unless the user may update the CRD and approve its changes. */
+export async function requireApprover(api: Api, crd: string): Promise<void> {
+  await annotate(api, crd, EXPIRED_TOKEN, { dryRun: true });
+}
+
+function annotate(api: Api, crd: string, token: string | null, { dryRun = false } = {}): Promise<unknown> {
+  const patch = { metadata: { annotations: { [APPROVAL_ANNOTATION]: token } } };
+  return patchCrd(api, crd, patch, { fieldManager: FIELD_MANAGER, dryRun });
+}
