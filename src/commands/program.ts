@@ -8,8 +8,10 @@ import { backupCommand } from './backup/command.ts';
 import { certsCommand } from './certs/command.ts';
 import { checkCommand } from './check/command.ts';
 import { addCompletion } from './completion/command.ts';
+import { deleteCommand } from './delete/command.ts';
 import { helmCommand } from './helm/command.ts';
 import { migrateCommand } from './migrate/command.ts';
+import { rescueCommand } from './rescue/command.ts';
 import { restoreCommand } from './restore/command.ts';
 import { selfTestCommand } from './self-test/command.ts';
 import { serveCommand } from './serve/command.ts';
@@ -26,6 +28,8 @@ const COMMANDS: (() => Command)[] = [
   migrateCommand,
   backupCommand,
   restoreCommand,
+  deleteCommand,
+  rescueCommand,
   snapshotsCommand,
   undoCommand,
   helmCommand,
