@@ -376,6 +376,7 @@ webhooks:
       # - while several versions are stored, the first write after a change of the spec, at which the server notes
       #   that the storage version has stayed the same;
       # - a version that a Helm release begins to serve, or a change to the record of that;
+      # - an update that uses up an approval, or a change to the list of used ones;
       # - another Service for the conversion webhook.
       - name: storage-or-conversion-service-changed
         expression: |-
@@ -396,6 +397,13 @@ webhooks:
                 v.served && !oldObject.spec.versions.exists(old, old.served && old.name == v.name)))
             || object.metadata.?annotations[?'crd-keeper/served-since']
               != oldObject.metadata.?annotations[?'crd-keeper/served-since']
+            || ([object, oldObject].exists(crd,
+                crd.metadata.?annotations[?'crd-keeper/approve'].orValue('').startsWith('update.'))
+              && (object.spec != oldObject.spec
+                || object.?status.?storedVersions != oldObject.?status.?storedVersions
+                || object.metadata.?finalizers != oldObject.metadata.?finalizers))
+            || object.metadata.?annotations[?'crd-keeper/used-approvals']
+              != oldObject.metadata.?annotations[?'crd-keeper/used-approvals']
             || (object.spec.?conversion.?strategy == oldObject.spec.?conversion.?strategy
               && object.spec.?conversion.?webhook.?clientConfig.?service
                 != oldObject.spec.?conversion.?webhook.?clientConfig.?service))

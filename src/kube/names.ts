@@ -4,6 +4,7 @@ export const DEFAULT_NAMESPACE = 'crd-keeper';
 export const POLICY_KEY = 'policy.yaml';
 
 export const APPROVAL_ANNOTATION = 'crd-keeper/approve';
+export const USED_APPROVALS_ANNOTATION = 'crd-keeper/used-approvals';
 export const STORAGE_RECORD_ANNOTATION = 'crd-keeper/storage-record';
 
 export function tlsSecretName(install: string): string {

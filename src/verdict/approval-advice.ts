@@ -12,13 +12,14 @@ export interface Context {
 }
 
 const UNUSABLE: Partial<Record<ApprovalState, string>> = {
-  expired: 'The approval on this CRD has expired.',
   'too-long': 'The approval on this CRD expires later than approvals.maxAge allows.',
   'other-change': 'The approval on this CRD is for another change.',
 };
 
 /** Ends with the command that approves the change. */
-export function approvalAdvice({ change, approval }: Decision, { ownersGone, approvalToken }: Context): Advice[] {
+export function approvalAdvice(decision: Decision, { ownersGone, approvalToken }: Context): Advice[] {
+  const { change, approval, noApprovals } = decision;
+  if (noApprovals) return [{ text: 'The policy allows no approval here. To go ahead, add a waiver to the policy.' }];
   if (!approval) return [];
   const { users = [], groups = [] } = approval.approvers;
   const approvers = oneLine([...users, ...groups.map((group) => `group ${group}`)].join(', '));

@@ -1,69 +1,130 @@
-import parseDuration from 'parse-duration';
+/**
+ * An approval is a token in an annotation of the CRD: `OPERATION.DIGEST.EXPIRY`. It is no secret. What counts is who
+ * may set the annotation.
+ *
+ * It is used once. A delete ends the UID that the digest covers. An update could be rolled back and made again, so the
+ * mutating webhook lists the token in a second annotation, within the very write that uses it. A dry run or a write
+ * that fails therefore uses nothing up, and every replica and command sees the same list. The digest cannot cover the
+ * CRD's generation instead, because the command line of release 0.1.0 computes it too, and refuses to apply a change
+ * whose token differs from its own.
+ */
 import { changeDigest } from '../kube/change.ts';
-import { memoize } from '../kube/json.ts';
-import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import type { Change, Crd } from '../kube/types.ts';
-import { includesUser, type Policy, type User } from './policy/policy.ts';
+import { APPROVAL_ANNOTATION, USED_APPROVALS_ANNOTATION } from '../kube/names.ts';
+import type { Change, Crd, Update } from '../kube/types.ts';
+import { type ApprovalTerms, allowsNone, approvalTermsFor, whyNotApprover } from './policy/approval-terms.ts';
+import type { Policy, User } from './policy/policy.ts';
 
 /** A token made by one replica or laptop is checked against another's clock. */
-const CLOCK_SKEW_MS = 60_000;
-const TOKEN = /^((?:delete|update)\.[0-9a-f]{24})\.(\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\dZ)$/;
+const CLOCK_SKEW_MS = 5 * 60_000;
+const TOKEN = /^(delete|update)\.([0-9a-f]{24})\.(\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\dZ)$/;
 
-export const maxAgeMs = memoize((policy: Policy): number =>
-  Math.min(parseDuration(policy.approvals?.maxAge ?? '24h') ?? 0, 3650 * 86_400_000),
-);
-
-/** Such as `delete.<digest>.2027-01-31T12:00:00Z`. It is no secret: what counts is who may set the annotation. */
-export function approvalToken(change: Change, policy: Policy, now: number): string {
-  return `${subjectOf(change)}.${new Date(now + maxAgeMs(policy)).toISOString().slice(0, 19)}Z`;
-}
-
-export type ApprovalState = 'valid' | 'absent' | 'expired' | 'too-long' | 'other-change';
-
-/** Looks at the live CRD's annotation, and at the one that arrives with an update. */
-export function approvalState(change: Change, policy: Policy, now: number): ApprovalState {
-  const crds = change.type === 'update' ? [change.after, change.before] : [change.before];
-  const values = crds.flatMap((crd) => annotationOf(crd) ?? []);
-  if (values.length === 0) return 'absent';
-  const subject = subjectOf(change);
-  const states = values.map((value): ApprovalState => {
-    const token = parseToken(value);
-    if (token?.subject !== subject) return 'other-change';
-    if (token.expiry <= now) return 'expired';
-    return lastsTooLong(token, policy, now) ? 'too-long' : 'valid';
-  });
-  return states.includes('valid') ? 'valid' : (states.find((state) => state !== 'other-change') ?? 'other-change');
-}
-
-/** Why the user may not write the approval that this change sets, if it sets one. */
-export function approvalRefusal(change: Change, policy: Policy, user: User, now: number): string | undefined {
-  const value = change.type === 'update' ? annotationOf(change.after) : undefined;
-  if (value === undefined || value === annotationOf(change.before)) return undefined;
-  if (!includesUser(policy.approvals ?? {}, user)) return `${user.username ?? 'this user'} is not an approver`;
-  // Refused now, because it would become valid later.
-  const token = parseToken(value);
-  return token && lastsTooLong(token, policy, now) ? 'it expires later than approvals.maxAge allows' : undefined;
-}
-
-interface Token {
-  subject: string;
+export interface Approval {
+  token: string;
+  operation: Change['type'];
+  digest: string;
+  /** Milliseconds since the epoch. */
   expiry: number;
 }
 
-function parseToken(value: string): Token | undefined {
-  const [, subject, time = ''] = TOKEN.exec(value) ?? [];
+/** An approval that has expired or has been used is `absent`. */
+export type ApprovalState = 'valid' | 'too-long' | 'other-change' | 'absent';
+
+/** Such as `delete.<digest>.2027-01-31T12:00:00Z`. */
+export function approvalToken(change: Change, { maxAgeMs }: ApprovalTerms, now: number): string {
+  const tokenUntil = (expiry: number): string =>
+    `${change.type}.${digestOf(change)}.${new Date(expiry).toISOString().slice(0, 19)}Z`;
+  const used = usedTokens(change.before);
+  let expiry = now + maxAgeMs;
+  // Only the expiry tells two approvals of one change apart.
+  while (used.includes(tokenUntil(expiry))) expiry += 1000;
+  return tokenUntil(expiry);
+}
+
+/** Looks at the live CRD's annotation, and at the one that arrives with an update. */
+export function approvalState(change: Change, terms: ApprovalTerms, now: number): ApprovalState {
+  const states = tokensIn(change).map((token): ApprovalState => {
+    const approval = parseToken(token);
+    if (approval && isSpent(approval, change.before, now)) return 'absent';
+    if (approval?.operation !== change.type || approval.digest !== digestOf(change)) return 'other-change';
+    return lastsTooLong(approval, terms, now) ? 'too-long' : 'valid';
+  });
+  return (['valid', 'too-long', 'other-change'] as const).find((state) => states.includes(state)) ?? 'absent';
+}
+
+/** The approval on a live CRD, if it may still let a change through. */
+export function openApproval(crd: Crd, policy: Policy, now: number): Approval | undefined {
+  const approval = parseToken(tokenOn(crd) ?? '');
+  const terms = approvalTermsFor(policy, crd.metadata.name, {});
+  if (!approval || isSpent(approval, crd, now) || allowsNone(terms) || lastsTooLong(approval, terms, now)) {
+    return undefined;
+  }
+  // Which update a digest stands for cannot be told from the CRD alone.
+  if (approval.operation === 'update') return approval;
+  return approval.digest === digestOf({ type: 'delete', before: crd }) ? approval : undefined;
+}
+
+/** The value that the change writes to the annotation, if it writes one. */
+export function approvalSetBy(change: Change): string | undefined {
+  const token = change.type === 'update' ? tokenOn(change.after) : undefined;
+  return token === tokenOn(change.before) ? undefined : token;
+}
+
+/** Why the user may not write the approval that this change sets, if it sets one. */
+export function approvalRefusal(change: Change, terms: ApprovalTerms, user: User, now: number): string | undefined {
+  const token = approvalSetBy(change);
+  if (token === undefined) return undefined;
+  const approval = parseToken(token);
+  // Refused now, because it would become valid later.
+  const isTooLong = approval && lastsTooLong(approval, terms, now);
+  return whyNotApprover(terms, user) ?? (isTooLong ? 'it expires later than approvals.maxAge allows' : undefined);
+}
+
+/**
+ * The list of used approvals as it must be after the update. A token is for one step from one spec, so any step away
+ * from that spec uses it up. That way a rollback catches a token whose own update went unrecorded.
+ */
+export function nextUsedApprovals(update: Update, now: number): string | undefined {
+  const carried = tokensIn(update).filter((token) => parseToken(token)?.operation === 'update');
+  const spent = carried.length === 0 || changesNothing(update) ? [] : carried;
+  const mayStillCount = (token: string): boolean => (parseToken(token)?.expiry ?? 0) + CLOCK_SKEW_MS > now;
+  return [...new Set([...usedTokens(update.before), ...spent])].filter(mayStillCount).join(',') || undefined;
+}
+
+/** Nothing that a digest covers, that is. Labels, annotations and the `caBundle` may change. */
+function changesNothing(update: Update): boolean {
+  return changeDigest(update) === changeDigest({ ...update, after: update.before });
+}
+
+function parseToken(token: string): Approval | undefined {
+  const [, operation, digest, time = ''] = TOKEN.exec(token) ?? [];
   const expiry = Date.parse(time);
-  return subject && !Number.isNaN(expiry) ? { subject, expiry } : undefined;
+  return digest && !Number.isNaN(expiry)
+    ? { token, operation: operation as Change['type'], digest, expiry }
+    : undefined;
 }
 
-function lastsTooLong({ expiry }: Token, policy: Policy, now: number): boolean {
-  return expiry > now + maxAgeMs(policy) + CLOCK_SKEW_MS;
+function isSpent({ token, operation, expiry }: Approval, live: Crd, now: number): boolean {
+  const isUsed = operation === 'delete' ? Boolean(live.metadata.deletionTimestamp) : usedTokens(live).includes(token);
+  return isUsed || expiry <= now;
 }
 
-function subjectOf(change: Change): string {
-  return `${change.type}.${changeDigest(change).slice(0, 24)}`;
+function lastsTooLong({ expiry }: Approval, { maxAgeMs }: ApprovalTerms, now: number): boolean {
+  return expiry > now + maxAgeMs + CLOCK_SKEW_MS;
 }
 
-function annotationOf(crd: Crd): string | undefined {
+function digestOf(change: Change): string {
+  return changeDigest(change).slice(0, 24);
+}
+
+function tokensIn(change: Change): string[] {
+  const crds = change.type === 'update' ? [change.after, change.before] : [change.before];
+  return crds.flatMap((crd) => tokenOn(crd) ?? []);
+}
+
+function tokenOn(crd: Crd): string | undefined {
   return crd.metadata.annotations?.[APPROVAL_ANNOTATION];
+}
+
+function usedTokens(crd: Crd): string[] {
+  return crd.metadata.annotations?.[USED_APPROVALS_ANNOTATION]?.split(',') ?? [];
 }

@@ -1,9 +1,11 @@
 import type { Change } from '../kube/types.ts';
 import { RULE } from '../rules/all.ts';
-import { type ApprovalState, approvalRefusal, approvalState, approvalToken } from './approval.ts';
-import { type Policy, type Settings, type Subjects, settingsFor, type User } from './policy/policy.ts';
+import { type ApprovalState, approvalRefusal, approvalSetBy, approvalState, approvalToken } from './approval.ts';
+import { allowsNone, approvalTermsFor } from './policy/approval-terms.ts';
+import { type Policy, type Settings, type Subjects, settingsFor, type User, type Waiver } from './policy/policy.ts';
 import type { Report } from './report.ts';
 import { type Ruling, rulingsOn } from './rulings.ts';
+import { waiversFor } from './waivers.ts';
 
 /** The attempt to save the objects before a loss. It has either an `id` or a `failure`. */
 export interface SnapshotAttempt {
@@ -27,29 +29,36 @@ export interface Circumstances {
 export interface Decision {
   readonly change: Change;
   readonly report: Report;
-  /** `approved` is a denial that an approval lifted. */
+  /** `approved` is a denial that an approval lifted. One that a waiver lifted is `warn`. */
   readonly verdict: 'allow' | 'warn' | 'approved' | 'deny';
   readonly rulings: Ruling[];
   /** Warn mode turned a denial into a warning. */
   readonly softened?: boolean;
   /** On a denial that an approval would lift. */
   readonly approval?: { token: string; state: ApprovalState; approvers: Subjects };
+  /** On a denial that an approval would lift, if the policy allowed any. */
+  readonly noApprovals?: boolean;
+  /** The approval that the change puts on the CRD. */
+  readonly setsApproval?: string;
   /** The change is real and is admitted. */
   readonly takesEffect?: boolean;
   readonly snapshot?: SnapshotAttempt;
 }
 
-type Verdict = Pick<Decision, 'verdict' | 'rulings' | 'softened' | 'approval'>;
+type Verdict = Pick<Decision, 'verdict' | 'rulings' | 'softened' | 'approval' | 'noApprovals'>;
 
 export function decide(change: Change, report: Report, circumstances: Circumstances): Decision {
   const { policy, user, now, real, snapshot } = circumstances;
-  const settings = settingsFor(policy, change.before.metadata.name, user);
-  const rulings = rulingsOn(report, settings, { change, now, servedVersions: settings.servedVersions });
-  const refusal = approvalRefusal(change, policy, user, now);
+  const { name } = change.before.metadata;
+  const settings = settingsFor(policy, name, user);
+  const occasion = { change, now, servedVersions: settings.servedVersions };
+  const rulings = rulingsOn(report, settings, waiversFor(policy, name, now), occasion);
+  const refusal = approvalRefusal(change, approvalTermsFor(policy, name, user), user, now);
   if (refusal) rulings.unshift({ rule: 'approval-refused', reason: refusal, samples: [], action: 'deny' });
 
   const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), settings, snapshot);
-  return { change, report, ...verdict, takesEffect: real && verdict.verdict !== 'deny', snapshot };
+  const takesEffect = real && verdict.verdict !== 'deny';
+  return { change, report, ...verdict, setsApproval: approvalSetBy(change), takesEffect, snapshot };
 }
 
 /** Whether the change loses data, or may, under a rule that is not ignored. */
@@ -59,7 +68,17 @@ export function losesData({ rulings, report }: Decision): boolean {
   return [...rulings.filter(({ count }) => count !== 0), ...open].some(({ rule }) => RULE[rule].losesData);
 }
 
-function verdictOn(change: Change, rulings: Ruling[], { mode }: Settings, { policy, now }: Circumstances): Verdict {
+/** The waivers that lifted something, each once. A denied change uses none. */
+export function waiversUsed({ verdict, rulings }: Decision): Waiver[] {
+  return verdict === 'deny' ? [] : [...new Set(rulings.flatMap(({ waiver }) => waiver ?? []))];
+}
+
+function verdictOn(
+  change: Change,
+  rulings: Ruling[],
+  { mode }: Settings,
+  { policy, user, now }: Circumstances,
+): Verdict {
   const denials = rulings.filter(({ action }) => action === 'deny');
   if (denials.length === 0) return { verdict: rulings.length > 0 ? 'warn' : 'allow', rulings };
   if (mode === 'warn') {
@@ -67,12 +86,14 @@ function verdictOn(change: Change, rulings: Ruling[], { mode }: Settings, { poli
     return { verdict: 'warn', rulings: rulings.map(soften), softened: true };
   }
   if (denials.some(({ rule }) => RULE[rule].fixed)) return { verdict: 'deny', rulings };
-  const state = approvalState(change, policy, now);
+  const terms = approvalTermsFor(policy, change.before.metadata.name, user);
+  if (allowsNone(terms)) return { verdict: 'deny', rulings, noApprovals: true };
+  const state = approvalState(change, terms, now);
   if (state === 'valid') return { verdict: 'approved', rulings };
   // A CRD from a file has no UID to tie an approval to.
   if (!change.before.metadata.uid) return { verdict: 'deny', rulings };
-  const approvers = { users: policy.approvals?.users, groups: policy.approvals?.groups };
-  return { verdict: 'deny', rulings, approval: { token: approvalToken(change, policy, now), state, approvers } };
+  const approval = { token: approvalToken(change, terms, now), state, approvers: terms.approvers };
+  return { verdict: 'deny', rulings, approval };
 }
 
 /** A required snapshot that is missing denies the change, whatever would have let it through. */

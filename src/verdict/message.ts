@@ -1,4 +1,4 @@
-import { clip, withoutRecreateTrigger } from '../kube/text.ts';
+import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
 import { RULE } from '../rules/all.ts';
 import type { Advice } from '../rules/rule.ts';
 import { safeAdvice, undoAdvice, waysForward } from './advice.ts';
@@ -12,6 +12,7 @@ const MAX_FINDINGS = 20;
 /** Past 4,096 characters in all, the API server cuts every warning to 256. */
 const WARNINGS_LENGTH = 4000;
 const WARNING_LENGTH = 600;
+const WAIVER_REASON_LENGTH = 300;
 
 /** A line for each ruling, and for a denial the ways forward. Empty for a plain admission. */
 export function decisionLines(decision: Decision, context: Context = {}, limit = Number.POSITIVE_INFINITY): string[] {
@@ -55,13 +56,17 @@ export function fitWarnings(lines: string[]): string[] {
 }
 
 export function rulingLine(ruling: Ruling, decision: Decision, length = Number.POSITIVE_INFINITY): string {
-  return `${prefix(ruling, decision)}${clip(sentence(ruling, decision), length)} [${ruling.rule}]`;
+  return `${prefix(ruling, decision)}${waiverPrefix(ruling)}${clip(sentence(ruling, decision), length)} [${ruling.rule}]`;
 }
 
 function prefix({ action }: Ruling, { verdict, softened }: Decision): string {
   if (softened) return 'warn mode: ';
   if (verdict === 'approved' && action === 'deny') return 'approved: ';
   return verdict === 'deny' && action === 'warn' ? 'also: ' : '';
+}
+
+function waiverPrefix({ waiver }: Ruling): string {
+  return waiver ? `waived until ${waiver.until} (${clip(oneLine(waiver.reason).trim(), WAIVER_REASON_LENGTH)}): ` : '';
 }
 
 /** So that no rule is crowded out by another's many findings. */

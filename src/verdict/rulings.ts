@@ -1,35 +1,54 @@
-import { RULE, RULES } from '../rules/all.ts';
+import type { Stake } from '../impact/check.ts';
+import type { Change } from '../kube/types.ts';
+import { RULE, RULES, type RuleId } from '../rules/all.ts';
 import type { Action, Occasion } from '../rules/rule.ts';
-import type { Settings } from './policy/policy.ts';
+import type { Settings, Waiver } from './policy/policy.ts';
 import type { Finding, Gap, Report } from './report.ts';
+import { waiverFor, waiverForGap } from './waivers.ts';
 
 /** A finding, with what the policy makes of it. */
 export interface Ruling extends Finding {
   action: 'deny' | 'warn';
   /** Only warn mode keeps it from denying. */
   wouldDeny?: boolean;
+  /** Only this waiver keeps it from denying. */
+  waiver?: Waiver;
 }
+
+type Rating = Pick<Ruling, 'waiver'> & { action: Action };
 
 const SEVERITY: Action[] = ['ignore', 'warn', 'deny'];
 
-/** Applies the rules' actions, but not yet the mode or an approval. Denials come first. */
-export function rulingsOn(report: Report, settings: Settings, occasion: Occasion): Ruling[] {
+/** Applies the rules' actions and the waivers, but not yet the mode or an approval. Denials come first. */
+export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], occasion: Occasion): Ruling[] {
+  const { change } = occasion;
+  const rate = (finding: Finding, action: Action): Finding & Rating => {
+    const waiver = action === 'deny' ? waiverFor(finding, change.before, waivers) : undefined;
+    return { ...finding, ...(waiver ? { action: 'warn', waiver } : { action }) };
+  };
   const rated = report.findings
     .toSorted((a, b) => placeOf(a) - placeOf(b))
-    .map((finding) => ({ ...finding, action: actionOn(finding, settings, occasion) }));
+    .map((finding) => rate(finding, actionOn(finding, settings, occasion)));
   if (report.gap) {
-    const action = actionOnGap(report.gap, settings);
-    rated.push({ rule: 'check-incomplete', reason: report.gap.cause, samples: [], action });
+    const rating = rateGap(report.gap, change, settings, waivers);
+    rated.push({ rule: 'check-incomplete', reason: report.gap.cause, samples: [], ...rating });
   }
-  const rulings: Ruling[] = (['deny', 'warn'] as const).flatMap((action) =>
-    rated.filter((ruling) => ruling.action === action).map((ruling) => ({ ...ruling, action })),
+  const isFirstDelete = change.type === 'delete' && !change.before.metadata.deletionTimestamp;
+  const isOpposed = rated.some(
+    ({ rule, action, waiver }) => action === 'deny' || (waiver && rule === 'objects-deleted'),
   );
-  const { type, before } = occasion.change;
-  const isFirstDelete = type === 'delete' && !before.metadata.deletionTimestamp;
-  if (settings.protectEmpty && isFirstDelete && rulings[0]?.action !== 'deny') {
-    rulings.unshift({ rule: 'objects-deleted', count: 0, samples: [], action: 'deny' });
+  if (settings.protectEmpty && isFirstDelete && !isOpposed) {
+    rated.unshift(rate({ rule: 'objects-deleted', count: 0, samples: [] }, 'deny'));
   }
+  const rulings = rated
+    .filter((ruling): ruling is Ruling => ruling.action !== 'ignore')
+    .sort((a, b) => weightOf(b) - weightOf(a));
   return settings.showObjectNames ? rulings : rulings.map(({ writers, ...ruling }) => ({ ...ruling, samples: [] }));
+}
+
+function weightOf({ action, waiver }: Ruling): number {
+  if (action === 'deny') return 2;
+  return waiver ? 1 : 0;
 }
 
 /** What the API server or the policy would refuse in any case comes before what could be approved. */
@@ -43,10 +62,15 @@ function actionOn(finding: Finding, settings: Settings, occasion: Occasion): Act
 }
 
 /** Not knowing is as bad as the worst thing that could have been found, and no worse. */
-function actionOnGap({ open }: Gap, settings: Settings): Action {
-  const possible = open.map(({ rule, unproven }) => milder(settings.rules[rule], unproven ? 'warn' : 'deny'));
-  const worst = SEVERITY.findLast((action) => possible.includes(action)) ?? 'ignore';
-  return milder(settings.rules['check-incomplete'], worst);
+function rateGap(gap: Gap, change: Change, settings: Settings, waivers: Waiver[]): Rating {
+  const actionIfFound = ({ rule, unproven }: Stake<RuleId>): Action =>
+    milder(settings.rules[rule], unproven ? 'warn' : 'deny');
+  const worst = SEVERITY.findLast((action) => gap.open.map(actionIfFound).includes(action)) ?? 'ignore';
+  const action = milder(settings.rules['check-incomplete'], worst);
+  if (action !== 'deny') return { action };
+  const denying = gap.open.filter((stake) => actionIfFound(stake) === 'deny');
+  const waiver = waiverForGap({ ...gap, open: denying }, change, waivers);
+  return waiver ? { action: 'warn', waiver } : { action };
 }
 
 function milder(a: Action, b: Action): Action {

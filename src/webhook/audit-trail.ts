@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { clip } from '../kube/text.ts';
-import type { Decision } from '../verdict/decide.ts';
+import { type Decision, waiversUsed } from '../verdict/decide.ts';
 import type { EventRecorder } from './events.ts';
 import type { Metrics } from './metrics.ts';
 import type { AdmissionRequest } from './review.ts';
@@ -12,14 +12,19 @@ const VERDICTS: Decision['verdict'][] = ['deny', 'approved', 'warn', 'allow'];
 
 export function createTrail(log: Logger, metrics: Metrics, recordEvent: EventRecorder): Trail {
   return (decision, { uid, userInfo, subResource, dryRun = false }, release) => {
-    const { change, verdict, rulings, report } = decision;
+    const { change, verdict, rulings, report, takesEffect, setsApproval } = decision;
     const user = clip(userInfo.username ?? '', 300);
     const findings = rulings.map(({ rule, action, count, version, path }) => ({ rule, action, count, version, path }));
     const what = { operation: change.type, crd: change.before.metadata.name, subResource, release };
     const scan = { checked: report.checked, total: report.total, incomplete: report.gap?.cause };
-    log.info({ review: uid, user, ...what, dryRun, verdict, findings, ...scan }, 'decision');
+    const used = waiversUsed(decision);
+    const waivers = used.length > 0 ? used : undefined;
+    log.info({ review: uid, user, ...what, dryRun, verdict, findings, waivers, ...scan }, 'decision');
+    if (takesEffect && setsApproval !== undefined) {
+      log.info({ review: uid, user, crd: what.crd, approval: clip(setsApproval, 300) }, 'approval set');
+    }
     metrics.decided(decision, dryRun);
-    if (!dryRun && verdict !== 'allow') recordEvent(decision, user);
+    if (!dryRun) recordEvent(decision, user);
   };
 }
 

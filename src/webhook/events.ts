@@ -8,15 +8,21 @@ import type { VerifyCrd } from '../cluster/known-crds.ts';
 import { clip, oneLine } from '../kube/text.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
-import type { Decision } from '../verdict/decide.ts';
+import { type Decision, waiversUsed } from '../verdict/decide.ts';
 import { rulingLine } from '../verdict/message.ts';
+import type { Waiver } from '../verdict/policy/policy.ts';
+import type { Ruling } from '../verdict/rulings.ts';
 
 /** A decision that repeats is written at most this often, as one Event with a count. */
 const FOLD_MS = 10_000;
 const MESSAGE_LENGTH = 1000;
-const REASONS = { deny: 'Denied', warn: 'Warned', approved: 'Approved', allow: 'Allowed' };
 
 export type EventRecorder = (decision: Decision, user: string) => void;
+
+interface Notice extends Pick<CrdEvent, 'type' | 'reason' | 'message'> {
+  /** Notices about one CRD are folded if they have the same reason and subject. */
+  subject: string[];
+}
 
 interface Series {
   event: CrdEvent;
@@ -40,7 +46,7 @@ export function createEventRecorder(api: Api, verify: VerifyCrd, log: Logger): E
     setTimeout(flush, FOLD_MS, series).unref();
   }
 
-  function note(key: string, crd: Crd['metadata'], fields: Pick<CrdEvent, 'type' | 'reason' | 'message'>): void {
+  function note(key: string, crd: Crd['metadata'], fields: Omit<Notice, 'subject'>): void {
     const now = new Date().toISOString();
     const name = `crd-keeper.${randomUUID()}`;
     const first = { ...fields, name, crd, count: 0, firstTimestamp: now, lastTimestamp: now };
@@ -51,12 +57,32 @@ export function createEventRecorder(api: Api, verify: VerifyCrd, log: Logger): E
   }
 
   return (decision, user) => {
-    const { change, verdict, rulings } = decision;
-    const { name, uid } = change.before.metadata;
-    const key = [uid, change.type, verdict, ...new Set(rulings.map(({ rule }) => rule))].join(' ');
-    const lines = rulings.slice(0, 5).map((ruling) => rulingLine(ruling, decision));
-    const message = clip(`${change.type} by ${oneLine(user)}: ${lines.join('; ')}`, MESSAGE_LENGTH);
-    const type = verdict === 'approved' ? 'Normal' : 'Warning';
-    verify(change.before).then(() => note(key, { name, uid }, { type, reason: REASONS[verdict], message }), warn);
+    const { before } = decision.change;
+    const { name, uid } = before.metadata;
+    for (const { subject, message, ...fields } of noticesOf(decision, oneLine(user))) {
+      const key = JSON.stringify([uid, fields.reason, subject]);
+      const event = { ...fields, message: clip(message, MESSAGE_LENGTH) };
+      verify(before).then(() => note(key, { name, uid }, event), warn);
+    }
   };
+}
+
+function noticesOf(decision: Decision, user: string): Notice[] {
+  const { change, verdict, rulings, setsApproval } = decision;
+  const about = (type: Notice['type'], reason: string, some: Ruling[]): Notice[] => {
+    if (some.length === 0) return [];
+    const lines = some.slice(0, 5).map((ruling) => rulingLine(ruling, decision));
+    const subject = [change.type, ...new Set(some.flatMap(({ rule, waiver }) => [rule, waiver?.reason ?? '']))];
+    return [{ type, reason, subject, message: `${change.type} by ${user}: ${lines.join('; ')}` }];
+  };
+  if (verdict === 'deny') return about('Warning', 'Denied', rulings);
+
+  const waivedBy = (waiver?: Waiver): Ruling[] => rulings.filter((ruling) => ruling.waiver === waiver);
+  const notices = [
+    ...(verdict === 'approved' ? about('Normal', 'Approved', waivedBy()) : about('Warning', 'Warned', waivedBy())),
+    ...waiversUsed(decision).flatMap((waiver) => about('Normal', 'Waived', waivedBy(waiver))),
+  ];
+  if (setsApproval === undefined) return notices;
+  const message = `approval set by ${user}: ${oneLine(setsApproval)}`;
+  return [{ type: 'Normal', reason: 'ApprovalSet', subject: [user, setsApproval], message }, ...notices];
 }

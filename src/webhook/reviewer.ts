@@ -4,9 +4,10 @@ import type { Change } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Circumstances, type Decision, decide, losesData } from '../verdict/decide.ts';
 import { type JudgeOptions, judge } from '../verdict/judge.ts';
-import { type Policy, rulesSetTo, settingsFor } from '../verdict/policy/policy.ts';
+import { type Policy, settingsFor } from '../verdict/policy/policy.ts';
 import { type Finding, gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
+import { rulesSureToDeny } from '../verdict/waivers.ts';
 import type { Call } from './call.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
 import type { Snapshots } from './snapshots/snapshots.ts';
@@ -91,7 +92,7 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
     // A required snapshot needs time too, or no retry would ever get past it.
     const isShared = real && settings.snapshots === 'required';
     const deadline = isShared ? (circumstances.now + call.deadline) / 2 : call.deadline;
-    const denying = rulesSetTo('deny', settings);
+    const denying = rulesSureToDeny(change.before.metadata.name, circumstances);
     const decision = await judgeSafely(change, circumstances, {
       signal: call.signal,
       findings,

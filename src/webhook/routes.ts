@@ -12,6 +12,7 @@ import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
 import type { Metrics } from './metrics.ts';
+import { withUsedApprovals } from './record-approvals.ts';
 import { withServedSince } from './record-served.ts';
 import { recordStorageRoute } from './record-storage.ts';
 import { createReviewer } from './reviewer.ts';
@@ -57,7 +58,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
   return [
     validate,
     helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
-    withServedSince(withConversionMoves(recordStorageRoute(source, beforeReading, log), validate)),
+    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(source, beforeReading, log), validate))),
     helmKeepRoute(policy),
   ];
 }

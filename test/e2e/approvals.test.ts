@@ -4,8 +4,8 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { APPROVAL_ANNOTATION } from '../../src/kube/names.ts';
-import { createCrd, getCrd } from '../support/cluster.ts';
-import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
+import { createCrd, createObject, getCrd, listObjects } from '../support/cluster.ts';
+import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { logged, logOf } from '../support/log.ts';
 import {
@@ -27,6 +27,7 @@ const as = (user, ...groups) => [
   `--as=${user}`,
   ...['system:masters', ...groups].map((group) => `--as-group=${group}`),
 ];
+const TEXT = { type: 'string' };
 const DRY = '--dry-run=server';
 const tokenIn = (denial) => approvalIn(denial).at(-1).split('=')[1];
 const annotated = (token) => ({ metadata: { annotations: { [APPROVAL_ANNOTATION]: token } } });
@@ -74,13 +75,39 @@ describe.concurrent('an approval', () => {
     expectAdmitted(await patchCrd(plane, crd, patch), 'served-version-dropped');
   });
 
+  test('is used once, whatever becomes of the annotations', async () => {
+    const [wide, narrow] = [{ kept: TEXT, dropped: TEXT }, { kept: TEXT }].map((it) => [version('v1', object(it))]);
+    const crd = widgets(wide);
+    await createCrd(plane, crd, [objectOf(crd, 'trial', { spec: { dropped: 'x' } })]);
+    const approve = approvalIn(expectDenied(await setVersions(plane, crd, narrow), 'fields-pruned'));
+    await must(plane.kubectl(approve));
+    expectAdmitted(await setVersions(plane, crd, narrow, DRY), 'fields-pruned');
+    expectAdmitted(await setVersions(plane, crd, narrow), 'fields-pruned');
+    await must(setVersions(plane, crd, wide));
+    await eventually(
+      async () => (await listObjects(plane, crd))[0].spec,
+      (it) => it.toEqual({ dropped: 'x' }),
+    );
+    await createObject(plane, crd, objectOf(crd, 'real', { spec: { dropped: 'y' } }));
+
+    expect(expectDenied(await setVersions(plane, crd, narrow), 'fields-pruned')).not.toContain('The approval on');
+    expect(expectDenied(await deleteCrd(plane, crd, DRY))).not.toContain('The approval on');
+    await must(replaceCrd(plane, crd));
+    await must(patchCrd(plane, crd, { metadata: { annotations: null } }, '--subresource=status'));
+    await must(plane.kubectl(approve));
+    const denial = expectDenied(await setVersions(plane, crd, narrow), 'fields-pruned');
+
+    await must(plane.kubectl(approvalIn(denial)));
+    expectAdmitted(await setVersions(plane, crd, narrow), 'fields-pruned');
+  });
+
   test('expires, and cannot be set to last longer than maxAge', async () => {
     const crd = await populated();
     const token = tokenIn(expectDenied(await deleteCrd(plane, crd)));
     const until = (year) => annotated(token.replace(/\.\d{4}-.*/, `.${year}-01-01T00:00:00Z`));
     expectDenied(await patchCrd(plane, crd, until(2999)), 'approval-refused');
     await must(patchCrd(plane, crd, until(2001)));
-    expect(expectDenied(await deleteCrd(plane, crd))).toContain('has expired');
+    expect(expectDenied(await deleteCrd(plane, crd))).not.toContain('The approval on');
     await expectIntact(plane, crd, 1);
   });
 

@@ -26,12 +26,13 @@ test('every rule that a policy can set has tests of its own', () => {
 });
 
 test('every policy key is documented, and the example is valid', () => {
-  const { approvals, ...top } = schema.properties;
+  const { approvals, waivers, ...top } = schema.properties;
   const matchers = Object.keys(top.exceptions.items.properties).filter((key) => !(key in top));
   expect(rowsOf('docs/policy.md').map(([key]) => key)).toEqual([
     ...Object.keys(top),
     ...matchers.map((key) => `exceptions[].${key}`),
     ...Object.keys(approvals.properties).map((key) => `approvals.${key}`),
+    ...Object.keys(waivers.items.properties).map((key) => `waivers[].${key}`),
   ]);
   expect(parsePolicy(read('docs/policy.md').match(/```yaml\n(.*?)```/s)[1]).exceptions).toHaveLength(3);
 });

@@ -22,23 +22,41 @@ export interface Subjects {
   groups?: string[];
 }
 
+export interface Approvals extends Subjects {
+  maxAge?: string;
+}
+
 export interface Exception extends Overrides, Subjects {
   crds?: string[];
+  approvals?: Approvals | 'none';
+}
+
+export interface Waiver {
+  crds: string[];
+  rules: RuleId[];
+  versions?: string[];
+  paths?: string[];
+  /** Its last day in UTC, or the time at which it ends. */
+  until: string;
+  reason: string;
 }
 
 /** The policy file, as policy.schema.json describes it. */
 export interface Policy extends Overrides {
   apiVersion: 'crd-keeper/v1';
   exceptions?: Exception[];
-  approvals?: Subjects & { maxAge?: string };
+  approvals?: Approvals;
+  waivers?: Waiver[];
 }
 
 export const DEFAULT_POLICY: Policy = { apiVersion: 'crd-keeper/v1' };
 
 export function exceptionFor(policy: Policy, crdName: string, user: User): Exception | undefined {
-  return policy.exceptions?.find(
-    (exception) => (!exception.crds || matches(exception.crds, crdName)) && includesUser(exception, user),
-  );
+  return policy.exceptions?.find((exception) => applies(exception, crdName, user));
+}
+
+export function applies(exception: Exception, crdName: string, user: User): boolean {
+  return (!exception.crds || matches(exception.crds, crdName)) && includesUser(exception, user);
 }
 
 export function settingsFor(policy: Policy, crdName: string, user: User): Settings {
@@ -74,7 +92,7 @@ export function includesUser({ users, groups }: Subjects, user: User): boolean {
   );
 }
 
-function matches(patterns: string[], name: string): boolean {
+export function matches(patterns: string[], name: string): boolean {
   return patterns.some((pattern) => matchesPattern(pattern, name));
 }
 

@@ -55,7 +55,7 @@ describe('an approval', () => {
     const change = approved((await decideOn(deleting())).approval.token);
     expect(await verdict(change, undefined, { now: NOW + 24 * HOUR - 1 })).toBe('approved');
     expect(await verdict(change, UNREADABLE)).toBe('approved');
-    expect((await decideOn(change, undefined, { now: NOW + 24 * HOUR })).approval.state).toBe('expired');
+    expect((await decideOn(change, undefined, { now: NOW + 24 * HOUR })).approval.state).toBe('absent');
     expect((await decideOn(change, undefined, { policy: { approvals: { maxAge: '1h' } } })).approval.state).toBe(
       'too-long',
     );

@@ -26,7 +26,7 @@ test.each([
   [`${HEAD}approvals: { groups: [] }`, 'approvals.groups must NOT have fewer than 1 items'],
   [`${HEAD}approvals: { maxAge: 24 }`, 'approvals.maxAge must be a duration such as 30m, 24h or 7d'],
   [`${HEAD}approvals: { maxAge: 0s }`, 'approvals.maxAge must be more than zero'],
-  [`${HEAD}mode: warn\nmode: enforce`, 'Map keys must be unique at line 3'],
+  [`${HEAD}mode: warn\nmode: enforce`, 'line 3: not valid YAML or JSON: duplicated mapping key'],
   [`${HEAD}${'#'.repeat(2 ** 20)}`, 'larger than 1 MiB'],
 ])('fault %# is named', (text, problem) => {
   expect(() => parsePolicy(text)).toThrow(problem);

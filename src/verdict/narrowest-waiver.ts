@@ -1,0 +1,34 @@
+import { stringify } from 'yaml';
+import { RULE } from '../rules/all.ts';
+import type { Decision } from './decide.ts';
+import type { Waiver } from './policy/policy.ts';
+import { fieldOf, versionsOf } from './waivers.ts';
+
+const LASTS_MS = 30 * 86_400_000;
+const REASON = 'Replace this with why the change is safe, and where it was reviewed';
+
+/**
+ * The waivers that lift what denies the change, or would outside warn mode or without its approval, and no more.
+ * There are none if a waiver would not be enough, or if the check is incomplete, since the harm is then not known.
+ */
+export function narrowestWaivers({ change, rulings }: Decision, now: number): Waiver[] {
+  const denials = rulings.filter(({ action, wouldDeny }) => action === 'deny' || wouldDeny);
+  if (denials.some(({ rule }) => RULE[rule].fixed || rule === 'check-incomplete')) return [];
+  const crds = [change.before.metadata.name];
+  const until = new Date(now + LASTS_MS).toISOString().slice(0, 10);
+  // A waiver covers every combination of its rules, versions and paths, so only paths are gathered in one.
+  const waivers = new Map<string, Waiver>();
+  for (const denial of denials) {
+    const field = fieldOf(denial);
+    const versions = denial.version || field ? versionsOf(denial, change.before) : undefined;
+    const key = JSON.stringify([denial.rule, versions, field === undefined]);
+    const paths = field === undefined ? undefined : [...new Set([...(waivers.get(key)?.paths ?? []), field])];
+    waivers.set(key, { crds, rules: [denial.rule], versions, paths, until, reason: REASON });
+  }
+  return [...waivers.values()];
+}
+
+/** A `waivers:` block for the policy. It reads the same in Helm values, whose YAML takes `no` and `on` for booleans. */
+export function waiversYaml(waivers: Waiver[]): string {
+  return stringify({ waivers }, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+}
