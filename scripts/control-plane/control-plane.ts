@@ -8,6 +8,9 @@ import { apiPath } from '../../src/cluster/paths.ts';
 import { type HelmMajor, helmBinary, kubernetesBinary } from './binaries.ts';
 import { type Daemon, freePort, type Result, run, startDaemon, waitFor } from './process.ts';
 
+/** The name that the controllers have on a real cluster, by which the server recognises the garbage collector. */
+const CONTROLLER_USER = 'system:kube-controller-manager';
+
 export interface PlaneOptions {
   /** Also run the garbage collector and the namespace controller. */
   controllers?: boolean;
@@ -57,12 +60,13 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
 
     const port = await freePort();
     const token = randomUUID();
+    const controllerToken = randomUUID();
     const server = `https://${options.node?.address ?? '127.0.0.1'}:${port}`;
     const kubeconfigFor = (user: object): Promise<string> => writeKubeconfig(dir, server, user);
     const kubeconfig = await kubeconfigFor({ token });
     const api = connect({ kubeconfig });
     const args = [
-      ...(await apiServerArgs(dir, port, etcdUrl, token)),
+      ...(await apiServerArgs(dir, port, etcdUrl, { admin: token, [CONTROLLER_USER]: controllerToken })),
       ...networkArgs(options),
       ...(options.apiServerArgs ?? []),
     ];
@@ -74,7 +78,10 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
       return daemon;
     };
     let apiServer = await startApiServer();
-    if (options.controllers) start(await kubernetesBinary('kube-controller-manager'), controllerArgs(kubeconfig));
+    if (options.controllers) {
+      const asController = await kubeconfigFor({ token: controllerToken });
+      start(await kubernetesBinary('kube-controller-manager'), controllerArgs(asController));
+    }
 
     const env = { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dir, 'cache'), ...helmHomes(dir) };
     return {
@@ -107,12 +114,18 @@ async function etcdArgs(dir: string, url: string): Promise<string[]> {
   ];
 }
 
-async function apiServerArgs(dir: string, port: number, etcdUrl: string, token: string): Promise<string[]> {
+async function apiServerArgs(
+  dir: string,
+  port: number,
+  etcdUrl: string,
+  tokenOfUser: Record<string, string>,
+): Promise<string[]> {
   const key = join(dir, 'service-accounts.key');
   const tokens = join(dir, 'tokens.csv');
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   await writeFile(key, privateKey.export({ type: 'sec1', format: 'pem' }));
-  await writeFile(tokens, `${token},admin,admin,system:masters\n`);
+  const rows = Object.entries(tokenOfUser).map(([user, token]) => `${token},${user},${user},system:masters\n`);
+  await writeFile(tokens, rows.join(''));
   return [
     `--etcd-servers=${etcdUrl}`,
     `--cert-dir=${dir}`,

@@ -72,9 +72,7 @@ export function outcome(change, before, after) {
     lostOnWrite: lostOnWrite(before[oldStorage].object, after),
     stuck: versions.some((name) => newly('edit', name, name)),
     invalid: versions.some((name) => newly('create', name, name)) || newly('create', oldStorage, newStorage),
-    statusStuck: versions.some(
-      (name) => hadSubresource && before[name].object.status !== undefined && newly('status', name, name),
-    ),
+    statusStuck: hadSubresource && versions.some((name) => newly('status', name, name)),
     applyBroken: versions.some((name) => !before[name].applyRefused && after[name].applyRefused),
     manifestBroken: versions.some((name) => breaksManifest(before[name], after[name])),
     read: lostAt(body(before[oldStorage].object), body(after[oldStorage].object)),

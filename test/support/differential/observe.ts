@@ -71,7 +71,10 @@ function applyAgain(plane, crd, [fieldManager, manifest]) {
 }
 
 async function probeStatus(plane, crd, object, hasTwin) {
-  if (object.status === undefined) return { write: [], fresh: [] };
+  if (object.status === undefined) {
+    const emptyWrite = mergePatch(plane, subPath(objectPath(crd, object), 'status'), {}, DRY_RUN);
+    return { write: await complaints(emptyWrite), fresh: [] };
+  }
   const write = (target) => complaints(writeStatus(plane, crd, target, object.status, DRY_RUN));
   const fresh = hasTwin ? await write(twinOf(object)) : [];
   return { write: await write(object), fresh: fresh.filter((complaint) => /^status|^<nil>.*"status/.test(complaint)) };
