@@ -135,6 +135,16 @@ describe.concurrent('a kustomization', () => {
     });
   });
 
+  test('is rendered for --from too, so that dropping its patch is seen', async ({ expect }) => {
+    const crd = widgets(SIZED);
+    const patch = JSON.stringify([{ op: 'add', path: COLOUR, value: TEXT }]);
+    const overlay = (...patches) =>
+      folderOf(plane, { 'crd.yaml': crd, 'kustomization.yaml': { resources: ['crd.yaml'], patches } });
+    const old = overlay({ target: { kind: 'CustomResourceDefinition' }, patch });
+    const result = await offline(['check', '-k', overlay(), '--from', old, '--strict'], await withKubectl());
+    expect(result).toMatchObject({ code: 1, stdout: expect.stringMatching(/spec.colour .*\[fields-pruned\]/) });
+  });
+
   test('that cannot be rendered is exit 2', async ({ expect }) => {
     const broken = folderOf(plane, { 'kustomization.yaml': { resources: ['missing.yaml'] } });
     const failed = await offline(['check', '-k', broken], await withKubectl());

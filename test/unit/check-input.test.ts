@@ -44,6 +44,10 @@ describe('--base', () => {
     expect(result.notes).toContainEqual(expect.stringContaining(`${other.metadata.name} was removed from the input`));
   });
 
+  test('and for the last CRD of an overlay', async () => {
+    expect(await check({ kustomize: [scratch(place)], base })).toMatchObject({ code: 1, crds: [deleted] });
+  });
+
   test('lets a CRD without objects go, but under --strict never', async () => {
     const flags = { filename: [scratch(place)], base, from: [fileOf(place, crd)] };
     expect(await check(flags)).toMatchObject({ code: 0, crds: [{ operation: 'delete', verdict: 'allow' }] });
@@ -95,6 +99,10 @@ describe('what was not checked', () => {
     ['sub/Chart.yaml', { apiVersion: 'v2', name: 'app' }, /the chart in .*sub was not rendered/],
     ['got.yaml', '404: Not Found', /got.yaml was not checked, because it holds no Kubernetes object/],
     ['got.json', '{"message": "Not Found"}', /got.json was not checked/],
+    ['status.json', { apiVersion: 'v1', kind: 'Status', code: 404 }, /status.json:1 was not checked, .* error/],
+    ['k.yaml', named('kustomize.config.k8s.io/v1beta1', 'Kustomization'), /k.yaml:1 is a kustomization/],
+    ['xrd.yaml', named('apiextensions.crossplane.io/v1', 'CompositeResourceDefinition'), /the CRD that it generates/],
+    ['main.jsonnet', '{}', /main.jsonnet was not rendered/],
     ['empty.yaml', '', /empty.yaml was not checked/],
     ['joined.yaml', `${stringify(coloured)}---\n404: Not Found`, /the document at .*joined.yaml:9 was not checked/],
     ['.old/crd.yaml', harmful, /hidden files and folders were not checked: .*\.old$/],
@@ -112,6 +120,30 @@ describe('what was not checked', () => {
       expect.stringContaining(`${link} was not checked`),
     );
     expect(rulesOf(await check({ filename: [link] }))).toEqual(['fields-pruned']);
+  });
+
+  test('a HelmRelease that was removed has a note, and one that only moved has no second one', async () => {
+    const release = named('helm.toolkit.fluxcd.io/v2', 'HelmRelease');
+    const base = [fileOf(place, crd, release)];
+    const notesOn = async (...input) => (await check({ filename: [fileOf(place, ...input)], base })).notes.slice(1);
+    expect(await notesOn(crd)).toEqual([expect.stringMatching(/:3: HelmRelease app was removed, .* not checked/)]);
+    expect(await notesOn(release, crd)).toEqual([expect.stringContaining('that HelmRelease app installs')]);
+  });
+
+  test.for(['base', 'from'])('so has what --%s passes over', async (flag) => {
+    const files = { 'crd.yaml': crd, 'got.yaml': '404: Not Found', 'kustomization.yaml': { resources: [] } };
+    const folder = folderOf(place, files);
+    symlinkSync(scratch(place), join(folder, 'linked'));
+    const { notes } = await check({ filename: [fileOf(place, crd)], [flag]: [folder] });
+    expect(notes.filter((note) => note.startsWith(`--${flag}: `))).toEqual([
+      expect.stringContaining('was not rendered'),
+      expect.stringContaining('linked was not checked'),
+      expect.stringContaining('got.yaml was not checked'),
+    ]);
+  });
+
+  test('a URL is not taken for a file that was removed', async () => {
+    await expect(check({ filename: ['https://example.com/crd.yaml'], base: [live] })).rejects.toThrow('reads no URL');
   });
 
   test('an error says so too', async () => {

@@ -10,6 +10,7 @@ import type { ChangeFlags } from './change-flags.ts';
 import { type Checked, type CheckOptions, checkDelete, checkManifest } from './check.ts';
 import type { BaseCrd } from './input/base.ts';
 import { type ChartManifests, chartManifests } from './input/chart-manifests.ts';
+import { removedInstallerNotes } from './input/installers.ts';
 import type { Origin, PlacedManifest } from './input/manifests.ts';
 import { type CheckRequest, removedCrds, requireCrds } from './request.ts';
 import { withStranded } from './stranded.ts';
@@ -37,7 +38,11 @@ export async function checkAll(
 ): Promise<CheckedChanges> {
   const input: ChartManifests = flags.chart ? await chartManifests(flags.chart, flags, baseline) : request.files;
   if (flags.chart) requireCrds(flags, input, request.base, `chart ${flags.chart} with these values`);
-  const notes = [...input.notes, ...request.base.notes];
+  const notes = [
+    ...input.notes,
+    ...request.base.notes,
+    ...removedInstallerNotes(request.base.installers, input.installers),
+  ];
   const deletions = [
     ...(await namedDeletions(flags, baseline)),
     ...(await removals(flags, removedCrds(request.base, input), baseline, notes)),

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { command } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
 import { parsePolicy } from '../../verdict/policy/parse.ts';
 import type { ChosenPolicy } from './baselines.ts';
@@ -23,8 +24,11 @@ export async function readRequest(flags: ChangeFlags): Promise<CheckRequest> {
     throw new Error('name the change, for example with -f FILE (see --help)');
   }
   if (paths.includes(STDIN) && flags.base?.includes(STDIN)) throw new Error('only one of -f and --base can read stdin');
+  const url = filename.find(isUrl);
+  if (url)
+    throw new Error(`-f reads no URL: pipe it in, as with ${command('curl', '-fsSL', url)} | crd-keeper ... -f -`);
   // Git removes a folder along with its last file.
-  const missing = flags.base ? paths.filter((path) => path !== STDIN && !existsSync(path)) : [];
+  const missing = flags.base ? paths.filter((path) => path !== STDIN && !isUrl(path) && !existsSync(path)) : [];
   const exists = (path: string): boolean => !missing.includes(path);
   const files = await fileManifests(filename.filter(exists), kustomize.filter(exists));
   const base = await readBase(flags);
@@ -36,11 +40,18 @@ export async function readRequest(flags: ChangeFlags): Promise<CheckRequest> {
   return { files, base, policy: policy === undefined ? undefined : await readPolicy(policy) };
 }
 
+function isUrl(path: string): boolean {
+  return /^[a-z]+:\/\//.test(path);
+}
+
 /** Having nothing to check is an error, so that a wrong path cannot pass a check. */
 export function requireCrds({ allowEmpty }: ChangeFlags, input: ManifestSet, base: Base, title: string): void {
-  if (input.manifests.length > 0 || base.crds.length > 0 || allowEmpty) return;
-  throw new Error(
-    [`there is no CustomResourceDefinition in ${title} (--allow-empty accepts that)`, ...input.notes].join('; '),
+  if (input.manifests.length === 0 && base.crds.length === 0 && !allowEmpty) throw noCrdError(title, input.notes);
+}
+
+export function noCrdError(title: string, notes: string[]): Error {
+  return new Error(
+    [`there is no CustomResourceDefinition in ${title} (--allow-empty accepts that)`, ...notes].join('; '),
   );
 }
 

@@ -10,7 +10,7 @@ import { markdownLines } from './formats/markdown.ts';
 import { sarifLines } from './formats/sarif.ts';
 import { textLines } from './formats/text.ts';
 import { readState } from './input/current-state.ts';
-import { type CheckRequest, readRequest } from './request.ts';
+import { type CheckRequest, noCrdError, readRequest } from './request.ts';
 import { type CheckResult, checkResult } from './result.ts';
 
 type CheckFlags = ChangeFlags & { from?: string[] };
@@ -44,9 +44,9 @@ async function baselineFor(flags: CheckFlags, { files, base, policy }: CheckRequ
 async function fromFiles(flags: CheckFlags, paths: string[], { files, policy }: CheckRequest): Promise<Baseline> {
   if (flags.requirePolicy && !policy)
     throw new Error('with --from there is no cluster, so --require-policy needs --policy');
-  const { crds, objects, notes } = await readState(paths);
+  const { crds, objects, notes } = await readState(paths, flags);
   if (crds.length === 0 && !flags.allowEmpty) {
-    throw new Error(`there is no CustomResourceDefinition in ${paths.join(', ')} (--allow-empty accepts that)`);
+    throw noCrdError(paths.join(', '), notes);
   }
   notes.unshift('with no API server to ask, only its commonest refusals are checked');
   if (objects.length === 0 && !flags.strict) notes.push('--from holds no objects; --strict reports every risky change');

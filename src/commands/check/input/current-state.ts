@@ -2,13 +2,14 @@ import { findCopies, readCrd, readObjects } from '../../../backup/read.ts';
 import { findVersion } from '../../../kube/crd.ts';
 import { isCrd, toCrd } from '../../../kube/documents/crd.ts';
 import { type Document, InputError } from '../../../kube/documents/document.ts';
-import { parseDocuments } from '../../../kube/documents/parse.ts';
 import { isObject } from '../../../kube/json.ts';
 import type { Crd, JsonObject, KubeObject } from '../../../kube/types.ts';
 import { applyDefaults } from '../../../schema/defaults.ts';
 import { prune } from '../../../schema/prune.ts';
 import { schemaAt } from '../../../schema/structure.ts';
-import { isFolder, listFiles, readInputs } from './read-input.ts';
+import type { ChangeFlags } from '../change-flags.ts';
+import { earlierDocuments } from './earlier.ts';
+import { isFolder } from './read-input.ts';
 
 export interface FileState {
   crds: Crd[];
@@ -17,18 +18,18 @@ export interface FileState {
 }
 
 /** What `--from` names: backups, or files of CRDs and objects. */
-export async function readState(paths: string[]): Promise<FileState> {
+export async function readState(paths: string[], flags: ChangeFlags): Promise<FileState> {
   const state: FileState = { crds: [], objects: [], notes: [] };
   const files: string[] = [];
   for (const path of paths) if (!(await addBackup(state, path))) files.push(path);
 
   const others: Document[] = [];
-  for await (const { source, text } of readInputs((await listFiles(files)).files)) {
-    for (const document of parseDocuments(text, source)) {
-      if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
-      else others.push(document);
-    }
+  const notes: string[] = [];
+  for await (const { document } of earlierDocuments(files, flags, notes)) {
+    if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
+    else others.push(document);
   }
+  state.notes.push(...notes.map((note) => `--from: ${note}`));
   for (const document of others) state.objects.push(...state.crds.flatMap((crd) => asObjectOf(crd, document)));
   return state;
 }

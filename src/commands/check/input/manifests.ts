@@ -1,13 +1,11 @@
-import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isCrd } from '../../../kube/documents/crd.ts';
-import { type Document, type Excerpt, InputError, locate } from '../../../kube/documents/document.ts';
+import { type Document, InputError, locate } from '../../../kube/documents/document.ts';
 import { type Manifest, toManifest } from '../../../kube/documents/manifest.ts';
-import { parseDocuments } from '../../../kube/documents/parse.ts';
 import { positionsIn, type Steps } from '../../../kube/documents/positions.ts';
-import { KUSTOMIZATION_FILES } from './kustomize.ts';
+import { type Installer, installerIn, installerNote } from './installers.ts';
 import type { Input } from './read-input.ts';
-import { installerNotes, noObjectNote } from './unchecked.ts';
+import { documentsOf } from './unchecked.ts';
 
 /** Lines and columns count from 1. */
 export interface SourcePosition {
@@ -31,6 +29,7 @@ export interface ManifestSet {
   manifests: PlacedManifest[];
   /** The `apiVersion` and `kind` of everything else, as in `example.com/v1/Widget`. */
   otherTypes: Set<string>;
+  installers: Installer[];
   /** What may hold or change a CRD, and was not checked. */
   notes: string[];
 }
@@ -38,25 +37,21 @@ export interface ManifestSet {
 export async function readManifests(inputs: AsyncIterable<Input> | Input[]): Promise<ManifestSet> {
   const manifests = new Map<string, PlacedManifest>();
   const otherTypes = new Set<string>();
+  const installers: Installer[] = [];
   const notes: string[] = [];
   for await (const input of inputs) {
-    for (const document of documentsOf(input, notes)) {
+    for (const document of documentsOf(input, notes, { exact: true })) {
+      installers.push(...installerIn(document));
       if (isCrd(document)) addManifest(manifests, input, document);
       else otherTypes.add(`${document.object.apiVersion}/${document.object.kind}`);
     }
   }
-  return { manifests: [...manifests.values()], otherTypes, notes };
-}
-
-function documentsOf({ source, text, rendered }: Input, notes: string[]): Document[] {
-  const others: Excerpt[] = [];
-  const documents = parseDocuments(text, source, { exact: true, onOther: (excerpt) => others.push(excerpt) });
-  notes.push(...documents.flatMap(installerNotes));
-  // A template may render to nothing, and a kustomization has a note of its own.
-  if (rendered || KUSTOMIZATION_FILES.includes(basename(source))) return documents;
-  if (documents.length === 0) notes.push(noObjectNote(source));
-  else if (others[0]) notes.push(noObjectNote(`the document at ${locate(others[0])}`));
-  return documents;
+  return {
+    manifests: [...manifests.values()],
+    otherTypes,
+    installers,
+    notes: [...notes, ...installers.map(installerNote)],
+  };
 }
 
 function addManifest(manifests: Map<string, PlacedManifest>, input: Input, document: Document): void {
