@@ -142,6 +142,12 @@ describe('what was not checked', () => {
     ]);
   });
 
+  test('so has an object in --from whose kind is misspelt', async () => {
+    const from = [fileOf(place, crd, { ...coloured, kind: 'widget' }, { ...coloured, kind: 'widget' })];
+    const { notes } = await check({ filename: [fileOf(place, harmful)], from, strict: true });
+    expect(notes.slice(1)).toEqual([expect.stringMatching(/:3: objects of kind widget were not checked/)]);
+  });
+
   test('a URL is not taken for a file that was removed', async () => {
     await expect(check({ filename: ['https://example.com/crd.yaml'], base: [live] })).rejects.toThrow('reads no URL');
   });
@@ -240,6 +246,30 @@ describe('files as they are saved', () => {
     const file = join(scratch(place), 'crd.yaml');
     writeFileSync(file, bytes);
     expect(await check({ filename: [file] })).toMatchObject({ crds: [{ findings: [{ path: 'spec.colour' }] }] });
+  });
+});
+
+describe('under --strict, with no objects', () => {
+  const SCALE = { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' };
+  const shaped = ({ onDelete = 'Keep', names, ...rest } = {}) => {
+    const spec = object({ size: TEXT, replicas: { type: 'integer' }, onDelete: { ...TEXT, default: onDelete } });
+    const features = { subresources: { status: {}, scale: SCALE }, selectableFields: [{ jsonPath: '.spec.size' }] };
+    const versions = [version('v1', spec, { ...features, ...rest })];
+    return withSpec(crd, { versions, names: { ...crd.spec.names, ...names } });
+  };
+  const strictly = (after) =>
+    check({ filename: [fileOf(place, after)], from: [fileOf(place, shaped())], strict: true });
+
+  test.for([
+    ['the status subresource', { subresources: { scale: SCALE } }, 'feature-removed', 'deny', /status/],
+    ['the scale subresource', { subresources: { status: {} } }, 'feature-removed', 'deny', /scale/],
+    ['a selectable field', { selectableFields: [] }, 'feature-removed', 'warn', /spec.size/],
+    ['the list kind', { names: { listKind: 'Widgets' } }, 'feature-removed', 'warn', /WidgetList/],
+    ['a default', { onDelete: 'Destroy' }, 'default-changed', 'warn', /spec.onDelete/],
+  ])('losing %s is a finding', async ([, change, rule, action, message]) => {
+    const { code, crds } = await strictly(shaped(change));
+    expect(crds[0].findings).toMatchObject([{ rule, action, message: expect.stringMatching(message) }]);
+    expect(code).toBe(action === 'deny' ? 1 : 0);
   });
 });
 

@@ -61,6 +61,14 @@ describe('parseDocuments', () => {
   });
 });
 
+test.each([
+  ['```yaml\nkind: A\n```\n', /:1: .*Markdown code fence/],
+  ['apiVersion: v1\nkind:\u00a0A\nspec: {}\n', /:2: .*no-break space/],
+  ['{\n  // Ours.\n  "kind": "A"\n}', /:2: .*JSON has none/],
+])('names what pasting left in %j', (text, message) => {
+  expect(() => parse(text)).toThrow(message);
+});
+
 describe('parseValue', () => {
   test('reads one value in the dialect of manifests', () => {
     expect(parseValue('# Ours.\n---\na: yes\nb: 010\n---\n', 'in')).toEqual({ a: true, b: 8 });
@@ -94,12 +102,14 @@ describe('toCrd', () => {
   test('reports unknown fields, but not properties that have the name of a keyword', () => {
     const unknown = [];
     const schema = object({ type: { type: 'string', readOnly: true }, ['__proto__']: { type: 'string' } });
-    const { spec } = crdOf({ ...widgets([version('v1', schema)], { validation: {} }), status: 1 }, (path) =>
-      unknown.push(path),
+    const { spec } = crdOf(
+      { ...widgets([version('v1', schema)], { validation: {} }), status: 1, conversion: {} },
+      (path) => unknown.push(path),
     );
     expect(unknown).toEqual([
       'spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.type.readOnly',
       'spec.validation',
+      'conversion',
     ]);
     expect(Object.keys(spec.versions[0].schema.openAPIV3Schema.properties.spec.properties)).toEqual([
       'type',

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { countDependents } from '../../backup/dependents.ts';
+import { namesNeverAccepted } from '../../kube/crd.ts';
 import { toCrd } from '../../kube/documents/crd.ts';
 import { type CrdNames, requestedNames } from '../../kube/documents/crd-names.ts';
 import type { Crd } from '../../kube/types.ts';
@@ -80,11 +81,13 @@ function namedDeletions(flags: ChangeFlags, baseline: Baseline): Promise<Deletio
   });
 }
 
-/** With `--strict` a removed CRD is judged even if it is not installed here, since it may be elsewhere. */
+/** With `--strict` a removed CRD is judged even if this cluster has nothing left to lose by it, since another may. */
 async function removals(flags: ChangeFlags, crds: BaseCrd[], baseline: Baseline, notes: string[]): Promise<Deletion[]> {
   const deletions: Deletion[] = [];
   for (const removed of crds) {
-    const before = (await baseline.findCrd(removed.name)) ?? (flags.strict ? toCrd(removed.document) : undefined);
+    const live = await baseline.findCrd(removed.name);
+    const isInService = live && !live.metadata.deletionTimestamp && !namesNeverAccepted(live);
+    const before = flags.strict && !isInService ? toCrd(removed.document) : live;
     if (before) deletions.push({ before, origin: removed });
     else notes.push(`${removed.name} was removed from the input, but is not installed, so nothing is deleted`);
   }

@@ -7,6 +7,7 @@ import { refuseTemplate } from './templates.ts';
 const GROUP = 'apiextensions.k8s.io';
 const API_VERSION = `${GROUP}/v1`;
 const KIND = 'CustomResourceDefinition';
+const TOP_LEVEL = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 
 const RETIRED =
   `${GROUP}/v1beta1 has not been served since Kubernetes 1.22: change apiVersion to ${API_VERSION}, list the versions ` +
@@ -39,6 +40,7 @@ export function toCrd(document: Document, unknown: Faults['unknown'] = () => {})
     metadata: conform(metadata ?? {}, METADATA, 'metadata', { mistyped, unknown: () => {} }) as ObjectMeta,
     spec: conform(spec ?? {}, SPEC, 'spec', { mistyped, unknown }) as CrdSpec,
   };
+  for (const key of Object.keys(document.object)) if (!TOP_LEVEL.includes(key)) unknown(key);
   const missing = findMissing(crd);
   if (missing) refuse(`the CRD has no ${missing}`);
   addDefaults(crd.spec);

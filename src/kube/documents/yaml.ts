@@ -10,6 +10,12 @@ import { kubectlSchema } from './yaml-schema.ts';
 const SCHEMAS = { exact: kubectlSchema(exactInteger), rounded: kubectlSchema(Number) };
 const SEPARATOR = /^---[ \t]*(?:#.*)?$/gm;
 const CONTENT = /^[ \t]*[^\s#]/m;
+/** What copying from a web page or a chat leaves in a file, for which the parser's own message is no help. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, 'remove this Markdown code fence'],
+  [/^ *(?:[\w./-]+:|-)?\u00a0/m, 'this line has a no-break space: replace it with a plain one'],
+  [/^ *\/\/ /m, 'a comment starts with #, and JSON has none'],
+];
 
 /** Cuts at `---` lines before parsing, as kubectl does. Each part starts at its first line of content. */
 export function* splitYaml(input: Excerpt): Generator<Excerpt> {
@@ -54,7 +60,11 @@ export function parseYaml(excerpt: Excerpt, { exact, uniqueKeys }: YamlOptions):
     const offset = error.mark?.position;
     if (error.reason.includes('maxDepth')) throw new InputError(excerpt, `the document ${TOO_DEEP}`, offset);
     // Not the error's message, which quotes the input.
-    throw asTemplate(excerpt) ?? new InputError(excerpt, `not valid YAML or JSON: ${error.reason}`, offset);
+    throw (
+      asTemplate(excerpt) ??
+      asPasted(excerpt) ??
+      new InputError(excerpt, `not valid YAML or JSON: ${error.reason}`, offset)
+    );
   }
 }
 
@@ -96,4 +106,9 @@ export function inspect(excerpt: Excerpt, value: unknown, budget: number): numbe
 function asTemplate(excerpt: Excerpt): InputError | undefined {
   const offset = excerpt.text.search(/^[ \t]*(?:- +)?(?:[\w./-]+: +)?\{\{/m);
   return offset < 0 ? undefined : new InputError(excerpt, UNRENDERED, offset);
+}
+
+function asPasted(excerpt: Excerpt): InputError | undefined {
+  const [sign, cause] = PASTED.find(([pattern]) => pattern.test(excerpt.text)) ?? [];
+  return sign && new InputError(excerpt, `not valid YAML or JSON: ${cause}`, excerpt.text.search(sign));
 }

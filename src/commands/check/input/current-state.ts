@@ -1,7 +1,8 @@
 import { findCopies, readCrd, readObjects } from '../../../backup/read.ts';
+import { distinctBy } from '../../../impact/check.ts';
 import { findVersion } from '../../../kube/crd.ts';
 import { isCrd, toCrd } from '../../../kube/documents/crd.ts';
-import { type Document, InputError } from '../../../kube/documents/document.ts';
+import { type Document, InputError, locate } from '../../../kube/documents/document.ts';
 import { isObject } from '../../../kube/json.ts';
 import type { Crd, JsonObject, KubeObject } from '../../../kube/types.ts';
 import { applyDefaults } from '../../../schema/defaults.ts';
@@ -29,6 +30,7 @@ export async function readState(paths: string[], flags: ChangeFlags): Promise<Fi
     if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
     else others.push(document);
   }
+  notes.push(...strayNotes(others, state.crds));
   state.notes.push(...notes.map((note) => `--from: ${note}`));
   for (const document of others) state.objects.push(...state.crds.flatMap((crd) => asObjectOf(crd, document)));
   return state;
@@ -53,6 +55,18 @@ function currentCrd(document: Document, earlier: Crd[]): Crd {
   const { status } = document.object;
   const stored = isObject(status) && Array.isArray(status.storedVersions) ? status.storedVersions : [];
   return stored.length > 0 ? { ...crd, status: { storedVersions: stored.map(String) } } : crd;
+}
+
+/** An object in a CRD's group that is of no CRD's kind may be misspelt. Each such kind gets one note. */
+function strayNotes(documents: Document[], crds: Crd[]): string[] {
+  const strays = documents.filter(({ object: { apiVersion, kind } }) => {
+    const inGroup = crds.filter(({ spec }) => String(apiVersion).startsWith(`${spec.group}/`));
+    return inGroup.length > 0 && inGroup.every(({ spec }) => spec.names.kind !== kind);
+  });
+  return distinctBy(strays, ({ object }) => String(object.kind)).map((stray) => {
+    const which = stray.object.kind ? `of kind ${stray.object.kind}` : 'without a kind';
+    return `${locate(stray)}: objects ${which} were not checked, because they belong to none of its CRDs`;
+  });
 }
 
 /** As a cluster would hold it: pruned, with defaults, and on record as written at its own version. */
