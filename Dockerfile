@@ -1,4 +1,6 @@
-ARG BASE=node:24-slim
+# Node 24.17 to 24.19 reject a certificate for an IPv6 address, such as the API server's on an IPv6 cluster
+# (https://github.com/nodejs/node/issues/64144). The fix is in 24.20 and later.
+ARG BASE=node:24.22.1-slim
 
 FROM ${BASE} AS build
 # True builds from a mounted npm cache, with no network.

@@ -1,5 +1,4 @@
-// Prints a folder that holds the given major version of Node, to put first on PATH.
-import { condaBin } from './control-plane/binaries.ts';
+// Prints a folder that holds the image's major version of Node, to put first on PATH.
+import { imageNodeBin } from './image/node.ts';
 
-const [major] = process.argv.slice(2);
-console.log(await condaBin(`node-${major}`, [`nodejs=${major}`]));
+console.log(await imageNodeBin());
