@@ -3,7 +3,7 @@ import type { Json, JsonObject, Schema } from '../kube/types.ts';
 import type { Meter } from './cost.ts';
 import { runtimeError, undecidable } from './errors.ts';
 import { escapeName, unescapeName } from './names.ts';
-import { duration, type List, type Mapping, type Value } from './values.ts';
+import { type CelList, duration, type Mapping, type Value } from './values.ts';
 
 const STRING: Schema = { type: 'string' };
 const METADATA: Schema = { type: 'object', properties: { name: STRING, generateName: STRING } };
@@ -68,7 +68,7 @@ function toBytes(text: string): Uint8Array | undefined {
   return encoded.length % 4 === 0 && /^[\w-]*={0,2}$/.test(encoded) ? Buffer.from(encoded, 'base64url') : undefined;
 }
 
-class ListView implements List {
+class ListView implements CelList {
   readonly kind = 'list';
   readonly size: number;
   readonly schema: Schema;

@@ -3,7 +3,17 @@ import type { Meter } from './cost.ts';
 import { ObjectView } from './data.ts';
 import { runtimeError, undecidable } from './errors.ts';
 import { escapeName } from './names.ts';
-import { is, itemsOf, type Kinds, kindOf, type List, listOf, type Mapping, primitiveOf, type Value } from './values.ts';
+import {
+  type CelList,
+  is,
+  itemsOf,
+  type Kinds,
+  kindOf,
+  listOf,
+  type Mapping,
+  primitiveOf,
+  type Value,
+} from './values.ts';
 
 /** CEL's `==`. The left side decides whether the order of a list counts. */
 export function equal(left: Value, right: Value, meter: Meter): boolean {
@@ -30,7 +40,7 @@ function equalOfKind(left: Composite, right: Value, meter: Meter): boolean {
   }
   switch (left.kind) {
     case 'list':
-      return equalLists(left, right as List, meter);
+      return equalLists(left, right as CelList, meter);
     case 'map':
       return equalMappings(left, right as Mapping, meter);
     case 'optional':
@@ -95,7 +105,7 @@ function equalJson(left: Json | undefined, right: Json | undefined, meter: Meter
   );
 }
 
-function equalLists(left: List, right: List, meter: Meter): boolean {
+function equalLists(left: CelList, right: CelList, meter: Meter): boolean {
   if (left.size !== right.size) return false;
   const identify = identityOf(left.schema, meter);
   if (!identify) {
@@ -107,7 +117,7 @@ function equalLists(left: List, right: List, meter: Meter): boolean {
 }
 
 /** CEL's `+` on lists: a union if the left is a set, and a merge by key if it is a map list. */
-export function concatenate(left: List, right: List, meter: Meter): List {
+export function concatenate(left: CelList, right: CelList, meter: Meter): CelList {
   meter.work((left.size + right.size) * 2);
   const items = itemsOf(left);
   const identify = identityOf(left.schema, meter);

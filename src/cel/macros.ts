@@ -2,11 +2,11 @@ import type { Meter } from './cost.ts';
 import { runtimeError } from './errors.ts';
 import { sortByKeys } from './library/lists.ts';
 import { junction, mismatch, type Program, truthOf } from './program.ts';
-import { is, itemsOf, type List, listOf, type Mapping, mappingOf, optional, type Value } from './values.ts';
+import { type CelList, is, itemsOf, listOf, type Mapping, mappingOf, optional, type Value } from './values.ts';
 
 /** A macro's target, whose items its expressions are run on. */
 interface Loop {
-  target: List | Mapping;
+  target: CelList | Mapping;
   size: number;
   meter: Meter;
   /** An item's index in a list, or its key in a map. */
@@ -88,7 +88,7 @@ function transformMapEntry(loop: Loop, filtered: boolean): Mapping {
   return merged.size === entries.length ? merged : runtimeError();
 }
 
-function sortBy(loop: Loop): List {
+function sortBy(loop: Loop): CelList {
   if (loop.target.kind !== 'list') return mismatch([loop.target], loop.meter, 'sortBy');
   return sortByKeys(itemsOf(loop.target), transformed(loop, false), loop.meter);
 }

@@ -8,7 +8,7 @@ import { junction, mismatch, type Program, truthOf } from './program.ts';
 import { type Expr, memberOf, nameOf, unmarked } from './syntax.ts';
 import { is, listOf, mappingOf, uint, type Value } from './values.ts';
 
-type Node<Case> = Extract<Expr['exprKind'], { case: Case }>['value'];
+type ExprOf<Case> = Extract<Expr['exprKind'], { case: Case }>['value'];
 
 interface Scope {
   /** The variables in reach, each at its slot. */
@@ -58,12 +58,12 @@ function plan(expr: Expr | undefined, outer: Scope): Program {
   }
 }
 
-function constantOf({ constantKind: constant }: Node<'constExpr'>): Value {
+function constantOf({ constantKind: constant }: ExprOf<'constExpr'>): Value {
   if (constant.case === 'nullValue') return null;
   return constant.case === 'uint64Value' ? uint(constant.value) : (constant.value as Value);
 }
 
-function planSelect(select: Node<'selectExpr'>, scope: Scope): Program {
+function planSelect(select: ExprOf<'selectExpr'>, scope: Scope): Program {
   const operand = plan(select.operand, scope);
   const { name, isOptional } = memberOf(select.field);
   return select.testOnly
@@ -77,7 +77,7 @@ function entryOf(value: Value, isOptional: boolean, meter: Meter): Value | undef
   return is(value, 'optional') ? value.value : mismatch([value], meter, 'an optional entry');
 }
 
-function planList(list: Node<'listExpr'>, scope: Scope): Program {
+function planList(list: ExprOf<'listExpr'>, scope: Scope): Program {
   const items = list.elements.map(unmarked).map(({ expr, isOptional }) => ({ item: plan(expr, scope), isOptional }));
   const evaluate: Program = (variables, meter) => {
     meter.charge(LIST_COST + items.length);
@@ -91,7 +91,7 @@ function planList(list: Node<'listExpr'>, scope: Scope): Program {
   return constants.length === items.length ? () => constant : evaluate;
 }
 
-function planMap(struct: Node<'structExpr'>, scope: Scope): Program {
+function planMap(struct: ExprOf<'structExpr'>, scope: Scope): Program {
   if (struct.messageName) undecidable('unsupported syntax');
   const entries = struct.entries.map((entry) => {
     const { expr, isOptional } = unmarked(entry.keyKind.value as Expr);
@@ -110,7 +110,7 @@ function planMap(struct: Node<'structExpr'>, scope: Scope): Program {
   };
 }
 
-function planGlobal({ function: name, args }: Node<'callExpr'>, scope: Scope): Program {
+function planGlobal({ function: name, args }: ExprOf<'callExpr'>, scope: Scope): Program {
   if (name === '_[_]') {
     const { expr, isOptional } = unmarked(args[1] as Expr);
     const [container, key] = [plan(args[0], scope), plan(expr, scope)];
@@ -131,7 +131,7 @@ function planGlobal({ function: name, args }: Node<'callExpr'>, scope: Scope): P
   };
 }
 
-function planMethod({ function: parsed, target, args }: Node<'callExpr'>, scope: Scope): Program {
+function planMethod({ function: parsed, target, args }: ExprOf<'callExpr'>, scope: Scope): Program {
   const { name, isOptional } = memberOf(parsed);
   if (isOptional) undecidable('unsupported syntax');
   const macro = MACROS.get(`${name}/${args.length}`);

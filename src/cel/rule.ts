@@ -10,7 +10,7 @@ import { optional } from './values.ts';
 
 export { type Budget, objectBudget } from './cost.ts';
 
-export type Outcome =
+export type RuleOutcome =
   | { result: 'pass' }
   /** `error` is set if the rule raised one instead of giving false. The API server never ratchets such a failure. */
   | { result: 'fail'; error?: true }
@@ -19,30 +19,30 @@ export type Outcome =
 export interface CompiledRule {
   usesOldSelf: boolean;
   /** `oldSelf` is undefined on a create. Never throws. */
-  evaluate(self: Json, oldSelf: Json | undefined, budget: Budget): Outcome;
+  evaluate(self: Json, oldSelf: Json | undefined, budget: Budget): RuleOutcome;
 }
 
 const START_COST = 5;
 
-const PASS: Outcome = { result: 'pass' };
-const FALSE: Outcome = { result: 'fail' };
-const ERROR: Outcome = { result: 'fail', error: true };
+const PASS: RuleOutcome = { result: 'pass' };
+const FALSE: RuleOutcome = { result: 'fail' };
+const ERROR: RuleOutcome = { result: 'fail', error: true };
 
 /** What is known of a rule's text. It does not depend on the schema, so it serves every field that has the rule. */
-interface Source {
+interface ParsedRule {
   usesOldSelf: boolean;
   parseCost: number;
   /** Parses on first use, and gives the reason if we cannot run the rule. */
   program(): Program | string;
 }
 
-const sources = new LRUCache<string, Source>({
+const sources = new LRUCache<string, ParsedRule>({
   maxSize: 500_000,
   sizeCalculation: (_, text) => text.length + 250,
   memoMethod: readSource,
 });
 
-function readSource(text: string): Source {
+function readSource(text: string): ParsedRule {
   const tokens = tokenize(text);
   if (!tokens) return { usesOldSelf: text.includes('oldSelf'), parseCost: 0, program: () => 'the rule is too long' };
   let planned: Program | string | undefined;
@@ -65,7 +65,7 @@ function reasonOf(thrown: unknown): string {
   return thrown instanceof Undecidable ? thrown.message : 'the evaluator failed';
 }
 
-function outcomeOf(holds: () => boolean): Outcome {
+function outcomeOf(holds: () => boolean): RuleOutcome {
   try {
     return holds() ? PASS : FALSE;
   } catch (thrown) {
@@ -91,7 +91,7 @@ export function compileRule(rule: ValidationRule, schema: Schema, isResourceRoot
 
   return {
     usesOldSelf,
-    evaluate(self, oldSelf = null, budget): Outcome {
+    evaluate(self, oldSelf = null, budget): RuleOutcome {
       // The API server runs no rule on a null, and takes an old null for no old value.
       if (self === null || (usesOldSelf && oldSelf === null && !rule.optionalOldSelf)) return PASS;
       return outcomeOf(() => holds(self, oldSelf, new Meter(budget)));

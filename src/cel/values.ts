@@ -3,7 +3,7 @@ import type { Instant } from '../kube/time.ts';
 import type { Json, Schema } from '../kube/types.ts';
 import { runtimeError, undecidable } from './errors.ts';
 
-export interface List {
+export interface CelList {
   readonly kind: 'list';
   readonly size: number;
   /** Set on a list from the object, where it decides how the list is compared and joined. */
@@ -35,7 +35,7 @@ export interface Kinds {
   uint: { readonly kind: 'uint'; readonly value: bigint };
   duration: { readonly kind: 'duration'; readonly nanos: bigint };
   timestamp: { readonly kind: 'timestamp' } & Instant;
-  list: List;
+  list: CelList;
   map: Mapping;
   optional: { readonly kind: 'optional'; readonly value: Value | undefined };
   /** Data with no declared type, which a rule can only compare. */
@@ -87,11 +87,11 @@ export function optional(value: Value | undefined): Kinds['optional'] {
   return { kind: 'optional', value };
 }
 
-export function listOf(items: readonly Value[], schema?: Schema): List {
+export function listOf(items: readonly Value[], schema?: Schema): CelList {
   return { kind: 'list', size: items.length, schema, at: (index) => items[index] as Value };
 }
 
-export function itemsOf(list: List): Value[] {
+export function itemsOf(list: CelList): Value[] {
   const items: Value[] = [];
   for (let index = 0; index < list.size; index++) items.push(list.at(index));
   return items;

@@ -18,7 +18,7 @@ export interface Install {
   conditions: string[];
 }
 
-interface Configuration {
+interface InstalledWebhooks {
   webhooks?: {
     name: string;
     clientConfig: { service?: ServiceReference; caBundle?: string };
@@ -28,7 +28,7 @@ interface Configuration {
 
 /** The install that is registered with the API server, under any name and in any namespace. */
 export async function findInstall(api: Api): Promise<Install | undefined> {
-  for await (const { objects } of listPages<Configuration>(api, VALIDATING_WEBHOOKS)) {
+  for await (const { objects } of listPages<InstalledWebhooks>(api, VALIDATING_WEBHOOKS)) {
     const guard = objects.flatMap(({ webhooks }) => webhooks ?? []).find(({ name }) => name === GUARD_WEBHOOK);
     const { service, caBundle } = guard?.clientConfig ?? {};
     if (!service) continue;

@@ -22,7 +22,7 @@ export interface Hit<Id extends string> extends Risk<Id> {
   writers?: string[];
 }
 
-interface Prediction<Id extends string> {
+interface PredictedRisks<Id extends string> {
   /** They stand in for hits where objects are not consulted, as under `check --strict`. */
   risks: Risk<Id>[];
   /** What the objects may show beyond the risks. With the risks, it says how severe an unfinished check is. */
@@ -30,16 +30,16 @@ interface Prediction<Id extends string> {
 }
 
 /** The risks are findings, whatever the cluster holds. */
-export interface DiffCheck<Id extends string> extends Prediction<Id> {
+export interface DiffCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'nothing';
 }
 
 /** The risks hit every object, so a count settles them. */
-export interface CountCheck<Id extends string> extends Prediction<Id> {
+export interface CountCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'count';
 }
 
-export interface MetadataCheck<Id extends string> extends Prediction<Id> {
+export interface MetadataCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'metadata';
   /** The risks are findings even when no object is hit. */
   certain?: boolean;
@@ -48,7 +48,7 @@ export interface MetadataCheck<Id extends string> extends Prediction<Id> {
 
 export type Inspect<Id extends string> = (object: KubeObject) => Hit<Id>[];
 
-export interface ContentCheck<Id extends string> extends Prediction<Id> {
+export interface ContentCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'content';
   /** The served version of the CRD before the change at which to read objects. Any will do if it is absent. */
   readAt?: string;
@@ -57,7 +57,7 @@ export interface ContentCheck<Id extends string> extends Prediction<Id> {
 }
 
 /** The risks are findings if the Service does not exist. */
-export interface ServiceCheck<Id extends string> extends Prediction<Id> {
+export interface ServiceCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'service';
   service: ServiceReference;
 }
@@ -67,7 +67,7 @@ export type Check<Id extends string> =
   DiffCheck<Id> | CountCheck<Id> | MetadataCheck<Id> | ContentCheck<Id> | ServiceCheck<Id>;
 
 /** Every rule under which the check may find something, each once. */
-export function stakesOf<Id extends string>({ risks, mayAlsoFind = [] }: Prediction<Id>): Stake<Id>[] {
+export function stakesOf<Id extends string>({ risks, mayAlsoFind = [] }: PredictedRisks<Id>): Stake<Id>[] {
   const stakes = [...risks, ...mayAlsoFind].map(({ rule, unproven }) => ({ rule, unproven }));
   return distinctBy(stakes, ({ rule, unproven }) => `${rule} ${Boolean(unproven)}`);
 }

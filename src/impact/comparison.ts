@@ -6,7 +6,7 @@ import { diffShapes, type ShapeDiff } from '../schema/shape-diff.ts';
 const MODELLED_KUBERNETES = 34;
 
 /** An update while it is being planned, with the diffs that several of its checks need. */
-export class Comparison {
+export class CrdComparison {
   readonly before: Crd;
   readonly after: Crd;
   /** The API server's minor version. */

@@ -6,7 +6,7 @@ import { formatPath, type Path } from '../schema/path.ts';
 import { type DroppedValue, prune } from '../schema/prune.ts';
 import { pathOf, schemaAt } from '../schema/structure.ts';
 import { distinctBy, type Hit, type Risk } from './check.ts';
-import type { Comparison } from './comparison.ts';
+import type { CrdComparison } from './comparison.ts';
 
 export type LossRule = 'fields-pruned' | 'minor-fields-pruned';
 
@@ -35,7 +35,7 @@ export interface LossCheck extends LossWay {
 }
 
 /** For values that pass from version `from` of the old CRD to version `to` of the new one. */
-export function lossCheck(comparison: Comparison, from: string, to: string, way: LossWay): LossCheck {
+export function lossCheck(comparison: CrdComparison, from: string, to: string, way: LossWay): LossCheck {
   const { before, after } = comparison;
   const schemas = { from: schemaAt(before, from), to: schemaAt(after, to) };
   const paths = comparison.shapeDiff(schemas.from, schemas.to).lost;

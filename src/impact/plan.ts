@@ -18,9 +18,9 @@
 import { usesConversionWebhook } from '../kube/crd.ts';
 import type { Update } from '../kube/types.ts';
 import type { Check, ContentCheck, Inspect } from './check.ts';
-import { Comparison } from './comparison.ts';
+import { CrdComparison } from './comparison.ts';
 import { type LossRule, lossHits, lossRisks } from './losses.ts';
-import type { Reading } from './reading.ts';
+import type { VersionReading } from './reading.ts';
 import { unreadableChecks } from './unreadable.ts';
 import { readingsWithWebhook } from './with-webhook.ts';
 import { readingsWithoutWebhook } from './without-webhook.ts';
@@ -30,7 +30,7 @@ export type ImpactRule = LossRule | WriteRule;
 
 /** What has to be checked on live objects. Whatever the diff proves harmless is left out. */
 export function plan(update: Update): Check<ImpactRule>[] {
-  const comparison = new Comparison(update);
+  const comparison = new CrdComparison(update);
   const { readings, unreadable } = usesConversionWebhook(update.after)
     ? readingsWithWebhook(comparison)
     : readingsWithoutWebhook(comparison);
@@ -38,7 +38,7 @@ export function plan(update: Update): Check<ImpactRule>[] {
   return [...needed.map(checkOf), ...unreadableChecks(unreadable)];
 }
 
-function mergeByVersion(readings: Reading[]): Reading[] {
+function mergeByVersion(readings: VersionReading[]): VersionReading[] {
   return [...new Set(readings.map(({ readAt }) => readAt))].map((readAt) => {
     const parts = readings.filter((reading) => reading.readAt === readAt);
     return {
@@ -51,7 +51,7 @@ function mergeByVersion(readings: Reading[]): Reading[] {
   });
 }
 
-function checkOf({ readAt, losses, writes }: Reading): ContentCheck<ImpactRule> {
+function checkOf({ readAt, losses, writes }: VersionReading): ContentCheck<ImpactRule> {
   return {
     needs: 'content',
     readAt,

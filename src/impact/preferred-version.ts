@@ -1,6 +1,6 @@
 import { preferredVersion, servedVersions, storageVersion, usesConversionWebhook } from '../kube/crd.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
-import { Comparison } from './comparison.ts';
+import { CrdComparison } from './comparison.ts';
 import { lossCheck, lossHits, throughKubectl } from './losses.ts';
 
 export interface LossyPreferredVersion {
@@ -16,7 +16,7 @@ export function lossyPreferredVersion(crd: Crd): LossyPreferredVersion | undefin
   const version = preferredVersion(crd);
   const readAt = storageVersion(crd);
   if (!version || usesConversionWebhook(crd) || !servedVersions(crd).includes(readAt)) return undefined;
-  const comparison = new Comparison({ type: 'update', before: crd, after: crd });
+  const comparison = new CrdComparison({ type: 'update', before: crd, after: crd });
   const check = lossCheck(comparison, readAt, version, throughKubectl(version));
   if (check.paths.length === 0) return undefined;
   const lostPaths = (object: KubeObject): string[] =>

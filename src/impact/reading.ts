@@ -3,7 +3,7 @@ import type { LossCheck } from './losses.ts';
 import type { WriteCheck } from './writes.ts';
 
 /** What to check on the objects as they are read at one version. */
-export interface Reading {
+export interface VersionReading {
   readAt?: string;
   losses: LossCheck[];
   writes: WriteCheck[];
@@ -21,12 +21,12 @@ export interface Unreadable {
 }
 
 export interface Readings {
-  readings: Reading[];
+  readings: VersionReading[];
   unreadable: Unreadable[];
 }
 
 /** For a reading that cannot be made. */
-export function unreadableAt(version: string, { losses, writes }: Reading): Unreadable {
+export function unreadableAt(version: string, { losses, writes }: VersionReading): Unreadable {
   const constrained = writes.flatMap(({ constraints }) => constraints.map(({ path }) => path));
   return { version, paths: [...losses.flatMap(({ paths }) => paths), ...constrained], losses, converted: true };
 }

@@ -6,23 +6,23 @@ import { type Check, distinctBy, type Hit, type Risk } from './check.ts';
 import { type LossRule, lossHits, lossRisks } from './losses.ts';
 import type { Unreadable } from './reading.ts';
 
-type Id = LossRule | 'not-evaluated';
+type UnreadableRule = LossRule | 'not-evaluated';
 
 /** What cannot be read is `not-evaluated`, unless an object's managedFields show that it holds a field that is lost. */
-export function unreadableChecks(all: Unreadable[]): Check<Id>[] {
+export function unreadableChecks(all: Unreadable[]): Check<UnreadableRule>[] {
   const unknown = distinctBy(all.flatMap(notEvaluated), ({ version, path }) => `${version} ${path}`);
   if (unknown.length === 0) return [];
   const hidden = all.map(withHiddenLosses);
   const risks = lossRisks(hidden.flatMap(({ losses = [] }) => losses));
   if (risks.length === 0) return [{ needs: 'count', risks: unknown }];
-  const inspect = (metadata: ObjectMeta): Hit<Id>[] => {
+  const inspect = (metadata: ObjectMeta): Hit<UnreadableRule>[] => {
     const proven = hidden.flatMap((part) => provenLosses(part, metadata));
     return [...proven, ...unknown.filter(({ path }) => !proven.some((hit) => hit.path === path))];
   };
   return [{ needs: 'metadata', risks: [...risks, ...unknown], inspect }];
 }
 
-function notEvaluated({ version, paths }: Unreadable): Risk<Id>[] {
+function notEvaluated({ version, paths }: Unreadable): Risk<UnreadableRule>[] {
   const rule = 'not-evaluated';
   if (!paths)
     return [{ rule, version, reason: 'is new, so only the conversion webhook knows what objects hold there' }];
@@ -37,7 +37,7 @@ function withHiddenLosses(part: Unreadable): Unreadable {
   return { ...part, losses: losses?.filter(({ paths, minor }) => paths.length > 0 && !minor) };
 }
 
-function provenLosses({ version, losses = [], converted }: Unreadable, metadata: ObjectMeta): Hit<Id>[] {
+function provenLosses({ version, losses = [], converted }: Unreadable, metadata: ObjectMeta): Hit<UnreadableRule>[] {
   const entries = (metadata.managedFields ?? []).filter((entry) => !converted || isAtVersion(entry, version));
   const isHidden = (path: Path): boolean => losses.some(({ paths }) => paths.some((other) => mayOverlap(other, path)));
   return entries.flatMap(({ fieldsV1 = {} }) =>

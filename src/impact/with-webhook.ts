@@ -7,13 +7,13 @@ import {
   storedVersions,
   usesConversionWebhook,
 } from '../kube/crd.ts';
-import type { Comparison } from './comparison.ts';
+import type { CrdComparison } from './comparison.ts';
 import { type LossWay, lossCheck, stillStoredAt, throughKubectl } from './losses.ts';
-import { type Reading, type Readings, unreadableAt } from './reading.ts';
+import { type Readings, unreadableAt, type VersionReading } from './reading.ts';
 import { writeCheck } from './writes.ts';
 
 /** With a conversion webhook each version has a shape of its own, and is judged by objects read at that version. */
-export function readingsWithWebhook(comparison: Comparison): Readings {
+export function readingsWithWebhook(comparison: CrdComparison): Readings {
   const { before, after } = comparison;
   const { readings, unreadable }: Readings = { readings: [], unreadable: [] };
   const holding = [storageVersion(after), ...storedVersions(before)].filter((name) => findVersion(after, name));
@@ -35,7 +35,7 @@ export function readingsWithWebhook(comparison: Comparison): Readings {
   return { readings, unreadable };
 }
 
-function readingAt(comparison: Comparison, version: string, holding: string[]): Reading {
+function readingAt(comparison: CrdComparison, version: string, holding: string[]): VersionReading {
   const { before, after } = comparison;
   const named = after.spec.versions.length > 1;
   const isServed = servedVersions(after).includes(version);

@@ -9,13 +9,13 @@ import {
 } from '../kube/crd.ts';
 import type { Crd, Schema } from '../kube/types.ts';
 import { keeps, schemaAt } from '../schema/structure.ts';
-import type { Comparison } from './comparison.ts';
+import type { CrdComparison } from './comparison.ts';
 import { type LossCheck, lossCheck, stillStoredAt, throughKubectl } from './losses.ts';
-import { type Reading, type Readings, unreadableAt } from './reading.ts';
+import { type Readings, unreadableAt, type VersionReading } from './reading.ts';
 import { type WriteCheck, type WriteOptions, writeCheck } from './writes.ts';
 
 /** Without a conversion webhook an object has one shape, which each version that it passes through prunes. */
-export function readingsWithoutWebhook(comparison: Comparison): Readings {
+export function readingsWithoutWebhook(comparison: CrdComparison): Readings {
   const parts = usesConversionWebhook(comparison.before)
     ? holdingVersions(comparison).map((version) => onceWebhookIsGone(comparison, version))
     : [
@@ -29,22 +29,22 @@ export function readingsWithoutWebhook(comparison: Comparison): Readings {
 }
 
 /** The versions at which objects may be stored, the likeliest first. */
-function holdingVersions({ before, after }: Comparison): string[] {
+function holdingVersions({ before, after }: CrdComparison): string[] {
   return [...new Set([storageVersion(before), ...storedVersions(before)])].filter((name) => findVersion(after, name));
 }
 
 /** The versions that are served after the change, other than the storage version. */
-function otherServedVersions({ after }: Comparison): string[] {
+function otherServedVersions({ after }: CrdComparison): string[] {
   return servedVersions(after).filter((version) => version !== storageVersion(after));
 }
 
-function lossOnRead(comparison: Comparison, version: string): LossCheck {
+function lossOnRead(comparison: CrdComparison, version: string): LossCheck {
   const { before } = comparison;
   const reason = version === storageVersion(before) ? undefined : `if still stored at ${version}`;
   return lossCheck(comparison, version, version, { label: { reason }, applies: stillStoredAt(before, version) });
 }
 
-function lossOnStore(comparison: Comparison, from: string): LossCheck[] {
+function lossOnStore(comparison: CrdComparison, from: string): LossCheck[] {
   const { before, after } = comparison;
   const version = storageVersion(after);
   if (version === from) return [];
@@ -53,7 +53,7 @@ function lossOnStore(comparison: Comparison, from: string): LossCheck[] {
 }
 
 /** A write through a version other than the storage version erases what that version lacks. */
-function lossThrough(comparison: Comparison, version: string, from: string): LossCheck {
+function lossThrough(comparison: CrdComparison, version: string, from: string): LossCheck {
   return lossCheck(comparison, from, version, {
     label: { reason: `on a write through ${version}` },
     through: version,
@@ -63,14 +63,14 @@ function lossThrough(comparison: Comparison, version: string, from: string): Los
 }
 
 /** What a write with kubectl keeps today, through `from`, and would erase after the change. */
-function lossThroughKubectl(comparison: Comparison, from: string | undefined): LossCheck[] {
+function lossThroughKubectl(comparison: CrdComparison, from: string | undefined): LossCheck[] {
   const preferred = preferredVersion(comparison.after);
   // With nothing served before, serving any version is a repair.
   if (!from || !preferred || preferred === storageVersion(comparison.after)) return [];
   return [lossCheck(comparison, from, preferred, throughKubectl(preferred))];
 }
 
-function lossChecks(comparison: Comparison): LossCheck[] {
+function lossChecks(comparison: CrdComparison): LossCheck[] {
   const { before } = comparison;
   const storage = storageVersion(before);
   const ofStoredFields = (check: LossCheck): LossCheck => ({
@@ -97,7 +97,7 @@ function whereVisible(crd: Crd, check: LossCheck): Readings {
   const versions = readableVersions(crd);
   // With nothing served the reading fails, which is not a pass.
   if (versions.length === 0) return { readings: [{ losses: [check], writes: [] }], unreadable: [] };
-  const readings: Reading[] = [];
+  const readings: VersionReading[] = [];
   const seenIn: Schema[] = [];
   let hidden = check.paths;
   for (const readAt of versions) {
@@ -112,7 +112,7 @@ function whereVisible(crd: Crd, check: LossCheck): Readings {
   return { readings, unreadable: [{ version: source?.name ?? storageVersion(crd), paths: hidden, losses: [check] }] };
 }
 
-function writeReadings(comparison: Comparison): Reading[] {
+function writeReadings(comparison: CrdComparison): VersionReading[] {
   const { before, after } = comparison;
   const storage = storageVersion(before);
   const [usual] = readableVersions(before);
@@ -120,7 +120,7 @@ function writeReadings(comparison: Comparison): Reading[] {
     const existed = findVersion(before, version) !== undefined;
     const wasServed = servedVersions(before).includes(version);
     const takesOverStorage = version !== storage && version === storageVersion(after);
-    const readings: Reading[] = [];
+    const readings: VersionReading[] = [];
     if (existed) {
       const own = wasServed && showsMore(comparison, version, usual) ? version : undefined;
       const options = { version, baseline: version, storedAt: own ?? storage, warnOnly: !wasServed };
@@ -136,27 +136,27 @@ function writeReadings(comparison: Comparison): Reading[] {
 }
 
 /** Whether objects may hold fields that a read at `version` shows and one at `usual` does not. */
-function showsMore(comparison: Comparison, version: string, usual = version): boolean {
+function showsMore(comparison: CrdComparison, version: string, usual = version): boolean {
   const { before } = comparison;
   const mayHold = storedVersions(before).includes(version) || usual !== storageVersion(before);
   return mayHold && comparison.shapeDiff(schemaAt(before, version), schemaAt(before, usual)).lost.length > 0;
 }
 
-function writeAt(comparison: Comparison, options: Omit<WriteOptions, 'always' | 'named'>): WriteCheck {
+function writeAt(comparison: CrdComparison, options: Omit<WriteOptions, 'always' | 'named'>): WriteCheck {
   const always = options.version === readableVersions(comparison.after)[0];
   const named = !always || options.version !== storageVersion(comparison.before);
   return writeCheck(comparison, { ...options, always, named });
 }
 
 /** Once the webhook is gone, every version is handed objects in the shape in which they are stored. */
-function onceWebhookIsGone(comparison: Comparison, storedAt: string): Readings {
+function onceWebhookIsGone(comparison: CrdComparison, storedAt: string): Readings {
   const { before, after } = comparison;
   const served = servedVersions(before);
   const through = otherServedVersions(comparison).filter((version) => version !== storedAt);
   const validated = storedAt === storageVersion(before) ? servedVersions(after) : [];
   const isNewOffer = (version: string): boolean => !served.includes(version) && version !== storageVersion(after);
   const applies = stillStoredAt(before, storedAt);
-  const reading: Reading = {
+  const reading: VersionReading = {
     readAt: served.includes(storedAt) ? storedAt : undefined,
     losses: [
       lossOnRead(comparison, storedAt),

@@ -7,7 +7,7 @@ import { nodeAt } from '../schema/path-tree.ts';
 import { newScaleFields, type ScaleField } from '../schema/scale.ts';
 import { schemaAt } from '../schema/structure.ts';
 import { type Delta, diffValidation } from '../schema/validation-diff.ts';
-import type { Comparison } from './comparison.ts';
+import type { CrdComparison } from './comparison.ts';
 import { type MergeChange, mergeChanges } from './merging.ts';
 
 /** Older API servers do not ratchet a write to the status subresource. */
@@ -49,7 +49,7 @@ export interface WriteCheck extends WriteOptions {
   merging: MergeChange[];
 }
 
-export function writeCheck(comparison: Comparison, options: WriteOptions): WriteCheck {
+export function writeCheck(comparison: CrdComparison, options: WriteOptions): WriteCheck {
   const { version, baseline, storedAt } = options;
   const before = writePath(comparison.before, storedAt, baseline);
   const after = writePath(comparison.after, storedAt, version);
@@ -69,7 +69,7 @@ export function writeCheck(comparison: Comparison, options: WriteOptions): Write
   return { ...options, before, after, alters, strictStatus, delta: diff.delta, constraints, scale, merging };
 }
 
-function alterations(comparison: Comparison, before: WritePath, after: WritePath): Alterations {
+function alterations(comparison: CrdComparison, before: WritePath, after: WritePath): Alterations {
   const alteredWhen = (stage: 'stored' | 'served'): Alterations['onRead'][number] => ({
     ...comparison.shapeDiff(before[stage], after[stage]),
     schema: after[stage],

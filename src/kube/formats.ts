@@ -4,19 +4,19 @@ import { parseDate, parseDuration } from './time.ts';
 // The string formats as the API server checks them, which is seldom as their standards say.
 // Every pattern here takes time linear in its input, or is given a short one.
 
-type Test = (text: string) => boolean;
+type FitsFormat = (text: string) => boolean;
 
 const matching =
-  (pattern: RegExp): Test =>
+  (pattern: RegExp): FitsFormat =>
   (text) =>
     pattern.test(text);
 
-function uuid(version = '[0-9a-f]', variant = '[0-9a-f]'): Test {
+function uuid(version = '[0-9a-f]', variant = '[0-9a-f]'): FitsFormat {
   const hex = (count: number): string => `[0-9a-f]{${count}}`;
   return matching(new RegExp(`^${hex(8)}-?${hex(4)}-?${version}${hex(3)}-?${variant}${hex(3)}-?${hex(12)}$`, 'i'));
 }
 
-const isDate: Test = (text) => parseDate(text) !== undefined;
+const isDate: FitsFormat = (text) => parseDate(text) !== undefined;
 
 function isDateTime(text: string): boolean {
   const [date = '', time = ''] = text.toLowerCase().split('t', 2);
@@ -32,7 +32,7 @@ function isHostname(text: string): boolean {
   return /^\p{L}{2,}$/u.test(labels.pop() ?? '') && labels.every(isLabel);
 }
 
-const isStrictIPv6: Test = (text) => text.length <= 45 && !text.includes('%') && isIPv6(text);
+const isStrictIPv6: FitsFormat = (text) => text.length <= 45 && !text.includes('%') && isIPv6(text);
 
 /** `ipv4` and `cidr` tolerate leading zeros. */
 function addressBits(text: string): number | undefined {
@@ -83,7 +83,7 @@ function digitsOf(text: string): number[] {
   return [...text].map((digit) => (digit === 'X' ? 10 : Number(digit)));
 }
 
-function isbn(pattern: RegExp, weight: (index: number) => number, modulus: number): Test {
+function isbn(pattern: RegExp, weight: (index: number) => number, modulus: number): FitsFormat {
   return (text) => {
     const code = text.replace(/[\t\n\f\r -]/g, '');
     return pattern.test(code) && digitsOf(code).reduce((sum, digit, i) => sum + digit * weight(i), 0) % modulus === 0;
@@ -103,7 +103,7 @@ function isCreditCard(text: string): boolean {
 
 const CHANNEL = String.raw`[\t\n\f\r ]*(25[0-5]|(2[0-4]|1\d|[1-9])?\d)[\t\n\f\r ]*`;
 
-export const FORMATS: Record<string, Test> = {
+export const FORMATS: Record<string, FitsFormat> = {
   bsonobjectid: matching(/^[\da-f]{24}$/i),
   byte: (text) => text.length % 4 === 0 && /^[A-Za-z\d+/]+={0,2}$/.test(text),
   cidr: isCidr,

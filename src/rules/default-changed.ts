@@ -11,10 +11,9 @@ import type { Rule } from './rule.ts';
 import { editFirst } from './wording.ts';
 
 const id = 'default-changed';
-type Id = typeof id;
 
 /** The API server fills in defaults on every read, so they reach objects that nobody writes. */
-export const defaultChanged: Rule<Id> = {
+export const defaultChanged: Rule<typeof id> = {
   id,
   default: 'warn',
   summary: 'the default of an existing field is added, changed or removed, and an object may not store that field',
@@ -34,11 +33,11 @@ export const defaultChanged: Rule<Id> = {
   },
 };
 
-function checkAt({ before, after }: Update, storedAt: string): Check<Id>[] {
+function checkAt({ before, after }: Update, storedAt: string): Check<typeof id>[] {
   const changed = diffDefaults(schemaAt(before, storedAt), schemaAt(after, storedAt));
   if (changed.length === 0) return [];
   const version = storedAt === storageVersion(before) ? undefined : storedAt;
-  const riskOf = ({ parent, field }: ChangedDefault): Risk<Id> => ({
+  const riskOf = ({ parent, field }: ChangedDefault): Risk<typeof id> => ({
     rule: id,
     version,
     path: formatPath([...parent, field]),
@@ -48,7 +47,7 @@ function checkAt({ before, after }: Update, storedAt: string): Check<Id>[] {
   if (usesConversionWebhook(before) && !readable.includes(storedAt)) {
     return [{ needs: 'count', risks: changed.map(riskOf) }];
   }
-  const inspect = (object: KubeObject): Hit<Id>[] => changed.filter((one) => reliesOn(one, object)).map(riskOf);
+  const inspect = (object: KubeObject): Hit<typeof id>[] => changed.filter((one) => reliesOn(one, object)).map(riskOf);
   const readAt = readable.includes(storedAt) ? storedAt : readable[0];
   return [{ needs: 'content', readAt, risks: changed.map(riskOf), prepare: async () => inspect }];
 }

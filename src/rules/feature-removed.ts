@@ -6,7 +6,6 @@ import type { Rule } from './rule.ts';
 import { writtenBy } from './wording.ts';
 
 const id = 'feature-removed';
-type Id = typeof id;
 
 /** Something that the API offers at a version and that the update takes away. */
 interface Feature {
@@ -18,7 +17,7 @@ interface Feature {
   rare?: boolean;
 }
 
-export const featureRemoved: Rule<Id> = {
+export const featureRemoved: Rule<typeof id> = {
   id,
   default: 'deny',
   summary:
@@ -72,12 +71,12 @@ function removedFrom(old: CrdVersion, next: CrdVersion): Feature[] {
   return features;
 }
 
-function checkOf({ version, name, isUse, rare }: Feature): Check<Id> {
-  const risk: Risk<Id> = { rule: id, version, reason: name };
+function checkOf({ version, name, isUse, rare }: Feature): Check<typeof id> {
+  const risk: Risk<typeof id> = { rule: id, version, reason: name };
   if (!isUse || !version) return { needs: 'nothing', risks: [{ ...risk, unproven: true }] };
   // A subresource is added together with a controller that uses it, so the old controller's writes prove nothing.
   if (rare) risk.unproven = true;
-  const inspect = ({ managedFields = [] }: ObjectMeta): Hit<Id>[] => {
+  const inspect = ({ managedFields = [] }: ObjectMeta): Hit<typeof id>[] => {
     const uses = managedFields.filter((entry) => isAtVersion(entry, version) && isUse(entry));
     return uses.length > 0 ? [{ ...risk, writers: uses.map(({ manager }) => manager || 'unknown') }] : [];
   };

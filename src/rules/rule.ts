@@ -31,7 +31,7 @@ export interface Advice {
 }
 
 /** What a rule may consult to excuse one of its findings. */
-export interface Occasion {
+export interface ExcuseContext {
   change: Change;
   servedVersions: 'always' | 'in-use';
   /** Milliseconds since the epoch. */
@@ -54,7 +54,7 @@ export interface Rule<Id extends string = string> {
    */
   checks?(change: Change): Check<Id>[];
   /** Whether this finding is at most a warning. */
-  excuses?(finding: Hit<string> & { count?: number }, occasion: Occasion): boolean;
+  excuses?(finding: Hit<string> & { count?: number }, occasion: ExcuseContext): boolean;
   /** What a finding means, on one line, without the rule's id. */
   sentence(facts: Facts): string;
   /** The ways forward from a denial, safest first. An approval is offered after them. */

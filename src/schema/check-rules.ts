@@ -38,9 +38,9 @@ export function ruleCheck(cel: typeof Cel): RuleCheck {
 
 /** Passes whenever CEL can take the value for what its schema says. */
 const CONVERTS: ValidationRule = { rule: '[self].size() == 1' };
-const MALFORMED: Cel.Outcome = { result: 'unknown', reason: 'the value does not fit its type or format' };
+const MALFORMED: Cel.RuleOutcome = { result: 'unknown', reason: 'the value does not fit its type or format' };
 
-function violationOf(outcome: Cel.Outcome, rule: ValidationRule, trial: Trial): Violation {
+function violationOf(outcome: Cel.RuleOutcome, rule: ValidationRule, trial: Trial): Violation {
   if (outcome.result === 'unknown')
     return { location: [], effect: 'unknown', reason: `has ${quoteRule(rule)} (${outcome.reason})` };
   // Ratcheting forgives a rule that is false, but not one that ends in an error.

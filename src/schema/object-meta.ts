@@ -1,18 +1,18 @@
 import { isObject, own } from '../kube/json.ts';
 import type { Json, JsonObject } from '../kube/types.ts';
 
-type Test = (value: Json) => boolean;
+type IsValid = (value: Json) => boolean;
 
 const isString = (value: Json | undefined): value is string => typeof value === 'string';
-const isTime: Test = (value) =>
+const isTime: IsValid = (value) =>
   isString(value) && /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(value);
-const isStringMap: Test = (value) => isObject(value) && Object.values(value).every((v) => v === null || isString(v));
+const isStringMap: IsValid = (value) => isObject(value) && Object.values(value).every((v) => v === null || isString(v));
 const listOf =
-  (test: Test): Test =>
+  (test: IsValid): IsValid =>
   (value) =>
     Array.isArray(value) && value.every(test);
 
-const FIELDS: Record<string, Test> = {
+const FIELDS: Record<string, IsValid> = {
   name: isString,
   generateName: isString,
   namespace: isString,
@@ -47,10 +47,10 @@ function isQualifiedName(text: string): boolean {
 }
 
 const isLabel = ([key, value]: [string, Json]): boolean => isQualifiedName(key) && (!value || NAME.test(`${value}`));
-const isOwner: Test = (owner) => ['apiVersion', 'kind', 'name', 'uid'].every((key) => (owner as JsonObject)[key]);
+const isOwner: IsValid = (owner) => ['apiVersion', 'kind', 'name', 'uid'].every((key) => (owner as JsonObject)[key]);
 
 /** Each test is given a value that passed `isMetadataField`. */
-const VALID: Record<string, Test> = {
+const VALID: Record<string, IsValid> = {
   name: (name) => !/^\.\.?$|[/%]/.test(name as string),
   generateName: (prefix) => !/[/%]/.test(prefix as string),
   namespace: (namespace) => LABEL.test(namespace as string),

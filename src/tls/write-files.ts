@@ -8,7 +8,7 @@ import { serviceHost } from './trust.ts';
 
 const DNS_NAME = /^(\*\.)?[a-z0-9-]{1,63}(\.[a-z0-9-]{1,63})*$/i;
 
-export interface WriteOptions {
+export interface CertificateFileOptions {
   dir: string;
   name: string;
   namespace: string;
@@ -18,7 +18,9 @@ export interface WriteOptions {
 }
 
 /** Writes a new CA certificate and a serving pair, and returns their paths. The CA's key is not kept. */
-export async function writeCertificates(options: WriteOptions): Promise<{ ca: string; cert: string; key: string }> {
+export async function writeCertificates(
+  options: CertificateFileOptions,
+): Promise<{ ca: string; cert: string; key: string }> {
   const { dir, name, namespace, force } = options;
   const hosts = [...new Set([serviceHost(name, namespace), ...(options.hosts ?? [])])];
   const invalid = hosts.find((host) => !(isIP(host) ? !host.includes('%') : DNS_NAME.test(host)));

@@ -1,7 +1,7 @@
 import type { Stake } from '../impact/check.ts';
 import type { Change } from '../kube/types.ts';
 import { RULE, RULES, type RuleId } from '../rules/all.ts';
-import type { Action, Occasion } from '../rules/rule.ts';
+import type { Action, ExcuseContext } from '../rules/rule.ts';
 import type { Settings, Waiver } from './policy/policy.ts';
 import type { Finding, Gap, Report } from './report.ts';
 import { waiverFor, waiverForGap } from './waivers.ts';
@@ -20,7 +20,7 @@ type Rating = Pick<Ruling, 'waiver'> & { action: Action };
 const SEVERITY: Action[] = ['ignore', 'warn', 'deny'];
 
 /** Applies the rules' actions and the waivers, but not yet the mode or an approval. Denials come first. */
-export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], occasion: Occasion): Ruling[] {
+export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], occasion: ExcuseContext): Ruling[] {
   const { change } = occasion;
   const rate = (finding: Finding, action: Action): Finding & Rating => {
     const waiver = action === 'deny' ? waiverFor(finding, change.before, waivers) : undefined;
@@ -56,7 +56,7 @@ function placeOf({ rule }: Finding): number {
   return RULE[rule].fixed ? -1 : RULES.indexOf(RULE[rule]);
 }
 
-function actionOn(finding: Finding, settings: Settings, occasion: Occasion): Action {
+function actionOn(finding: Finding, settings: Settings, occasion: ExcuseContext): Action {
   const isExcused = finding.unproven || RULE[finding.rule].excuses?.(finding, occasion);
   return milder(settings.rules[finding.rule], isExcused ? 'warn' : 'deny');
 }

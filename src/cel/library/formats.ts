@@ -5,12 +5,12 @@ import { type Kinds, optional } from '../values.ts';
 import { define, type Overload } from './overload.ts';
 
 /** How many complaints the API server has about a text. */
-type Check = (text: string) => number;
+type CountComplaints = (text: string) => number;
 
 const isDnsLabel = (text: string): boolean => /^[a-z\d]([a-z\d-]*[a-z\d])?$/.test(text);
 const isName = (text: string): boolean => /^[a-z\d]([\w.-]*[a-z\d])?$/i.test(text);
 
-function limited(maxBytes: number, test: (text: string) => boolean): Check {
+function limited(maxBytes: number, test: (text: string) => boolean): CountComplaints {
   return (text) => Number(Buffer.byteLength(text) > maxBytes) + Number(!test(text));
 }
 
@@ -26,16 +26,16 @@ function qualifiedName(text: string): number {
   return (prefix === undefined ? 0 : DNS.dns1123Subdomain(prefix)) + Number(name === '') + limited(63, isName)(name);
 }
 
-const CHECKS = new Map<string, Check>([
+const CHECKS = new Map<string, CountComplaints>([
   ...Object.entries(DNS),
   // The API server swaps a final dash for a letter, and takes the character before it too.
-  ...Object.entries(DNS).map(([name, check]): [string, Check] => [
+  ...Object.entries(DNS).map(([name, check]): [string, CountComplaints] => [
     `${name}Prefix`,
     (text) => check(text.replace(/[\0-\x7f]-$/, 'a')),
   ]),
   ['qualifiedName', qualifiedName],
   ['labelValue', limited(63, (text) => text === '' || isName(text))],
-  ...['uri', 'uuid', 'byte', 'date', 'datetime'].map((name): [string, Check] => [
+  ...['uri', 'uuid', 'byte', 'date', 'datetime'].map((name): [string, CountComplaints] => [
     name,
     (text) => Number(!FORMATS[name]?.(text)),
   ]),
@@ -44,7 +44,7 @@ const CHECKS = new Map<string, Check>([
 function validate({ id }: Kinds['format'], text: string, meter: Meter): Kinds['optional'] {
   meter.charge(Math.ceil(text.length / 10) * (id === 'uri' ? 276 : 21));
   meter.work(50 + text.length * 3);
-  const size = (CHECKS.get(id) as Check)(text);
+  const size = (CHECKS.get(id) as CountComplaints)(text);
   return optional(size > 0 ? { kind: 'list', size, at: () => undecidable("a format's error message") } : undefined);
 }
 

@@ -4,7 +4,7 @@ import { lists } from './lists.ts';
 import { network } from './network.ts';
 import { operators } from './operators.ts';
 import { optionals } from './optionals.ts';
-import { type Call, dispatcher } from './overload.ts';
+import { dispatcher, type Implementation } from './overload.ts';
 import { quantity } from './quantity.ts';
 import { regex } from './regex.ts';
 import { semver } from './semver.ts';
@@ -28,7 +28,7 @@ const OVERLOADS = [
 ].flat();
 
 /** `arity` counts a method's receiver. */
-export function findFunction(name: string, arity: number): Call | undefined {
+export function findFunction(name: string, arity: number): Implementation | undefined {
   const overloads = OVERLOADS.filter((overload) => overload.name === name && overload.parameters.length === arity);
   return overloads.length > 0 ? dispatcher(overloads) : undefined;
 }

@@ -2,12 +2,12 @@ import type { Meter } from '../cost.ts';
 import { equal } from '../equality.ts';
 import { runtimeError } from '../errors.ts';
 import { mismatch } from '../program.ts';
-import { duration, int, is, itemsOf, kindOf, type List, listOf, uint, type Value } from '../values.ts';
+import { type CelList, duration, int, is, itemsOf, kindOf, listOf, uint, type Value } from '../values.ts';
 import { compare, contains } from './operators.ts';
 import { define, type Overload } from './overload.ts';
 
 /** A list's items, paid for. */
-function read(list: List, meter: Meter): Value[] {
+function read(list: CelList, meter: Meter): Value[] {
   meter.charge(list.size);
   meter.work(list.size * 3);
   return itemsOf(list);
@@ -21,7 +21,7 @@ function add(total: Value, item: Value, meter: Meter): Value {
   return mismatch([total, item], meter, 'sum');
 }
 
-function sum(list: List, meter: Meter): Value {
+function sum(list: CelList, meter: Meter): Value {
   const items = read(list, meter);
   const [first] = items;
   const { type, format } = list.schema?.items ?? {};
@@ -30,28 +30,28 @@ function sum(list: List, meter: Meter): Value {
   return items.reduce((total, item) => add(total, item, meter), zero);
 }
 
-function extreme(sign: number): (list: List, meter: Meter) => Value {
+function extreme(sign: number): (list: CelList, meter: Meter) => Value {
   return (list, meter) =>
     list.size === 0
       ? runtimeError()
       : read(list, meter).reduce((best, item) => (sign * compare(item, best, meter) > 0 ? item : best));
 }
 
-export function sortByKeys(items: Value[], keys: Value[], meter: Meter): List {
+export function sortByKeys(items: Value[], keys: Value[], meter: Meter): CelList {
   // The API server charges a sort as if it compared every pair.
   meter.charge(2 * items.length ** 2);
   const order = Array.from(keys.keys()).sort((a, b) => compare(keys[a] as Value, keys[b] as Value, meter));
   return listOf(order.map((index) => items[index] as Value));
 }
 
-function distinct(list: List, meter: Meter): List {
+function distinct(list: CelList, meter: Meter): CelList {
   meter.charge(2 * list.size ** 2);
   const kept: Value[] = [];
   for (const item of itemsOf(list)) if (!kept.some((other) => equal(item, other, meter))) kept.push(item);
   return listOf(kept);
 }
 
-function flatten(list: List, depth: bigint, meter: Meter): Value[] {
+function flatten(list: CelList, depth: bigint, meter: Meter): Value[] {
   if (depth < 0) runtimeError();
   meter.work(list.size * 10);
   const flat = read(list, meter).flatMap((item) =>
@@ -61,18 +61,18 @@ function flatten(list: List, depth: bigint, meter: Meter): Value[] {
   return flat;
 }
 
-function slice(list: List, start: bigint, end: bigint, meter: Meter): List {
+function slice(list: CelList, start: bigint, end: bigint, meter: Meter): CelList {
   if (start < 0 || start > end || end > list.size) runtimeError();
   return listOf(read(list, meter).slice(Number(start), Number(end)));
 }
 
-function range(count: bigint, meter: Meter): List {
+function range(count: bigint, meter: Meter): CelList {
   const size = Math.max(Number(count), 0);
   meter.charge(size);
   return { kind: 'list', size, at: BigInt };
 }
 
-function containsAll(list: List, items: List, meter: Meter): boolean {
+function containsAll(list: CelList, items: CelList, meter: Meter): boolean {
   meter.charge(list.size * items.size);
   return read(items, meter).every((item) => contains(list, item, meter));
 }

@@ -2,7 +2,7 @@ import type { Meter } from '../cost.ts';
 import { compareNumbers, concatenate, equal, isNumeric } from '../equality.ts';
 import { runtimeError, undecidable } from '../errors.ts';
 import { mismatch } from '../program.ts';
-import { int, is, type Kind, kindOf, type List, uint, type Value } from '../values.ts';
+import { type CelList, int, is, type Kind, kindOf, uint, type Value } from '../values.ts';
 import { delegate } from './builtin.ts';
 import { define, type Overload } from './overload.ts';
 import { countCodePoints } from './strings.ts';
@@ -29,7 +29,7 @@ export function compare(left: Value, right: Value, meter: Meter): number {
   return Buffer.compare(Buffer.from(left), Buffer.from(right as typeof left));
 }
 
-export function contains(list: List, item: Value, meter: Meter): boolean {
+export function contains(list: CelList, item: Value, meter: Meter): boolean {
   for (let index = 0; index < list.size; index++) if (equal(list.at(index), item, meter)) return true;
   return false;
 }

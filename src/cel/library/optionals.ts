@@ -2,7 +2,7 @@ import type { Meter } from '../cost.ts';
 import { ObjectView } from '../data.ts';
 import { runtimeError } from '../errors.ts';
 import { mismatch } from '../program.ts';
-import { is, itemsOf, type List, listOf, optional, primitiveOf, type Value } from '../values.ts';
+import { type CelList, is, itemsOf, listOf, optional, primitiveOf, type Value } from '../values.ts';
 import { define, type Overload } from './overload.ts';
 import { FIRST_INSTANT } from './timestamps.ts';
 
@@ -17,7 +17,7 @@ function isZero(value: Value): boolean {
   return value === null || primitive === '' || primitive === 0n || primitive === false;
 }
 
-function unwrap(list: List, meter: Meter): List {
+function unwrap(list: CelList, meter: Meter): CelList {
   meter.work(list.size * 5);
   const values = itemsOf(list).map((item) => (is(item, 'optional') ? item.value : mismatch([item], meter, 'unwrap')));
   return listOf(values.filter((value) => value !== undefined));

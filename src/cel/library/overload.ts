@@ -12,7 +12,7 @@ export interface Overload {
   run(...args: (Value | Meter)[]): Value;
 }
 
-export type Call = (args: Value[], meter: Meter) => Value;
+export type Implementation = (args: Value[], meter: Meter) => Value;
 
 /** The caller pays for reading each string argument once. `run` must charge for any more than that. */
 export function define<const P extends readonly Parameter[]>(
@@ -39,7 +39,7 @@ export function ordering<K extends Kind>(
 }
 
 /** One function out of overloads that share a name and a number of parameters. */
-export function dispatcher(overloads: Overload[]): Call {
+export function dispatcher(overloads: Overload[]): Implementation {
   let last = overloads[0] as Overload;
   return (args, meter) => {
     let cost = 1 + args.length / 2;

@@ -1,7 +1,7 @@
 import type { Meter } from '../cost.ts';
 import { runtimeError, undecidable } from '../errors.ts';
 import { mismatch } from '../program.ts';
-import { itemsOf, type Kind, kindOf, type List, listOf } from '../values.ts';
+import { type CelList, itemsOf, type Kind, kindOf, listOf } from '../values.ts';
 import { builtin, delegate } from './builtin.ts';
 import { define, type Overload } from './overload.ts';
 
@@ -63,7 +63,7 @@ function pieces(text: string, separator: string, meter: Meter): string[] {
   return separator === '' ? Array.from(text) : text.split(separator);
 }
 
-function split(text: string, separator: string, limit: bigint, meter: Meter): List {
+function split(text: string, separator: string, limit: bigint, meter: Meter): CelList {
   return listOf(limited(pieces(text, separator, meter), separator, limit));
 }
 
@@ -74,7 +74,7 @@ function replace(text: string, old: string, replacement: string, count: bigint, 
   return kept.join(replacement);
 }
 
-function join(list: List, separator: string, meter: Meter): string {
+function join(list: CelList, separator: string, meter: Meter): string {
   meter.work(list.size * 3);
   const parts = itemsOf(list).map((item) => (typeof item === 'string' ? item : mismatch([item], meter, 'join')));
   meter.charge(parts.reduce((length, part) => length + part.length + separator.length, 0) / 5);
@@ -101,7 +101,7 @@ const CLAUSES: Record<string, Kind[]> = {
   '%X': ['int', 'uint', 'string'],
 };
 
-function format(template: string, list: List, meter: Meter): string {
+function format(template: string, list: CelList, meter: Meter): string {
   meter.work(template.length * 3);
   let next = 0;
   return template.replace(/%.?/gs, (clause) => {

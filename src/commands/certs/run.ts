@@ -1,9 +1,9 @@
-import { type WriteOptions, writeCertificates } from '../../tls/write-files.ts';
+import { type CertificateFileOptions, writeCertificates } from '../../tls/write-files.ts';
 import { EXIT } from '../shared/exit.ts';
 import type { OutputFlags } from '../shared/flags.ts';
 import { finish } from '../shared/output.ts';
 
-export async function runCerts(flags: OutputFlags & WriteOptions & { host?: string[] }): Promise<void> {
+export async function runCerts(flags: OutputFlags & CertificateFileOptions & { host?: string[] }): Promise<void> {
   const files = await writeCertificates({ ...flags, hosts: flags.host });
   const lines = Object.values(files).map((path) => `wrote ${path}`);
   finish(flags, { kind: 'CertsResult', data: { files }, lines, exitCode: EXIT.ok });
