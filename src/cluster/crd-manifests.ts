@@ -1,31 +1,29 @@
+import { json } from 'node:stream/consumers';
 import { type CrdNames, heldNames } from '../kube/documents/crd-names.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import type { Crd } from '../kube/types.ts';
-import { APPLY_PATCH, type Api, JSON_PATCH } from './api.ts';
+import { APPLY_PATCH, type Api, type ApiRequest, JSON_PATCH } from './api.ts';
 import { listPages } from './list.ts';
 import { CRDS, crdPath } from './paths.ts';
+import { warningsOf } from './warnings.ts';
 
-interface DryRunOption {
+export interface ManifestWriteOptions {
   dryRun?: boolean;
+  onWarning?(warning: string): void;
 }
 
 /** A server-side apply that takes over the fields it sets. It creates the CRD if there is none. */
-export function applyCrd(api: Api, crd: Crd, { dryRun }: DryRunOption = {}): Promise<Crd> {
-  return api.json({
-    method: 'PATCH',
-    path: crdPath(crd.metadata.name),
-    contentType: APPLY_PATCH,
-    query: { fieldManager: FIELD_MANAGER, force: true, dryRun: dryRun ? 'All' : undefined },
-    body: stringifyExact(crd),
-  });
+export function applyCrd(api: Api, crd: Crd, options: ManifestWriteOptions = {}): Promise<Crd> {
+  const request = { contentType: APPLY_PATCH, query: { force: true }, body: stringifyExact(crd) };
+  return patch(api, crd.metadata.name, request, options);
 }
 
 /**
  * Makes the spec, labels and annotations exactly those of `crd`, whoever owns their fields.
  * If `crd` has a resourceVersion, a CRD that was written since then is refused with 409.
  */
-export function overwriteCrd(api: Api, { metadata, spec }: Crd, { dryRun }: DryRunOption = {}): Promise<Crd> {
+export function overwriteCrd(api: Api, { metadata, spec }: Crd, options: ManifestWriteOptions = {}): Promise<Crd> {
   const { name, labels = {}, annotations = {}, resourceVersion } = metadata;
   const values = {
     '/spec': spec,
@@ -33,13 +31,20 @@ export function overwriteCrd(api: Api, { metadata, spec }: Crd, { dryRun }: DryR
     '/metadata/annotations': annotations,
     ...(resourceVersion && { '/metadata/resourceVersion': resourceVersion }),
   };
-  return api.json({
-    method: 'PATCH',
-    path: crdPath(name),
-    contentType: JSON_PATCH,
-    query: { fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined },
-    body: stringifyExact(Object.entries(values).map(([path, value]) => ({ op: 'add', path, value }))),
-  });
+  const body = stringifyExact(Object.entries(values).map(([path, value]) => ({ op: 'add', path, value })));
+  return patch(api, name, { contentType: JSON_PATCH, body }, options);
+}
+
+async function patch(
+  api: Api,
+  name: string,
+  request: Pick<ApiRequest, 'contentType' | 'query' | 'body'>,
+  { dryRun, onWarning }: ManifestWriteOptions,
+): Promise<Crd> {
+  const query = { ...request.query, fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined };
+  const response = await api.stream({ ...request, method: 'PATCH', path: crdPath(name), query });
+  for (const warning of warningsOf(response)) onWarning?.(warning);
+  return (await json(response)) as Crd;
 }
 
 /** The names that are taken. The schemas, which can add up to hundreds of megabytes, are let go page by page. */

@@ -19,8 +19,9 @@ import { REFUSED_UPDATES } from '../support/refused-updates.ts';
 const plane = useGuard();
 
 const INTEGER = { type: 'integer' };
+const TEXT = { type: 'string' };
 const SIZED = [version('v1', object({ size: INTEGER }))];
-const COLOURED = [version('v1', object({ size: INTEGER, colour: { type: 'string' } }))];
+const COLOURED = [version('v1', object({ size: INTEGER, colour: TEXT }))];
 
 /** On a busy machine even a scan of one object can outlast a request. */
 async function settled(command) {
@@ -390,6 +391,52 @@ describe('the webhook', () => {
     await must(cli(plane, ['approve', '-f', fileOf(plane, harmful), '--no-backup', '--yes'], { kubeconfig }));
     await must(kubectlApply([harmful]));
     expect(await fieldsOf(crd)).toEqual(['size']);
+  });
+
+  test.for(['check', 'approve'])(
+    'lets exactly the change through whose waiver %s printed',
+    async (name, { expect }) => {
+      const all = [version('v1', object({ size: INTEGER, colour: TEXT, shape: TEXT }))];
+      const crd = widgets([...all, version('v1beta1', FREE_FORM, { storage: false })]);
+      const other = await inUse();
+      await createCrd(plane, crd, [objectOf(crd, 'a', { spec: { size: 1, colour: 'red', shape: 'round' } })]);
+      const wanted = withVersions(crd, COLOURED);
+      const printed = await cli(plane, [name, '-f', fileOf(plane, wanted), '--print-waiver']);
+      expect(printed).toMatchObject({ code: name === 'check' ? 1 : 0, stderr: expect.stringContaining('spec.shape') });
+      expect((await getCrd(plane, crd)).metadata.annotations?.['crd-keeper/approve']).toBeUndefined();
+      await plane.setPolicy(`apiVersion: crd-keeper/v1\n${printed.stdout}`);
+
+      expect((await kubectlApply([withVersions(crd, SIZED)])).stderr).toMatch(/denied.*spec.colour.*\[fields-pruned\]/);
+      expect((await kubectlApply([other.harmful])).stderr).toMatch(/denied.*\[fields-pruned\]/);
+      expect((await plane.kubectl(['delete', 'crd', crd.metadata.name])).stderr).toContain('[objects-deleted]');
+      const waived = { action: 'warn', waiver: { crds: [crd.metadata.name] } };
+      expect(await check(wanted)).toMatchObject({ code: 0, crds: [{ findings: [waived, waived] }] });
+      await must(kubectlApply([wanted]));
+    },
+  );
+
+  test('in warn mode has apply say what it did, and how to undo it', async ({ expect }) => {
+    const { crd, harmful } = await inUse();
+    await plane.setPolicy({ mode: 'warn' });
+    const args = ['apply', '-f', fileOf(plane, harmful), '--yes'];
+    expect(await must(cli(plane, [...args, '--dry-run']))).toContain('would erase spec.colour');
+    const stdout = await must(cli(plane, args));
+    expect(stdout.match(/\w+ erase spec.colour/g)).toEqual(['will erase spec.colour']);
+    expect(stdout).toContain(`crd-keeper undo ${crd.metadata.name} --snapshot `);
+  });
+
+  test("has approve follow an exception's own approvers", async ({ expect }) => {
+    const [open, closed, foreign] = await Promise.all([inUse(), inUse(), inUse()]);
+    const exception = ({ crd }, approvals) => ({ crds: [crd.metadata.name], approvals });
+    const exceptions = [exception(open, { users: ['admin'] }), exception(closed, 'none')];
+    await plane.setPolicy({ approvals: { users: ['alice'] }, exceptions });
+    const approve = ({ harmful }) => cli(plane, ['approve', '-f', fileOf(plane, harmful), '--no-backup', '--yes']);
+    expect(await Promise.all([open, closed, foreign].map(approve))).toMatchObject([
+      { code: 0 },
+      { code: 1, stdout: expect.stringContaining('The policy allows no approval here') },
+      { code: 1, stdout: expect.stringContaining('admin is not an approver') },
+    ]);
+    await plane.setPolicy({});
   });
 
   test('that may not list the objects is exit 2, and can be approved', async ({ expect }) => {

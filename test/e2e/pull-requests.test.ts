@@ -73,6 +73,33 @@ describe.concurrent('the recipes of docs/ci.md', () => {
     expect(await listObjects(plane, crd)).toHaveLength(1);
   });
 
+  test("the read-only role is enough for the administrator's findings on every kind of change", async ({ expect }) => {
+    const crd = widgets([...COLOURED, version('v2', object({ size: TEXT, colour: TEXT }), { storage: false })]);
+    const [v1, v2] = crd.spec.versions;
+    await createCrd(plane, crd, [objectOf(crd, 'a', { at: 'v2', spec: { colour: 'red' } })]);
+    const clientConfig = { service: { namespace: 'default', name: 'missing' } };
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
+    const changes = {
+      'served-version-dropped': ['-f', fileOf(plane, withVersions(crd, [v1, { ...v2, served: false }]))],
+      'fields-pruned': ['-f', fileOf(plane, withVersions(crd, [...SIZED, v2]))],
+      'conversion-unreachable': ['-f', fileOf(plane, withSpec(crd, { conversion }))],
+      'objects-deleted': ['--delete', crd.metadata.name],
+    };
+    const outcome = async (args) => {
+      const { code, policy, crds } = await cliJson(plane, ['check', ...args, '--require-policy']);
+      return { code, policy, complete: crds[0].complete, findings: crds[0].findings };
+    };
+    const asCi = '--as=system:serviceaccount:default:ci';
+    await expect.poll(async () => (await plane.kubectl(['get', crd.metadata.name, asCi])).code).toBe(0);
+    for (const [rule, args] of Object.entries(changes)) {
+      const [ours, administrators] = await Promise.all([outcome([...args, asCi]), outcome(args)]);
+      expect(ours).toEqual(administrators);
+      expect(ours).toMatchObject({ complete: true, findings: [{ rule }] });
+    }
+    const { crds } = await cliJson(plane, ['check', ...changes['objects-deleted'], asCi]);
+    expect(crds[0].notes).toContainEqual(expect.stringContaining('dependents may have been missed'));
+  });
+
   test('for GitOps passes a first CRD, and a repository without any', async ({ expect }) => {
     const [first, none] = await Promise.all([gitOps({}, { [FILE]: widgets() }), gitOps({}, {})]);
     expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('1 CRD checked: 1 allowed.') });
@@ -100,6 +127,17 @@ describe.concurrent('the recipes of docs/ci.md', () => {
     const breaking = { 'config/crd/bases/a.yaml': withVersions(kept, SIZED) };
     expect(await rulesAfter(breaking)).toEqual([1, 'fields-pruned', 'objects-deleted']);
   });
+});
+
+test('under --strict, removing a CRD is a finding even if it is already being deleted here', async ({ expect }) => {
+  const crd = widgets(SIZED, { metadata: { finalizers: ['example.com/hold'] } });
+  await createCrd(plane, crd);
+  const remove = () => plane.kubectl(['delete', 'crd', crd.metadata.name, '--wait=false']);
+  await expect.poll(remove).toMatchObject({ code: 0 });
+  const args = ['check', '-f', scratch(plane), '--base', fileOf(plane, crd)];
+  expect(await cliJson(plane, args)).toMatchObject({ code: 0 });
+  const findings = [{ rule: 'objects-deleted' }];
+  expect(await cliJson(plane, [...args, '--strict'])).toMatchObject({ code: 1, crds: [{ findings }] });
 });
 
 describe.concurrent('a kustomization', () => {
@@ -243,6 +281,11 @@ describe.concurrent('what only the command line can see', () => {
       expect(JSON.stringify(crds[0].advice)).not.toContain('kubectl annotate');
     }
     expect((await getCrd(plane, crd)).metadata.annotations?.['crd-keeper/approve']).toBeUndefined();
+    expect(await command('approve', '--print-waiver')).toMatchObject({
+      code: 1,
+      waivers: [],
+      notes: [`no waiver lets ${crd.metadata.name} through`],
+    });
     const lax = await command('check', '--policy', policyFile({ mode: 'warn' }));
     expect(lax).toMatchObject({ code: 0, crds: [{ findings: [{ action: 'warn', release: 'default/holder' }, {}] }] });
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import Ajv from 'ajv-draft-04';
 import { marked } from 'marked';
 import { afterAll, describe, expect, test } from 'vitest';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
 import { offline } from '../support/cli.ts';
 import { object, version, widgets, withVersions } from '../support/crds.ts';
@@ -24,8 +24,8 @@ const validate = new Ajv({ strict: false, unicodeRegExp: false, formats }).compi
 );
 const sarifErrors = (log) => (validate(log) ? [] : validate.errors);
 
-const example = (format) =>
-  offline(['check', '-f', 'new', '--base', 'old', '--from', 'old', 'objects.yaml', '-o', format], {
+const example = (format, ...flags) =>
+  offline(['check', '-f', 'new', '--base', 'old', '--from', 'old', 'objects.yaml', '-o', format, ...flags], {
     cwd: 'test/fixtures/check',
   });
 
@@ -59,6 +59,27 @@ test('a finding has the position of the field or version that changed', async ()
     'objects-invalid new/widgets.yaml size:',
     'objects-deleted old/more.yaml apiVersion: apiextensions.k8s.io/v1',
   ]);
+});
+
+describe.concurrent('--print-waiver', () => {
+  test('prints a block for the policy that lifts every denial, and says what no waiver lifts', async ({ expect }) => {
+    const { code, stdout, stderr } = await example('text', '--print-waiver');
+    expect([code, stderr]).toEqual([1, expect.stringContaining('no waiver lets springs.example.com through')]);
+    const { waivers } = parse(stdout);
+    expect(waivers).toMatchObject([
+      { crds: ['gadgets.example.com'], rules: ['served-version-dropped'], versions: ['v1beta1'] },
+      { crds: ['widgets.example.com'], rules: ['fields-pruned'], versions: ['v1'], paths: ['spec.colour'] },
+      { crds: ['pulleys.example.com'], rules: ['objects-deleted'] },
+    ]);
+    writeFileSync(join(dir, 'policy.yaml'), `apiVersion: crd-keeper/v1\n${stdout}`);
+    const { crds } = JSON.parse((await example('json', '--policy', join(dir, 'policy.yaml'))).stdout);
+    expect(crds.map(({ verdict }) => verdict)).toEqual(['warn', 'allow', 'refused', 'warn', 'warn', 'warn']);
+  });
+
+  test.for(['json', 'markdown', 'github', 'sarif'])('is part of -o %s', async (format, { expect }) => {
+    const { stdout, stderr } = await example(format, '--print-waiver');
+    expect([stdout, stderr]).toEqual([expect.stringMatching(/waivers.*paths.*until/s), '']);
+  });
 });
 
 describe.concurrent('names stay text', () => {

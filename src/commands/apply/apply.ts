@@ -1,5 +1,5 @@
 import type { Api } from '../../cluster/api.ts';
-import { applyCrd, overwriteCrd } from '../../cluster/crd-manifests.ts';
+import { applyCrd, type ManifestWriteOptions, overwriteCrd } from '../../cluster/crd-manifests.ts';
 import { findCrd } from '../../cluster/crds.ts';
 import { retryConflicts, retryWhileChecking } from '../../cluster/failures.ts';
 import { handBack } from '../../cluster/hand-back.ts';
@@ -16,16 +16,19 @@ import type { Progress } from '../../util/progress.ts';
 import { bodyToApply, bodyToOverwrite } from '../check/bodies.ts';
 import type { Checked } from '../check/check.ts';
 
-/** Writes CRDs that have passed their checks, and returns when objects of each can be created. */
-export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<void> {
+/** Writes CRDs that have passed their checks, and waits until objects of each can be created. Returns their warnings. */
+export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<Map<string, string[]>> {
+  const warningsByCrd = new Map<string, string[]>();
   const applied: string[] = [];
   for (const checked of all) {
     const { crd, manifest, unchanged } = checked;
     if (!manifest || unchanged) continue;
     progress(`applying ${crd}`, applied.length, all.length);
+    const warnings: string[] = [];
+    warningsByCrd.set(crd, warnings);
     try {
       await retryWhileChecking(
-        () => retryConflicts(() => write(api, manifest, checked)),
+        () => retryConflicts(() => write(api, manifest, checked, { onWarning: (text) => warnings.push(text) })),
         () => progress(`waiting for the webhook to check ${crd}`, applied.length, all.length),
       );
     } catch (error) {
@@ -38,9 +41,15 @@ export async function applyAll(api: Api, all: Checked[], progress: Progress): Pr
     api,
     all.map(({ crd }) => crd),
   );
+  return warningsByCrd;
 }
 
-async function write(api: Api, manifest: Manifest, { crd, decision }: Checked): Promise<void> {
+async function write(
+  api: Api,
+  manifest: Manifest,
+  { crd, decision }: Checked,
+  options: ManifestWriteOptions,
+): Promise<void> {
   let live = await findCrd(api, crd);
   const prediction = predict(manifest, live);
   const now = live && changeDigest({ type: 'update', before: live, after: prediction.after });
@@ -52,11 +61,11 @@ async function write(api: Api, manifest: Manifest, { crd, decision }: Checked): 
     : helmOwner(manifest.crd.metadata) && 'helm';
   // A server-side apply cannot remove a field that another manager owns.
   if (live && removesFields(live, prediction.after)) {
-    live = await overwriteCrd(api, bodyToOverwrite(prediction, live.metadata.resourceVersion));
+    live = await overwriteCrd(api, bodyToOverwrite(prediction, live.metadata.resourceVersion), options);
     // The change is made, so a write by someone else since then is no reason to start again.
     live.metadata.resourceVersion = undefined;
   }
-  await applyCrd(api, bodyToApply(manifest, prediction, live));
+  await applyCrd(api, bodyToApply(manifest, prediction, live), options);
   if (previousManager && previousManager !== FIELD_MANAGER) await handBack(api, crd, previousManager);
 }
 

@@ -2,15 +2,17 @@ import { connect } from '../../cluster/api.ts';
 import { clusterBaseline } from '../check/baselines.ts';
 import type { ChangeFlags } from '../check/change-flags.ts';
 import { checkAll } from '../check/changes.ts';
+import type { Checked } from '../check/check.ts';
 import { resultJson } from '../check/formats/json.ts';
 import { textLines } from '../check/formats/text.ts';
 import { readRequest } from '../check/request.ts';
-import { checkResult } from '../check/result.ts';
+import { type CheckResult, checkResult } from '../check/result.ts';
 import { confirm } from '../shared/confirm.ts';
 import { EXIT } from '../shared/exit.ts';
 import type { WriteFlags } from '../shared/flags.ts';
 import { count, dryRunLines, finish, type Line } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
+import { asApplied } from './applied.ts';
 import { applyAll } from './apply.ts';
 
 export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
@@ -20,25 +22,22 @@ export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   const baseline = await clusterBaseline(api, flags, request.policy);
   const changes = await checkAll(flags, request, baseline, { applying: true });
   // Even under another policy, since the server's denial would stop the run halfway.
-  const result = checkResult(changes, baseline, { serverDecides: true });
+  const resultOf = (all: Checked[]): CheckResult => checkResult({ ...changes, all }, baseline, { serverDecides: true });
+  const report = (result: CheckResult, summary: Line[], { applied = false } = {}): void => {
+    const data = { dryRun, applied, ...resultJson(result) };
+    finish(flags, { kind: 'ApplyResult', data, lines: [...textLines(result), ...summary], exitCode: result.exitCode });
+  };
   const { all } = changes;
-  const { exitCode } = result;
-  const verdicts = textLines(result);
-  const changed = all.filter(({ unchanged }) => !unchanged).length;
-  let summary: Line[] = [{ text: 'Nothing was applied.', tone: 'bad' }];
+  const planned = resultOf(all);
+  if (planned.exitCode !== EXIT.ok) return report(planned, [{ text: 'Nothing was applied.', tone: 'bad' }]);
+  const blocked = all.find(({ obstacle }) => obstacle);
+  if (blocked) throw new Error(`nothing was applied: ${blocked.crd}: ${blocked.obstacle}`);
+  if (dryRun) return report(planned, dryRunLines(flags));
 
-  if (exitCode === EXIT.ok) {
-    const blocked = all.find(({ obstacle }) => obstacle);
-    if (blocked) throw new Error(`nothing was applied: ${blocked.crd}: ${blocked.obstacle}`);
-    if (changed > 0) await confirm(flags, api.server, [...verdicts, `${count(changed, 'CRD')} will be applied.`]);
-    if (!dryRun) await withProgress((progress) => applyAll(api, all, progress));
-    summary = dryRun ? dryRunLines(flags) : [`${count(changed, 'CRD')} applied, ${all.length - changed} unchanged.`];
-  }
-  const applied = exitCode === EXIT.ok && !dryRun;
-  finish(flags, {
-    kind: 'ApplyResult',
-    data: { dryRun, applied, ...resultJson(result) },
-    lines: [...verdicts, ...summary],
-    exitCode,
-  });
+  const changed = all.filter(({ unchanged }) => !unchanged).length;
+  if (changed > 0)
+    await confirm(flags, api.server, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
+  const warnings = await withProgress((progress) => applyAll(api, all, progress));
+  const done = resultOf(all.map((checked) => asApplied(checked, warnings.get(checked.crd) ?? [], baseline)));
+  report(done, [`${count(changed, 'CRD')} applied, ${all.length - changed} unchanged.`], { applied: true });
 }

@@ -1,18 +1,19 @@
 import { backUp, type Saved } from '../../backup/backup.ts';
 import { type Api, connect } from '../../cluster/api.ts';
 import { messageOf } from '../../util/errors.ts';
-import { includesUser } from '../../verdict/policy/policy.ts';
+import { approvalTermsFor, whyNotApprover } from '../../verdict/policy/approval-terms.ts';
 import { savedLines } from '../backup/run.ts';
 import { type Baseline, clusterBaseline } from '../check/baselines.ts';
 import type { ChangeFlags } from '../check/change-flags.ts';
 import { checkAll } from '../check/changes.ts';
 import { resultJson } from '../check/formats/json.ts';
 import { readRequest } from '../check/request.ts';
-import { type CheckResult, type CrdResult, checkResult, isRejected } from '../check/result.ts';
+import { type CheckResult, type CrdResult, checkResult, isRejected, unwaived } from '../check/result.ts';
+import { waiverLines } from '../check/waivers.ts';
 import { confirm } from '../shared/confirm.ts';
-import { EXIT, type ExitCode } from '../shared/exit.ts';
+import { EXIT } from '../shared/exit.ts';
 import type { WriteFlags } from '../shared/flags.ts';
-import { count, dryRunLines, finish, type Line } from '../shared/output.ts';
+import { count, dryRunLines, finish, type Outcome } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
 import { setApproval } from './approve.ts';
 import { approvalLines } from './lines.ts';
@@ -20,9 +21,7 @@ import { approvalLines } from './lines.ts';
 type ApproveFlags = ChangeFlags & WriteFlags & { to: string; backup: boolean };
 
 /** What the command did about the check's result. */
-interface Approving {
-  lines: Line[];
-  exitCode: ExitCode;
+interface Approving extends Pick<Outcome, 'lines' | 'remarks' | 'exitCode'> {
   approved?: CrdResult[];
   backups?: Saved[];
 }
@@ -31,12 +30,20 @@ export async function runApprove(flags: ApproveFlags): Promise<void> {
   const request = await readRequest(flags);
   const api = connect(flags);
   const baseline = await clusterBaseline(api, flags, request.policy);
-  const result = checkResult(await checkAll(flags, request, baseline), baseline, { serverDecides: !request.policy });
-  const { lines, exitCode, approved = [], backups = [] } = await approveAll(api, flags, result, baseline);
+  const options = { serverDecides: !request.policy, printWaiver: flags.printWaiver };
+  const result = checkResult(await checkAll(flags, request, baseline), baseline, options);
+  const done = flags.printWaiver ? waiveInstead(result) : await approveAll(api, flags, result, baseline);
+  const { approved = [], backups = [], ...output } = done;
   const json = resultJson(result);
   const crds = json.crds.map((one) => ({ ...one, approved: approved.some(({ crd }) => crd === one.crd) }));
   const data = { dryRun: flags.dryRun ?? false, ...json, crds, backups };
-  finish(flags, { kind: 'ApproveResult', data, lines, exitCode });
+  finish(flags, { kind: 'ApproveResult', data, ...output });
+}
+
+function waiveInstead(result: CheckResult): Approving {
+  const exitCode = unwaived(result).length > 0 ? result.exitCode : EXIT.ok;
+  const remarks = [...approvalLines(result, 'needs a waiver'), 'Nothing was approved, and no backup was taken.'];
+  return { lines: waiverLines(result.waivers), remarks, exitCode };
 }
 
 async function approveAll(api: Api, flags: ApproveFlags, result: CheckResult, baseline: Baseline): Promise<Approving> {
@@ -61,8 +68,9 @@ async function approveAll(api: Api, flags: ApproveFlags, result: CheckResult, ba
 function obstacleTo({ crds }: CheckResult, denied: CrdResult[], { policy, user }: Baseline): string | undefined {
   const hopeless = crds.find((change) => isRejected(change) && !change.approvalToken);
   if (hopeless) return `no approval lets ${hopeless.crd} through`;
-  const mayApprove = !user.username || includesUser(policy.approvals ?? {}, user);
-  return denied.length > 0 && !mayApprove ? `${user.username} is not an approver` : undefined;
+  // If the API server did not say who the user is, the server decides.
+  if (!user.username) return undefined;
+  return denied.map(({ crd }) => whyNotApprover(approvalTermsFor(policy, crd, user), user)).find(Boolean);
 }
 
 async function backUpFirst(api: Api, denied: CrdResult[], folder: string): Promise<Saved[]> {

@@ -26,6 +26,8 @@ export interface Baseline extends ChosenPolicy {
   api?: Api;
   kubernetes?: ServerVersion;
   user: User;
+  /** One moment for the whole run, in milliseconds since the epoch. */
+  now: number;
   objects: ObjectSource;
   findCrd(name: string): Promise<Crd | undefined>;
   /** The names that the CRDs hold. */
@@ -50,6 +52,7 @@ export async function clusterBaseline(api: Api, flags: ChangeFlags, chosen?: Cho
     api,
     kubernetes,
     user,
+    now: Date.now(),
     objects: clusterSource(api),
     findCrd: (name) => findCrd(api, name),
     listNames: () =>
@@ -79,6 +82,7 @@ export function fileBaseline({ crds, objects, notes }: FileState, flags: ChangeF
     ...(chosen ?? DEFAULT),
     kubernetes: kubeVersion ? { gitVersion: kubeVersion, minor: Number(kubeVersion.split('.')[1]) } : undefined,
     user: {},
+    now: Date.now(),
     objects: memorySource(objects),
     findCrd: async (name) => crds.find(({ metadata }) => metadata.name === name),
     listNames: async () => crds.map(heldNames),

@@ -38,3 +38,10 @@ export function withManifests(command: Command): Command {
 export function withDeletes(command: Command): Command {
   return command.addOption(new Option('--delete <crd...>', 'CRDs to be deleted').conflicts(FILES));
 }
+
+export function withPrintWaiver(command: Command): Command {
+  return command.option(
+    '--print-waiver',
+    'print the narrowest waiver that lets the change through, and change nothing',
+  );
+}

@@ -116,10 +116,10 @@ async function ask(
   return api ? askCluster(() => dryRun(api), options) : {};
 }
 
-function judgeIn({ objects, policy, user }: Baseline, change: Change, options: CheckOptions): Promise<Decision> {
+function judgeIn({ objects, policy, user, now }: Baseline, change: Change, options: CheckOptions): Promise<Decision> {
   const onProgress = (done: number, total?: number): void =>
     options.progress(`checking ${change.before.metadata.name}`, done, total);
-  return judge(change, objects, { policy, user, now: Date.now() }, { strict: options.strict, onProgress });
+  return judge(change, objects, { policy, user, now }, { strict: options.strict, onProgress });
 }
 
 function essence({ spec, metadata: { labels = {}, annotations = {} } }: Crd): object {

@@ -1,13 +1,13 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { withCluster, withExamples } from '../shared/flags.ts';
-import { withDeletes, withManifests } from './change-flags.ts';
+import { withDeletes, withManifests, withPrintWaiver } from './change-flags.ts';
 
 export function checkCommand(): Command {
   const base = new Option(
     '--base <path...>',
     'the input before the change: a CRD that only it has is judged as a delete',
   );
-  const command = withDeletes(withManifests(new Command('check')))
+  const command = withPrintWaiver(withDeletes(withManifests(new Command('check'))))
     .description("Give the server's verdict on a change, without making it.")
     .addOption(base.conflicts('delete'))
     .option('--from <path...>', 'take the current CRDs and objects from files or a backup, not from a cluster')
@@ -19,6 +19,7 @@ export function checkCommand(): Command {
     'check -f crds/',
     'check -k overlays/prod --base ../main/overlays/prod -o github',
     'check --delete certificates.cert-manager.io',
+    'check -f crds/ --print-waiver > waiver.yaml',
     'check -f new/crds --base old/crds --from old/crds --strict',
   );
 }

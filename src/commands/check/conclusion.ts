@@ -1,6 +1,7 @@
 import type { Denial } from '../../cluster/denial.ts';
 import type { Decision } from '../../verdict/decide.ts';
 import type { Checked } from './check.ts';
+import { strandsRelease } from './stranded.ts';
 
 export type CheckVerdict = Decision['verdict'] | 'refused';
 
@@ -28,8 +29,7 @@ export function conclusionOf(checked: Checked, { serverDecides }: ConclusionOpti
   const serverDenial = own === 'deny' ? undefined : denial;
   const deniedByServer = serverDecides && serverDenial !== undefined;
   const incomplete = (deniedByServer && isOnlyIncomplete(serverDenial)) || hasOpenDenial(decision);
-  // No approval helps here: the server would let the change through, and the release would be stuck all the same.
-  if (stranded.some(({ action }) => action === 'deny')) return { verdict: 'deny', incomplete, serverDenial };
+  if (strandsRelease(checked)) return { verdict: 'deny', incomplete, serverDenial };
 
   // The server's token fits its own policy and clock.
   const approvalToken = decision?.approval

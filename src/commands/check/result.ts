@@ -4,6 +4,7 @@ import { safeAdvice } from '../../verdict/advice.ts';
 import { approvalAdvice } from '../../verdict/approval-advice.ts';
 import type { Decision } from '../../verdict/decide.ts';
 import { rulingLine } from '../../verdict/message.ts';
+import type { Waiver } from '../../verdict/policy/policy.ts';
 import type { Ruling } from '../../verdict/rulings.ts';
 import { sentence } from '../../verdict/sentences.ts';
 import { EXIT, type ExitCode } from '../shared/exit.ts';
@@ -14,7 +15,8 @@ import { type Conclusion, type ConclusionOptions, conclusionOf, isOnlyIncomplete
 import { stepsTo } from './field-steps.ts';
 import type { SourcePosition } from './input/manifests.ts';
 import type { Fault } from './refusals.ts';
-import { STRANDING_RULE } from './stranded.ts';
+import { STRANDING_RULE, strandsRelease } from './stranded.ts';
+import { waiversToLift } from './waivers.ts';
 
 /** All that a check has to say. Each output format is made from this alone. */
 export interface CheckResult {
@@ -22,6 +24,8 @@ export interface CheckResult {
   policy: string;
   crds: CrdResult[];
   notes: string[];
+  /** If they were asked for, the narrowest that let the denied changes through. */
+  waivers?: Waiver[];
   exitCode: ExitCode;
 }
 
@@ -57,13 +61,26 @@ export interface FindingResult extends Ruling, PlacedMessage {
   release?: string;
 }
 
-export function checkResult(
-  { all, notes }: CheckedChanges,
-  baseline: Baseline,
-  options: ConclusionOptions,
-): CheckResult {
+export interface ResultOptions extends ConclusionOptions {
+  printWaiver?: boolean;
+}
+
+export function checkResult({ all, notes }: CheckedChanges, baseline: Baseline, options: ResultOptions): CheckResult {
   const crds = all.map((checked) => crdResult(checked, conclusionOf(checked, options)));
-  return { policy: baseline.policySource, crds, notes, exitCode: exitCodeOf(crds) };
+  const result = { policy: baseline.policySource, crds, notes, exitCode: exitCodeOf(crds) };
+  if (!options.printWaiver) return result;
+  const waivers = all.flatMap((checked) => waiversToLift(checked, baseline.now));
+  const left = unwaived({ ...result, waivers }).map(({ crd, incomplete }) =>
+    incomplete ? `no waiver is printed for ${crd}, because its check is incomplete` : `no waiver lets ${crd} through`,
+  );
+  const needless = waivers.length + left.length === 0 ? ['nothing needs a waiver'] : [];
+  return { ...result, waivers, notes: [...notes, ...left, ...needless] };
+}
+
+/** The changes that would still fail with the result's waivers in the policy. */
+export function unwaived({ crds, waivers = [] }: CheckResult): CrdResult[] {
+  const waived = new Set(waivers.flatMap((waiver) => waiver.crds));
+  return crds.filter((result) => (isRejected(result) || result.incomplete) && !waived.has(result.crd));
 }
 
 export function isRejected({ verdict }: CrdResult): boolean {
@@ -93,7 +110,7 @@ function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
     warnings: checked.warnings.map(placed),
     findings: decision ? findingsOf(checked, decision) : [],
     advice: [...[...new Set(remarks)].map((text) => ({ text })), ...(decision ? safeAdvice(decision) : [])],
-    approvalAdvice: decision && approvalToken ? approvalAdvice(decision, { ownersGone, approvalToken }) : [],
+    approvalAdvice: decision && !strandsRelease(checked) ? approvalAdvice(decision, { ownersGone, approvalToken }) : [],
     ownersGone,
     dependents,
     notes: notesOf(checked, conclusion),

@@ -8,7 +8,7 @@ import { githubLines } from './formats/github.ts';
 import { resultJson } from './formats/json.ts';
 import { markdownLines } from './formats/markdown.ts';
 import { sarifLines } from './formats/sarif.ts';
-import { textLines } from './formats/text.ts';
+import { textOutput } from './formats/text.ts';
 import { readState } from './input/current-state.ts';
 import { type CheckRequest, noCrdError, readRequest } from './request.ts';
 import { type CheckResult, checkResult } from './result.ts';
@@ -28,9 +28,11 @@ export async function runCheck(flags: CheckFlags): Promise<void> {
 export async function checkOutcome(flags: CheckFlags): Promise<Outcome> {
   const request = await readRequest(flags);
   const baseline = await baselineFor(flags, request);
-  const result = checkResult(await checkAll(flags, request, baseline), baseline, { serverDecides: !request.policy });
-  const format = FORMATS[flags.output] ?? textLines;
-  return { kind: 'CheckResult', data: resultJson(result), lines: format(result), exitCode: result.exitCode };
+  const options = { serverDecides: !request.policy, printWaiver: flags.printWaiver };
+  const result = checkResult(await checkAll(flags, request, baseline), baseline, options);
+  const format = FORMATS[flags.output];
+  const output = format ? { lines: format(result) } : textOutput(result);
+  return { kind: 'CheckResult', data: resultJson(result), ...output, exitCode: result.exitCode };
 }
 
 async function baselineFor(flags: CheckFlags, { files, base, policy }: CheckRequest): Promise<Baseline> {

@@ -61,6 +61,11 @@ export async function withStranded(all: Checked[], baseline: Baseline, options: 
   });
 }
 
+/** No approval or waiver helps then: the server would let the change through, and the release would be stuck. */
+export function strandsRelease({ stranded = [] }: Checked): boolean {
+  return stranded.some(({ action }) => action === 'deny');
+}
+
 function droppedVersions(checked: Checked, { policy, user }: Baseline): DroppedVersion[] {
   const change = checked.decision?.change;
   const settings = settingsFor(policy, checked.crd, user);
@@ -88,7 +93,7 @@ function strandedReleases(dropped: DroppedVersion, { holdings }: Holdings, { upg
         ...about,
         action: denies ? 'deny' : 'warn',
         message: `${holds}, and could be neither upgraded nor uninstalled once ${version} is not served`,
-        advice: `First upgrade Helm release ${release} to a chart that holds no ${holding.kind} at ${version}, while ${version} is still served. No approval lifts this.`,
+        advice: `First upgrade Helm release ${release} to a chart that holds no ${holding.kind} at ${version}, while ${version} is still served. No approval or waiver lifts this.`,
       };
     });
 }

@@ -16,16 +16,19 @@ export interface Outcome {
   kind: string;
   data: object;
   lines: Line[];
+  /** For stderr, where `lines` are meant for a file. */
+  remarks?: Line[];
   exitCode: ExitCode;
 }
 
 /** Prints a command's one result on stdout, and sets the exit code. */
-export function finish({ output }: OutputFlags, { kind, data, lines, exitCode }: Outcome): void {
+export function finish({ output }: OutputFlags, { kind, data, lines, remarks, exitCode }: Outcome): void {
   const json = (): string[] => JSON.stringify({ apiVersion: API_VERSION, kind, ...data }, null, 2).split('\n');
   process.stdout.on('error', (error) => {
     // A reader such as `head` has seen enough.
     if (error.code !== 'EPIPE') throw error;
   });
+  if (remarks && output !== 'json') writeLines(process.stderr, remarks);
   writeLines(process.stdout, output === 'json' ? json() : lines);
   process.exitCode = exitCode;
 }

@@ -1,7 +1,8 @@
 import { isAbsolute, relative, sep } from 'node:path';
 import type { Advice } from '../../../rules/rule.ts';
 import type { SourcePosition } from '../input/manifests.ts';
-import type { CrdResult, PlacedMessage } from '../result.ts';
+import type { CheckResult, CrdResult, PlacedMessage } from '../result.ts';
+import { WAIVER_INTRODUCTION, waiverLines } from '../waivers.ts';
 import { SERVER_DENIES } from './text.ts';
 
 /** One problem at one place, as the formats that mark lines of a pull request need it. */
@@ -37,6 +38,12 @@ export function annotationsOf(result: CrdResult): Annotation[] {
   if (!serverDenial) return all;
   const denial = annotation('server-denial', ofDenial, { message: SERVER_DENIES, position: result.position });
   return [...all, { ...denial, lines: [...denial.lines, ...serverDenial.lines] }];
+}
+
+/** The lines of each remark on the run as a whole. */
+export function remarksOf({ notes, waivers }: CheckResult): string[][] {
+  const waiver = waiverLines(waivers);
+  return [...notes.map((note) => [note]), ...(waiver.length > 0 ? [[`${WAIVER_INTRODUCTION}:`, ...waiver]] : [])];
 }
 
 function adviceLine({ text, command }: Advice): string {

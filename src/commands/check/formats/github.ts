@@ -1,6 +1,6 @@
 import { printable } from '../../shared/printable.ts';
 import type { CheckResult } from '../result.ts';
-import { annotationsOf } from './annotations.ts';
+import { annotationsOf, remarksOf } from './annotations.ts';
 import { summaryOf } from './summary.ts';
 
 /** Workflow commands, which GitHub Actions shows as annotations on the lines of a pull request. */
@@ -16,7 +16,7 @@ export function githubLines(result: CheckResult): string[] {
       return workflowCommand(level, properties, lines);
     }),
     ...result.crds.flatMap(({ crd, notes }) => notes.map((note) => workflowCommand('notice', { title: crd }, [note]))),
-    ...result.notes.map((note) => workflowCommand('notice', { title: 'crd-keeper' }, [note])),
+    ...remarksOf(result).map((lines) => workflowCommand('notice', { title: 'crd-keeper' }, lines)),
     summaryOf(result),
   ];
 }

@@ -1,12 +1,14 @@
+import type { Waiver } from '../../../verdict/policy/policy.ts';
 import type { CheckResult, CrdResult, FindingResult } from '../result.ts';
 
-// These types are a public format, which docs/ci.md describes: add to them, but rename nothing. They share no type
+// These types are a public format, which docs/cli.md describes: add to them, but rename nothing. They share no type
 // with the rest of the program and are filled in field by field, so that no internal change can alter the format.
 
 export interface CheckResultJson {
   policy: string;
   crds: CrdJson[];
   notes: string[];
+  waivers?: WaiverJson[];
 }
 
 export interface CrdJson {
@@ -41,7 +43,17 @@ interface FindingJson {
   writers?: string[];
   unproven?: boolean;
   release?: string;
+  waiver?: WaiverJson;
   position?: PositionJson;
+}
+
+interface WaiverJson {
+  crds: string[];
+  rules: string[];
+  versions?: string[];
+  paths?: string[];
+  until: string;
+  reason: string;
 }
 
 interface PositionJson {
@@ -56,8 +68,8 @@ interface DependentsJson {
   unlisted: { resource: string; reason: 'forbidden' | 'unavailable' | 'failed' }[];
 }
 
-export function resultJson({ policy, crds, notes }: CheckResult): CheckResultJson {
-  return { policy, crds: crds.map(crdJson), notes };
+export function resultJson({ policy, crds, notes, waivers }: CheckResult): CheckResultJson {
+  return { policy, crds: crds.map(crdJson), notes, waivers: waivers?.map(waiverJson) };
 }
 
 function crdJson(result: CrdResult): CrdJson {
@@ -95,8 +107,13 @@ function findingJson(finding: FindingResult): FindingJson {
     writers: finding.writers,
     unproven: finding.unproven,
     release: finding.release,
+    waiver: finding.waiver && waiverJson(finding.waiver),
     position: positionJson(finding),
   };
+}
+
+function waiverJson({ crds, rules, versions, paths, until, reason }: Waiver): WaiverJson {
+  return { crds, rules, versions, paths, until, reason };
 }
 
 function positionJson({ position }: CrdResult | FindingResult): PositionJson | undefined {

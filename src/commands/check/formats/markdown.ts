@@ -2,6 +2,7 @@ import type { Advice } from '../../../rules/rule.ts';
 import { count } from '../../shared/output.ts';
 import { printable } from '../../shared/printable.ts';
 import { type CheckResult, type CrdResult, isRejected } from '../result.ts';
+import { WAIVER_INTRODUCTION, waiverLines } from '../waivers.ts';
 import { groupOf, summaryOf } from './summary.ts';
 import { problemsOf, SERVER_DENIES, verdictWords } from './text.ts';
 
@@ -13,8 +14,10 @@ const PLAIN_WORD = /^[("']*(?!www\.)[A-Za-z0-9]*([-./'][A-Za-z0-9]+)*[)"'.,;:]*$
 /** For a comment on a pull request. What fails the check comes first, and unchanged CRDs are only counted. */
 export function markdownLines(result: CheckResult): string[] {
   const shown = result.crds.filter((crd) => groupOf(crd) !== 'unchanged' || crd.notes.length > 0);
+  const waiver = waiverLines(result.waivers);
   const blocks = [
     ...shown.filter(isRejected).flatMap(crdBlocks),
+    ...(waiver.length > 0 ? [[`${WAIVER_INTRODUCTION}:`, '', ...codeBlock('yaml', waiver)]] : []),
     ...shown.filter((crd) => !isRejected(crd)).flatMap(crdBlocks),
     ...(result.notes.length > 0 ? [['#### Notes'], ...result.notes.map((note) => [`- ${prose(note)}`])] : []),
   ];

@@ -1,18 +1,27 @@
 import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Log, Notification, Result } from 'sarif';
+import type { Log, Notification, ReportingDescriptor, Result } from 'sarif';
 import manifest from '../../../../package.json' with { type: 'json' };
+import { RULES } from '../../../rules/all.ts';
 import { EXIT } from '../../shared/exit.ts';
 import { printable } from '../../shared/printable.ts';
 import type { CheckResult } from '../result.ts';
-import { type Annotation, annotationsOf } from './annotations.ts';
+import { type Annotation, annotationsOf, remarksOf } from './annotations.ts';
+
+/** When the annotations fire that belong to no rule. */
+const OTHER_IDS: Record<string, string> = {
+  refused: 'the API server would refuse the CRD, or one of its names',
+  manifest: 'something in the manifest itself is doubtful',
+  'server-denial': "crd-keeper's server denied the dry run of a change that the check did not deny",
+};
 
 /** A SARIF 2.1.0 log, for code scanning. Notes are the run's notifications. */
-export function sarifLines({ crds, notes, exitCode }: CheckResult): string[] {
+export function sarifLines(result: CheckResult): string[] {
+  const { crds, exitCode } = result;
   const annotations = crds.flatMap(annotationsOf);
-  const rules = [...new Set(annotations.map(({ rule }) => rule))].map((id) => ({ id }));
-  const allNotes = [...crds.flatMap((result) => result.notes.map((note) => `${result.crd}: ${note}`)), ...notes];
-  const notifications = allNotes.map((note): Notification => ({ level: 'note', message: { text: plainText([note]) } }));
+  const rules = [...new Set(annotations.map(({ rule }) => rule))].map(sarifRule);
+  const remarks = [...crds.flatMap(({ crd, notes }) => notes.map((note) => [`${crd}: ${note}`])), ...remarksOf(result)];
+  const notifications = remarks.map((lines): Notification => ({ level: 'note', message: { text: plainText(lines) } }));
   const log: Log = {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
     version: '2.1.0',
@@ -27,6 +36,11 @@ export function sarifLines({ crds, notes, exitCode }: CheckResult): string[] {
     ],
   };
   return JSON.stringify(log, null, 2).split('\n');
+}
+
+function sarifRule(id: string): ReportingDescriptor {
+  const text = RULES.find((rule) => rule.id === id)?.summary ?? OTHER_IDS[id] ?? id;
+  return { id, shortDescription: { text: plainText([text]) } };
 }
 
 function sarifResult({ crd, rule, level, lines, position }: Annotation): Result {

@@ -1,7 +1,8 @@
 import type { Advice } from '../../../rules/rule.ts';
-import { type Line, noteLines, type Tone } from '../../shared/output.ts';
+import { type Line, noteLines, type Outcome, type Tone } from '../../shared/output.ts';
 import type { CheckVerdict } from '../conclusion.ts';
 import type { CheckResult, CrdResult } from '../result.ts';
+import { waiverLines } from '../waivers.ts';
 
 const VERDICTS: Record<CheckVerdict, { words: string; tone: Tone }> = {
   allow: { words: 'allowed', tone: 'good' },
@@ -12,6 +13,12 @@ const VERDICTS: Record<CheckVerdict, { words: string; tone: Tone }> = {
 };
 
 export const SERVER_DENIES = "crd-keeper's server in the cluster denies it:";
+
+/** Waivers that were asked for stand alone on stdout, so that they can be saved. */
+export function textOutput(result: CheckResult): Pick<Outcome, 'lines' | 'remarks'> {
+  const lines = textLines(result);
+  return result.waivers ? { lines: waiverLines(result.waivers), remarks: lines } : { lines };
+}
 
 export function textLines({ crds, notes }: CheckResult): Line[] {
   return [...crds.flatMap(crdLines), ...noteLines(notes)];
