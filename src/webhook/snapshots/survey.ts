@@ -15,11 +15,11 @@ export interface Survey {
 }
 
 /** Reads the objects' metadata, now or at a past revision, to tell whether a snapshot still holds what they do. */
-export async function survey(api: Api, crd: Crd, exactlyAt?: string): Promise<Survey> {
+export async function survey(api: Api, crd: Crd, resourceVersion?: string): Promise<Survey> {
   const [members, content] = [createHash('sha256'), createHash('sha256')];
   const found = { objects: 0, lastWrite: 0n, lastLiveWrite: 0n };
   const path = collectionPath(crd, readableVersions(crd)[0] ?? '');
-  const reading = { metadataOnly: true, snapshot: true, exactlyAt };
+  const reading = { metadataOnly: true, snapshot: true, resourceVersion };
   for await (const page of listPages<KubeObject>(api, path, reading)) {
     for (const { metadata } of page.objects) {
       const { uid = '', generation, labels, annotations, ownerReferences, deletionTimestamp } = metadata;
