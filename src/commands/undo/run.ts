@@ -1,8 +1,8 @@
-import { openSnapshot } from '../../backup/snapshots/open.ts';
-import { hasWork, planUndo, type UndoPlan } from '../../backup/snapshots/undo/plan.ts';
+import { listSnapshots, type StoredSnapshot } from '../../backup/snapshots/list.ts';
+import { choosePlan, firstHoldingMore } from '../../backup/snapshots/undo/choose.ts';
 import { undo } from '../../backup/snapshots/undo/undo.ts';
 import { type Api, connect } from '../../cluster/api.ts';
-import type { Progress } from '../../util/progress.ts';
+import { command } from '../../kube/text.ts';
 import { restoreExitCode } from '../restore/output.ts';
 import { confirm } from '../shared/confirm.ts';
 import { EXIT } from '../shared/exit.ts';
@@ -10,13 +10,7 @@ import type { WriteFlags } from '../shared/flags.ts';
 import { boundHeap } from '../shared/heap.ts';
 import { dryRunLines, finish, noteLines, writeLines } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
-import {
-  completeOnes,
-  type FoundSnapshots,
-  findSnapshots,
-  incompleteNote,
-  type SnapshotFlags,
-} from '../snapshots/find.ts';
+import { completeOnes, findSnapshots, incompleteNote, type SnapshotFlags } from '../snapshots/find.ts';
 import { snapshotJson } from '../snapshots/run.ts';
 import { planJson, planLines, undoneLines } from './output.ts';
 
@@ -29,7 +23,7 @@ export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
   boundHeap();
   const api = connect(flags);
   const found = await findSnapshots(api, crd, flags);
-  const plan = await withProgress((progress) => choosePlan(api, crd, found, { overwrite, progress }));
+  const plan = await withProgress((progress) => choosePlan(api, completeOnes(found, crd), { overwrite, progress }));
   const passedOver = found.snapshots.slice(0, plan && found.snapshots.indexOf(plan.snapshot));
   const notes = passedOver.filter(({ contents }) => !contents).map(incompleteNote);
   if (!plan) {
@@ -41,27 +35,29 @@ export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
   writeLines(flags.output === 'json' ? process.stderr : process.stdout, [...planLines(plan), ...noteLines(notes)]);
   await confirm(flags, api.server, overwrite ? ['Objects that exist with other content will be overwritten.'] : []);
   const undone = await withProgress((progress) => undo(api, plan, { overwrite, dryRun, progress }));
+  const exitCode = undone.values?.failures.length
+    ? EXIT.error
+    : restoreExitCode(undone.restored ? [undone.restored] : []);
+  const next = dryRun || exitCode !== EXIT.ok ? undefined : await nextToUndo(api, plan.snapshot);
+  const more = next ? [moreNote(next, flags)] : [];
+  const about = { dryRun, crd, snapshot: snapshotJson(plan.snapshot), plan: planJson(plan) };
   finish(flags, {
     kind: KIND,
-    data: { dryRun, crd, snapshot: snapshotJson(plan.snapshot), plan: planJson(plan), ...undone, notes },
-    lines: [...undoneLines(plan, undone, flags), ...dryRunLines(flags)],
-    exitCode: undone.values?.failures.length ? EXIT.error : restoreExitCode(undone.restored ? [undone.restored] : []),
+    data: { ...about, ...undone, next: next?.id, notes: [...notes, ...more] },
+    lines: [...undoneLines(plan, undone, flags), ...noteLines(more), ...dryRunLines(flags)],
+    exitCode,
   });
 }
 
-/** The plan for the newest snapshot that holds something now missing. */
-async function choosePlan(
-  api: Api,
-  crd: string,
-  found: FoundSnapshots,
-  { overwrite, progress }: { overwrite: boolean; progress: Progress },
-): Promise<UndoPlan | undefined> {
-  let newest: UndoPlan | undefined;
-  for (const snapshot of completeOnes(found, crd)) {
-    const plan = await planUndo(api, snapshot, await openSnapshot(api, snapshot), progress);
-    if (hasWork(plan) || (overwrite && plan.restore)) return plan;
-    newest ??= plan;
-  }
-  // Every object of a re-created CRD is there, but a restore also links dependents, and says which objects differ.
-  return newest?.live?.metadata.uid === newest?.saved.metadata.uid ? undefined : newest;
+/** Several losses in a row have a snapshot each, and undoing one must not look like the end of it. */
+async function nextToUndo(api: Api, used: StoredSnapshot): Promise<StoredSnapshot | undefined> {
+  const others = (await listSnapshots(api, used.namespace)).filter(
+    ({ id, crd, contents }) => crd === used.crd && id !== used.id && contents,
+  );
+  return withProgress((progress) => firstHoldingMore(api, others, progress));
+}
+
+function moreNote({ id, crd, reason, operation, createdAt }: StoredSnapshot, { namespace }: UndoFlags): string {
+  const undoIt = command('crd-keeper', 'undo', crd, '--snapshot', id, ...(namespace ? ['-n', namespace] : []));
+  return `the snapshot of the ${reason} ${operation} at ${createdAt} may hold more that is missing: ${undoIt}`;
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Draft, HEARTBEAT_MS, type Occasion } from './draft.ts';
+import { Draft, isBeingWritten, type Occasion } from './draft.ts';
 import type { LedgerEntry } from './ledger.ts';
 import { IN_FLIGHT_MS, isBase, isFresh } from './retention.ts';
 import type { SnapshotStore } from './store.ts';
@@ -49,8 +49,13 @@ export async function saveDenied(store: SnapshotStore, occasion: Occasion): Prom
   return draft.entry;
 }
 
-function isBeingWritten({ stage, touchedAt }: LedgerEntry): boolean {
-  return stage === 'writing' && Date.now() - touchedAt < 3 * HEARTBEAT_MS;
+/** The index's entries for this CRD, once no replica is writing one. */
+export async function entriesOnceQuiet(store: SnapshotStore, crd: string, signal: AbortSignal): Promise<LedgerEntry[]> {
+  for (;;) {
+    const entries = (await store.ledger.entries()).filter((entry) => entry.crd === crd);
+    if (!entries.some(isBeingWritten)) return entries;
+    await sleep(POLL_MS, undefined, { signal });
+  }
 }
 
 /** Objects that have gone, or are going, are no reason for a new copy. Nor is a controller's status. */

@@ -8,7 +8,12 @@ import type { Holdings, LedgerEntry } from './ledger.ts';
 import type { SnapshotStore } from './store.ts';
 import { crdState, digestOf } from './survey.ts';
 
-export const HEARTBEAT_MS = 3000;
+const HEARTBEAT_MS = 2000;
+
+/** Whether the entry's writer still shows signs of life. */
+export function isBeingWritten({ stage, touchedAt }: LedgerEntry): boolean {
+  return stage === 'writing' && Date.now() - touchedAt < 3 * HEARTBEAT_MS;
+}
 
 /** What a snapshot is wanted for. */
 export interface Occasion {
@@ -32,7 +37,7 @@ export class Draft {
   readonly #writer: SnapshotWriter;
 
   constructor(store: SnapshotStore, occasion: Occasion) {
-    const { crd, change, reason, user } = occasion;
+    const { crd, change, reason, user, resourceVersion } = occasion;
     const time = new Date();
     const identity = { id: newSnapshotId(time), crd: crd.metadata.name, operation: change.type, reason };
     this.entry = {
@@ -45,6 +50,7 @@ export class Draft {
       stage: 'writing',
       parts: 0,
       bytes: 0,
+      denial: reason === 'denied' ? { user, resourceVersion } : undefined,
     };
     const origin = { ...identity, user, createdAt: time.toISOString() };
     this.#writer = new SnapshotWriter(store.install, origin, (part) => store.addPart(this.entry, part));
@@ -78,7 +84,7 @@ export class Draft {
       }
       entry.holds = { ...holds, tookMs: Math.round(performance.now() - started) };
       await this.#writer.seal({ objects: holds.objects, base: holds.base, notes });
-      const listed = await this.#store.amend(entry.id, { stage: 'saved', touchedAt: Date.now() });
+      const listed = await this.#store.amend(entry.id, { stage: 'saved', touchedAt: Date.now(), denial: undefined });
       if (!listed) throw new Error('it was removed while it was being written');
     } catch (error) {
       // If this fails too, a later sweep finds the entry.

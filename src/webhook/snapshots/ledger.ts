@@ -22,6 +22,8 @@ export interface LedgerEntry extends Pick<SnapshotOrigin, 'id' | 'crd' | 'operat
   /** Both are booked before a part is written, so a writer that is killed leaves nothing unaccounted for. */
   parts: number;
   bytes: number;
+  /** While a denied delete is being saved: what another server needs to do it again, should this one be killed. */
+  denial?: { user: string; resourceVersion?: string };
   /** Booked with the last part. */
   holds?: Holdings;
   marks?: Marks;

@@ -10,8 +10,8 @@ import { messageOf } from '../../util/errors.ts';
 import type { Call } from '../call.ts';
 import type { Metrics } from '../metrics.ts';
 import { saveAdmitted } from './admitted.ts';
-import { saveDenied } from './denied.ts';
-import type { Occasion } from './draft.ts';
+import { entriesOnceQuiet, saveDenied } from './denied.ts';
+import { isBeingWritten, type Occasion } from './draft.ts';
 import type { LedgerEntry } from './ledger.ts';
 import { SnapshotQueue } from './queue.ts';
 import { SnapshotStore, type StoreOptions } from './store.ts';
@@ -89,10 +89,16 @@ export class Snapshots {
     void this.#save(ask, (occasion) => saveDenied(this.#store, { ...occasion, resourceVersion }));
   }
 
-  /** Once a CRD is gone, its objects cannot be read at any revision, so a snapshot under way gets time to finish. */
-  async beforeEmptyDelete({ before }: Change, call: Call<unknown>): Promise<void> {
+  /** Once a CRD is gone, its objects cannot be read at any revision, so any replica's snapshot gets time to finish. */
+  async beforeEmptyDelete({ before }: Change, { deadline, signal }: Call<unknown>): Promise<void> {
     const { name } = before.metadata;
-    if (this.#queue.has(name)) await unlessLate(this.#queue.idle(name), call.deadline - MARGIN_MS);
+    const finishing = this.#queue
+      .idle(name)
+      .then(() => entriesOnceQuiet(this.#store, name, signal))
+      .then((entries) => this.#takeOver(entries))
+      // The sweep reports an index that cannot be read, and that is no reason to hold up a harmless delete.
+      .catch(() => {});
+    await unlessLate(finishing, deadline - MARGIN_MS);
   }
 
   async stop(): Promise<void> {
@@ -131,12 +137,28 @@ export class Snapshots {
     }
   }
 
+  /** Saves the denied deletes whose server was killed midway. etcd keeps their revision for about five minutes. */
+  async #takeOver(entries: LedgerEntry[]): Promise<void> {
+    for (const entry of entries) {
+      const { crd: name, uid, stage, denial } = entry;
+      if (!denial || stage !== 'writing' || isBeingWritten(entry)) continue;
+      const { user, resourceVersion } = denial;
+      const ask: Ask = { name, uid, reason: 'denied', user, bytes: DELETE_BYTES };
+      await this.#save(ask, (occasion) => saveDenied(this.#store, { ...occasion, resourceVersion }));
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    await this.#takeOver(await this.#store.ledger.entries());
+    await this.#store.tidy();
+  }
+
   async #sweepUntilStopped(): Promise<void> {
     const { log, maxAgeMs } = this.#options;
     const { signal } = this.#stopped;
     let reported: string | undefined;
     while (!signal.aborted) {
-      const problem = await this.#store.tidy().then(() => undefined, causeOf);
+      const problem = await this.#sweep().then(() => undefined, causeOf);
       if (problem && problem !== reported) log.warn({ problem }, 'old snapshots cannot be removed');
       reported = problem;
       const pause = Math.min(SWEEP_MS, Math.max(1000, maxAgeMs / 4));

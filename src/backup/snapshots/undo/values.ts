@@ -54,6 +54,8 @@ interface Harmed {
   version: string;
   isMainFile: boolean;
   stillPruned: boolean;
+  /** The live CRD still differs from the saved one behind a conversion webhook. */
+  stillOpaque: boolean;
   merge(live: KubeObject): Merged;
 }
 
@@ -75,8 +77,7 @@ export async function findMissingValues(update: LossyUpdate, progress: Progress)
     if (!live) return;
     const returned = live === 'unreadable' ? undefined : harmed.merge(live).returned;
     const isMissing = returned?.length !== 0;
-    const isOpaque = narrowingOf(update.saved, update.live, harmed.savedAt).opaque;
-    stillPruned ||= harmed.stillPruned || !returned || (isOpaque && isMissing);
+    stillPruned ||= harmed.stillPruned || !returned || (harmed.stillOpaque && isMissing);
     // What only another version shows comes back with the schema or not at all.
     if (!isMissing || !(harmed.isMainFile || harmed.stillPruned)) return;
     objects.add(objectName(harmed.saved.metadata));
@@ -130,7 +131,7 @@ async function eachHarmed(
       const stillPruned = lostLocations(saved as JsonObject, now).length > 0;
       const merge = (object: KubeObject): Merged =>
         mergeValues(saved as JsonObject, object as JsonObject, lost, schemaAt(savedCrd, savedAt));
-      await visit({ saved, savedAt, version, isMainFile, stillPruned, merge });
+      await visit({ saved, savedAt, version, isMainFile, stillPruned, stillOpaque: now.opaque, merge });
     };
     let done = 0;
     for await (const page of readObjects(copy, parseExact, file)) {
