@@ -8,8 +8,8 @@ import { objectName } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
+import { type Copy, type CopyFiles, openCopy, readObjects } from '../copy.ts';
 import { CRD_FILE, MANIFEST_FILE, OBJECTS_FILE } from '../format.ts';
-import { type Copy, type CopyFiles, openCopy, readObjects } from '../read.ts';
 import { type ObjectWrite, REQUESTED_FILE } from './format.ts';
 import type { StoredSnapshot } from './list.ts';
 

@@ -8,6 +8,7 @@ export function undoCommand(): Command {
     .argument('<crd>', 'name of the CRD')
     .option('--snapshot <id>', 'snapshot to use (default: the newest that holds something now missing)')
     .option('--overwrite', 'after a delete, replace objects that exist with other content')
+    .option('--create-namespace', 'create the namespaces that restored objects need')
     .action(async (crd, flags) => (await import('./run.ts')).runUndo(crd, flags));
   return withExamples(
     withWrites(withInstallNamespace(command)),

@@ -16,10 +16,10 @@ import { planJson, planLines, undoneLines } from './output.ts';
 
 const KIND = 'UndoResult';
 
-type UndoFlags = WriteFlags & SnapshotFlags & { overwrite?: boolean };
+type UndoFlags = WriteFlags & SnapshotFlags & { overwrite?: boolean; createNamespace?: boolean };
 
 export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
-  const { overwrite = false, dryRun = false } = flags;
+  const { overwrite = false, dryRun = false, createNamespace: createNamespaces } = flags;
   boundHeap();
   const api = connect(flags);
   const found = await findSnapshots(api, crd, flags);
@@ -34,7 +34,7 @@ export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
 
   writeLines(flags.output === 'json' ? process.stderr : process.stdout, [...planLines(plan), ...noteLines(notes)]);
   await confirm(flags, api.server, overwrite ? ['Objects that exist with other content will be overwritten.'] : []);
-  const undone = await withProgress((progress) => undo(api, plan, { overwrite, dryRun, progress }));
+  const undone = await withProgress((progress) => undo(api, plan, { overwrite, dryRun, createNamespaces, progress }));
   const exitCode = undone.values?.failures.length
     ? EXIT.error
     : restoreExitCode(undone.restored ? [undone.restored] : []);

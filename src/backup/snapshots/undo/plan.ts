@@ -2,17 +2,21 @@ import type { Api } from '../../../cluster/api.ts';
 import { findExactCrd } from '../../../cluster/crds.ts';
 import { clusterSource } from '../../../cluster/object-source.ts';
 import { trimmedVersions } from '../../../kube/change.ts';
-import { objectName, servedVersions, storedVersions } from '../../../kube/crd.ts';
+import { findVersion, objectName, servedVersions, storedVersions } from '../../../kube/crd.ts';
 import { parseExact } from '../../../kube/documents/exact-json.ts';
+import { jsonEqual } from '../../../kube/json.ts';
 import { command } from '../../../kube/text.ts';
 import type { Crd, JsonObject } from '../../../kube/types.ts';
 import type { Progress } from '../../../util/progress.ts';
-import { type Copy, readCrd, readObjects } from '../../read.ts';
+import { type Copy, readCrd, readObjects } from '../../copy.ts';
+import { waitUntilGone } from '../../removal/gone.ts';
+import { isLoosened, LOOSENINGS } from '../../restore/loosen.ts';
 import { isMarked, isUnfinished } from '../../restore/mark.ts';
 import type { StoredSnapshot } from '../list.ts';
 import type { OpenSnapshot } from '../open.ts';
 import { lostLocations, narrowingOf } from './lost-values.ts';
 import { planRollback, type Rollback } from './roll-back.ts';
+import { withoutTransitionRules } from './transition-rules.ts';
 import { findMissingValues, type MissingValues } from './values.ts';
 
 /** What it takes to undo the loss that one snapshot was made for, as the cluster is now. */
@@ -26,6 +30,8 @@ export interface UndoPlan {
   /** Present after an update, while the CRD exists. */
   update?: MissingValues & { requested: Crd; trimmed: string[] };
   rollback?: Rollback;
+  /** An earlier run was killed while it had loosened the saved schema. */
+  leftLoosened?: boolean;
 }
 
 interface MissingObjects {
@@ -41,13 +47,10 @@ export async function planUndo(
   progress: Progress,
 ): Promise<UndoPlan> {
   const saved = await readCrd(copy, parseExact);
-  const live = await findExactCrd(api, snapshot.crd);
+  const live = await findLastingCrd(api, snapshot.crd, progress);
   const plan: UndoPlan = { snapshot, copy, saved, live };
   if (!live) return { ...plan, restore: { objects: copy.manifest.objects, needOldSchema: false } };
-  if (live.metadata.deletionTimestamp) {
-    const rescue = command('crd-keeper', 'rescue', snapshot.crd, '--to', './backup');
-    throw new Error(`${snapshot.crd} is still being deleted: wait until it is gone, or if it is stuck, run ${rescue}`);
-  }
+  plan.leftLoosened = isLoosenedFrom(live, saved);
   const isSameCrd = live.metadata.uid === saved.metadata.uid;
   if (!requested || !isSameCrd) plan.restore = await findMissingObjects(api, copy, saved, live);
   if (requested) {
@@ -62,6 +65,7 @@ export async function planUndo(
         : await findMissingValues({ api, copy, saved, requested: after, live }, progress);
     plan.update = { ...values, requested: after, trimmed };
   }
+  if (plan.leftLoosened) return plan;
   if (plan.restore?.needOldSchema || plan.update?.stillPruned || plan.update?.trimmed.length) {
     plan.rollback = await planRollback(api, saved, live);
   }
@@ -69,9 +73,29 @@ export async function planUndo(
 }
 
 /** Whether the snapshot holds something that the cluster now lacks. */
-export function hasWork({ saved, live, restore, update, rollback }: UndoPlan): boolean {
-  if (!live || isUnfinished(live.metadata, saved.metadata) || rollback) return true;
+export function hasWork({ saved, live, restore, update, rollback, leftLoosened }: UndoPlan): boolean {
+  if (!live || isUnfinished(live.metadata, saved.metadata) || rollback || leftLoosened) return true;
   return Boolean(restore?.objects || update?.objects || update?.trimmed.length);
+}
+
+/** The live CRD. One that is being deleted is waited for, and then counts as gone. */
+async function findLastingCrd(api: Api, name: string, progress: Progress): Promise<Crd | undefined> {
+  const live = await findExactCrd(api, name);
+  if (!live?.metadata.deletionTimestamp) return live;
+  const holder = await waitUntilGone(api, live, progress);
+  if (!holder) return findExactCrd(api, name);
+  const rescue = command('crd-keeper', 'rescue', name, '--to', './backup');
+  throw new Error(`${name} is still being deleted, held by ${holder}. Run "${rescue}", and then undo again`);
+}
+
+/** Another snapshot's schema must not be taken for the one to put back. */
+function isLoosenedFrom(live: Crd, saved: Crd): boolean {
+  if (!isLoosened(live)) return false;
+  return saved.spec.versions.every((version) => {
+    const schema = findVersion(live, version.name)?.schema;
+    const forms = [version, ...[...LOOSENINGS, withoutTransitionRules].map((loosen) => loosen(version))];
+    return forms.some((form) => jsonEqual(form.schema, schema));
+  });
 }
 
 async function findMissingObjects(api: Api, copy: Copy, saved: Crd, live: Crd): Promise<MissingObjects> {

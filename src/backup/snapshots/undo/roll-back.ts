@@ -1,7 +1,8 @@
 import type { Api } from '../../../cluster/api.ts';
+import { writeApproved } from '../../../cluster/approved.ts';
 import { patchCrd, requireCrd } from '../../../cluster/crds.ts';
 import { readDenial } from '../../../cluster/denial.ts';
-import { retryConflicts, retryWhileChecking } from '../../../cluster/failures.ts';
+import { retryConflicts } from '../../../cluster/failures.ts';
 import { handBack } from '../../../cluster/hand-back.ts';
 import { clusterSource } from '../../../cluster/object-source.ts';
 import { waitUntilServed } from '../../../cluster/serving.ts';
@@ -13,7 +14,7 @@ import { FIELD_MANAGER } from '../../../kube/managed-fields.ts';
 import { APPROVAL_ANNOTATION } from '../../../kube/names.ts';
 import type { Crd, CrdSpec } from '../../../kube/types.ts';
 import { RULES } from '../../../rules/all.ts';
-import type { Progress } from '../../../util/progress.ts';
+import { messageOf } from '../../../util/errors.ts';
 import type { Decision } from '../../../verdict/decide.ts';
 import { judge } from '../../../verdict/judge.ts';
 import { rulingLine } from '../../../verdict/message.ts';
@@ -62,28 +63,23 @@ function isSame(a: CrdSpec, b: CrdSpec): boolean {
 }
 
 /** Writes the planned spec. If the server denies it for anything but a loss, it is approved with the denial's token. */
-export async function rollBack(api: Api, live: Crd, { spec }: Rollback, progress: Progress): Promise<void> {
-  const { name, generation } = live.metadata;
-  const write = (approval: string | null): Promise<Crd> =>
-    retryWhileChecking(
-      () =>
-        retryConflicts(async () => {
-          const { metadata: now } = await requireCrd(api, name);
-          if (now.generation !== generation) throw new Error('the CRD was changed after the plan was made');
-          const metadata = { resourceVersion: now.resourceVersion, annotations: { [APPROVAL_ANNOTATION]: approval } };
-          return patchCrd(api, name, stringifyExact({ metadata, spec }), { fieldManager: FIELD_MANAGER });
-        }),
-      () => progress(`waiting for the server to check ${name}`, 0),
-    );
-  try {
-    // The approval of the update that is being undone goes too, or it would let the same update through again.
-    await write(null);
-  } catch (error) {
-    const denial = readDenial(error);
-    if (!denial?.approvalToken || denial.rules.some(losesData)) throw error;
-    await write(denial.approvalToken);
+export async function rollBack(api: Api, live: Crd, { spec }: Rollback): Promise<void> {
+  const { name, generation, annotations } = live.metadata;
+  const write = async (options: { dryRun: boolean }): Promise<Crd> => {
+    const { metadata: now } = await requireCrd(api, name);
+    if (now.generation !== generation) throw new Error('the CRD was changed after the plan was made');
+    const patch = stringifyExact({ metadata: { resourceVersion: now.resourceVersion }, spec });
+    return patchCrd(api, name, patch, { ...options, fieldManager: FIELD_MANAGER }).catch((error: unknown) => {
+      const denial = readDenial(error);
+      if (denial?.retry !== undefined || !denial?.rules.some(losesData)) throw error;
+      throw new Error(`putting the old schema back would lose data: ${messageOf(error)}`);
+    });
+  };
+  // The approval of the update that is being undone would let the same update through again.
+  if (annotations?.[APPROVAL_ANNOTATION]) {
     await patchCrd(api, name, { metadata: { annotations: { [APPROVAL_ANNOTATION]: null } } });
   }
+  await writeApproved(api, name, (options) => retryConflicts(() => write(options)));
   const manager = ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager;
   if (manager && manager !== FIELD_MANAGER) await handBack(api, name, manager);
   await waitUntilServed(api, [name]);

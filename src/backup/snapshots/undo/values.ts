@@ -3,7 +3,8 @@ import pMap from 'p-map';
 import type { Api } from '../../../cluster/api.ts';
 import { hasCode, ifFound } from '../../../cluster/errors.ts';
 import { type Failure, refusalOf, retryConflicts } from '../../../cluster/failures.ts';
-import { getObject, patchObject, replaceObject } from '../../../cluster/saved-objects.ts';
+import { getObject, patchMetadata, replaceObject, replaceStatus } from '../../../cluster/objects.ts';
+import { type ApiPath, collectionPath, subPath } from '../../../cluster/paths.ts';
 import { findVersion, objectName, readableVersions, usesConversionWebhook } from '../../../kube/crd.ts';
 import { parseExact } from '../../../kube/documents/exact-json.ts';
 import { FIELD_MANAGER } from '../../../kube/managed-fields.ts';
@@ -11,8 +12,8 @@ import type { Crd, JsonObject, KubeObject } from '../../../kube/types.ts';
 import { formatPath, type Location } from '../../../schema/path.ts';
 import { pathOf, schemaAt } from '../../../schema/structure.ts';
 import { CONCURRENCY, type Progress } from '../../../util/progress.ts';
+import { type Copy, readObjects } from '../../copy.ts';
 import { OBJECTS_FILE } from '../../format.ts';
-import { type Copy, readObjects } from '../../read.ts';
 import { objectFiles } from '../format.ts';
 import { lostLocations, narrowingOf } from './lost-values.ts';
 import { type Merged, mergeValues } from './merge-values.ts';
@@ -123,8 +124,7 @@ async function eachHarmed(
   for (const [file, savedAt] of Object.entries(objectFiles(copy.manifest))) {
     const [then, now] = [narrowingOf(savedCrd, requested, savedAt), narrowingOf(savedCrd, live, savedAt)];
     const isMainFile = file === OBJECTS_FILE;
-    // With no conversion webhook, a write through any version but the stored one would drop the fields that it lacks.
-    const version = isMainFile && !usesConversionWebhook(live) ? (readableVersions(live)[0] ?? savedAt) : savedAt;
+    const version = isMainFile ? writeVersion(live, copy) : savedAt;
     const visitIfHarmed = async (saved: KubeObject): Promise<void> => {
       const lost = then.opaque ? 'anything' : lostLocations(saved as JsonObject, then);
       if (lost.length === 0) return;
@@ -142,12 +142,17 @@ async function eachHarmed(
   }
 }
 
+/** With no conversion webhook, a write through any version but the stored one would drop the fields that it lacks. */
+export function writeVersion(live: Crd, { manifest }: Copy): string {
+  return usesConversionWebhook(live) ? manifest.version : (readableVersions(live)[0] ?? manifest.version);
+}
+
 class NotServed extends Error {}
 
 /** Undefined if the object has been deleted, even if another has taken its name. */
 async function readLive({ api, saved, live }: LossyUpdate, harmed: Harmed): Promise<KubeObject | undefined> {
   if (!findVersion(live, harmed.version)?.served) throw new NotServed(`${harmed.version} is not served`);
-  const object = await ifFound(getObject(api, live, harmed.version, harmed.saved.metadata));
+  const object = await ifFound(getObject(api, objectPath(live, harmed)));
   // After a restore of the whole CRD, every object has a new uid.
   const isAnother = saved.metadata.uid === live.metadata.uid && object?.metadata.uid !== harmed.saved.metadata.uid;
   return isAnother ? undefined : object;
@@ -164,7 +169,7 @@ async function returnTo(update: LossyUpdate, harmed: Harmed, patientUntil: numbe
         const merged = live && harmed.merge(live);
         if (!merged?.returned.length || !harmed.isMainFile) return merged;
         wrote = true;
-        return harmed.merge(await write(update, harmed.version, merged));
+        return harmed.merge(await write(update, harmed, merged));
       });
       if (!after?.returned.length || !isPatient) return after && { wrote, after };
     } catch (error) {
@@ -174,22 +179,25 @@ async function returnTo(update: LossyUpdate, harmed: Harmed, patientUntil: numbe
   }
 }
 
-async function write({ api, live: crd }: LossyUpdate, version: string, merged: Merged): Promise<KubeObject> {
-  const hasStatusResource = findVersion(crd, version)?.subresources?.status !== undefined;
+async function write({ api, live: crd }: LossyUpdate, harmed: Harmed, merged: Merged): Promise<KubeObject> {
+  const path = objectPath(crd, harmed);
+  const hasStatusResource = findVersion(crd, harmed.version)?.subresources?.status !== undefined;
   const inStatus = hasStatusResource ? merged.returned.filter(([field]) => field === 'status').length : 0;
   let object = merged.object as KubeObject;
-  if (inStatus < merged.returned.length) object = await replaceObject(api, crd, object);
-  if (inStatus > 0) {
-    object = await replaceObject(api, crd, { ...object, status: merged.object.status }, { subresource: 'status' });
-  }
+  if (inStatus < merged.returned.length) object = await replaceObject(api, path, object);
+  if (inStatus > 0) object = await replaceStatus(api, path, { ...object.metadata, status: merged.object.status });
   // If this program went on owning the values, the next server-side apply to change one would conflict.
   const { resourceVersion, managedFields = [] } = object.metadata;
   const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
   if (others.length === managedFields.length) return object;
-  const metadata = { resourceVersion, managedFields: others.length > 0 ? others : [{}] };
-  return patchObject(api, crd, object, { metadata }).catch((error: unknown) =>
-    hasCode(error, 409) ? object : Promise.reject(error),
+  await patchMetadata(api, path, { resourceVersion, managedFields: others.length > 0 ? others : [{}] }).catch(
+    (error: unknown) => hasCode(error, 409) || Promise.reject(error),
   );
+  return object;
+}
+
+function objectPath(crd: Crd, { version, saved: { metadata } }: Harmed): ApiPath {
+  return subPath(collectionPath(crd, version, metadata.namespace), metadata.name);
 }
 
 function pathsOf({ saved }: LossyUpdate, { savedAt }: Harmed, locations: Location[]): string[] {
