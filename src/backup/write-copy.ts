@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Api } from '../cluster/api.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { hasCode } from '../cluster/errors.ts';
-import { listPages } from '../cluster/list.ts';
+import { type ListOptions, listPages } from '../cluster/list.ts';
 import type { Owned } from '../cluster/owned.ts';
 import { collectionPath } from '../cluster/paths.ts';
 import { hiddenVersions, mayLoseFields, richerVersions } from '../impact/stored-fields.ts';
@@ -105,7 +105,12 @@ async function writeAtBestVersion(copying: Copying): Promise<ObjectsFile> {
 
 async function writeObjects(copying: Copying, version: string, file: string): Promise<ObjectsFile> {
   const { api, crd, sink, signal, progress } = copying;
-  const reading = { snapshot: true, parse: parseExact, exactlyAt: copying.resourceVersion, signal };
+  const reading: ListOptions<KubeObject> = {
+    snapshot: true,
+    parse: parseExact,
+    resourceVersion: copying.resourceVersion,
+    signal,
+  };
   const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
   const listed = new Set<string | undefined>();
   let objects = 0;
