@@ -33,6 +33,23 @@ describe('a lost value in a list', () => {
   ])('%s', ([, saved, live, list, overtaken]) => {
     expect(merged(before, after, { list: saved }, { list: live })).toEqual({ spec: { list }, overtaken });
   });
+
+  test('is not given to a neighbour when both were edited and swapped', () => {
+    const fields = { host: TEXT, port: TEXT, scheme: TEXT };
+    const saved = [ax, bx].map((item) => ({ ...item, scheme: 'https' }));
+    const list = [b, a].map((item) => ({ ...item, port: 'other', scheme: 'https' }));
+    expect(merged(listOf({ ...fields, x: TEXT }), listOf(fields), { list: saved }, { list })).toEqual({
+      spec: { list },
+      overtaken: ['spec.list.0.x', 'spec.list.1.x'],
+    });
+  });
+
+  test('follows an item that was moved, and edited further down', () => {
+    const fields = { host: TEXT, port: TEXT, tags: { type: 'array', items: TEXT } };
+    const tagged = (tag, ...items) => ({ list: items.map((item) => ({ ...item, tags: [tag] })) });
+    const { spec } = merged(listOf({ ...fields, x: TEXT }), listOf(fields), tagged('old', ax, bx), tagged('new', b, a));
+    expect(spec).toEqual(tagged('new', bx, ax));
+  });
 });
 
 test('a value that was removed or set on purpose is left as it is', () => {

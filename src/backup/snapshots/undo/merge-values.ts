@@ -101,9 +101,17 @@ function matchItems(saved: Json[], live: Json[], keys: string[]): (number | unde
   };
   const haveKeys = (item: Json, other: Json): boolean => Boolean(keyOf(item) && keyOf(other));
   const sameKey = (item: Json, other: Json): boolean => haveKeys(item, other) && jsonEqual(keyOf(item), keyOf(other));
-  pair((item, other, isSamePlace) => agree(item, other) && (isSamePlace || shareValue(item, other)));
+  pair((item, other, isSamePlace) => agree(item, other) && (isSamePlace || sharedValues(item, other) > 0));
   pair(sameKey);
-  pair((item, other, isSamePlace) => isSamePlace && !haveKeys(item, other) && shareValue(item, other));
+  pair((item, other) => !haveKeys(item, other) && haveSameScalars(item, other));
+  // What is left was edited. It is taken to have stayed in its place, unless another item is as much like it.
+  const left = [...free];
+  const isMostAlike = (item: Json, other: Json): boolean =>
+    left.every((place) => live[place] === other || sharedValues(item, live[place]) < sharedValues(item, other));
+  pair(
+    (item, other, isSamePlace) =>
+      isSamePlace && !haveKeys(item, other) && sharedValues(item, other) > 0 && isMostAlike(item, other),
+  );
   return places;
 }
 
@@ -114,7 +122,14 @@ function agree(a: Json, b: Json | undefined): boolean {
   return Object.entries(a).every(([key, value]) => !Object.hasOwn(b, key) || agree(value, b[key]));
 }
 
-function shareValue(a: Json, b: Json): boolean {
-  if (!isObject(a) || !isObject(b)) return agree(a, b);
-  return Object.entries(a).some(([key, value]) => Object.hasOwn(b, key) && agree(value, b[key]));
+function sharedValues(a: Json, b: Json | undefined): number {
+  if (!isObject(a) || !isObject(b)) return Number(agree(a, b));
+  return Object.entries(a).filter(([key, value]) => Object.hasOwn(b, key) && agree(value, b[key])).length;
+}
+
+/** Whether the two have scalar fields in common, and differ only further down. */
+function haveSameScalars(a: Json, b: Json): boolean {
+  if (!isObject(a) || !isObject(b)) return false;
+  const common = Object.keys(a).filter((key) => typeof a[key] !== 'object' && Object.hasOwn(b, key));
+  return common.length > 0 && common.every((key) => a[key] === b[key]);
 }

@@ -75,7 +75,7 @@ export async function rollBack(api: Api, live: Crd, { spec }: Rollback): Promise
       throw new Error(`putting the old schema back would lose data: ${messageOf(error)}`);
     });
   };
-  // The approval of the update that is being undone would let the same update through again.
+  // A server that was down, or of an earlier release, has not marked the undone update's approval as used.
   if (annotations?.[APPROVAL_ANNOTATION]) {
     await patchCrd(api, name, { metadata: { annotations: { [APPROVAL_ANNOTATION]: null } } });
   }
