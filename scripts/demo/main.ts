@@ -11,7 +11,9 @@ import { installGuard, MAIN, startGuard } from '../control-plane/guard.ts';
 import { demonstrate } from './demonstration.ts';
 
 const { once } = new Command('npm start --')
-  .description('Runs the guard on a throwaway control plane on loopback, and shows it refusing a delete.')
+  .description(
+    'Runs the server on a throwaway control plane on loopback, and shows a delete refused, forced and undone.',
+  )
   .option('--once', 'exit after the demonstration')
   .parse()
   .opts<{ once?: true }>();
@@ -38,7 +40,7 @@ async function main(): Promise<void> {
   if (!controllers) console.log('There is no kube-controller-manager, so nothing collects garbage or namespaces');
   const plane = await startControlPlane({ controllers });
 
-  console.log('Installing the chart, and starting the guard under its ServiceAccount');
+  console.log('Installing the chart, and starting the server under its ServiceAccount');
   const guard = await startGuard(plane, await installGuard(plane, { values: { helm: { preflight: true } } }));
   await demonstrate(plane);
   if (once) return;
@@ -51,7 +53,7 @@ To try your own CRDs and charts, run this in another terminal. It gives you kube
 
 Metrics are at http://127.0.0.1:${guard.healthPort}/metrics. Ctrl-C stops everything and removes the cluster.`);
   await guard.exited;
-  throw new Error(`the guard stopped:\n${guard.output().slice(-4000)}`);
+  throw new Error(`the server stopped:\n${guard.output().slice(-4000)}`);
 }
 
 async function toolsFolder(): Promise<string> {
