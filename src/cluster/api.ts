@@ -3,7 +3,7 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../util/errors.ts';
 import { type Credentials, loadCredentials } from './credentials.ts';
-import { ApiError, ResponseTooLarge } from './errors.ts';
+import { ApiError } from './errors.ts';
 import type { ClusterOptions } from './kubeconfig.ts';
 import type { ApiPath } from './paths.ts';
 
@@ -28,8 +28,6 @@ export interface ApiRequest {
   signal?: AbortSignal;
   /** How often to try again when the API server asks for that. */
   retries?: number;
-  /** A longer response is abandoned with `ResponseTooLarge`. */
-  maxBytes?: number;
 }
 
 /** A thin client: the generated one renames schema keywords and opens a connection per request. Failures reject. */
@@ -45,7 +43,7 @@ export interface Api {
 export function connect(options: ClusterOptions): Api {
   const credentials = loadCredentials(options);
   const stream = (request: ApiRequest): Promise<http.IncomingMessage> => open(credentials, request);
-  const text = async (request: ApiRequest): Promise<string> => read(await stream(request), request.maxBytes);
+  const text = async (request: ApiRequest): Promise<string> => read(await stream(request));
   return {
     server: credentials.server,
     namespace: credentials.namespace,
@@ -110,7 +108,10 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
       // The server may close a kept connection just as it is reused.
       else if (outgoing.reusedSocket && method === 'GET' && error.code === 'ECONNRESET') {
         resolve(send(server, target, request));
-      } else reject(new Error(`cannot reach the API server at ${server}: ${messageOf(error) || error.code}`));
+      } else {
+        const message = `cannot reach the API server at ${server}: ${messageOf(error) || error.code}`;
+        reject(Object.assign(new Error(message), { code: error.code }));
+      }
     });
     outgoing.end(payload);
   });
@@ -122,18 +123,12 @@ function queryString({ query = {} }: ApiRequest): string {
 }
 
 /** Resolves at the last byte. Node puts the connection away before `end`, which a delete verdict need not wait for. */
-function read(response: http.IncomingMessage, maxBytes = Number.POSITIVE_INFINITY): Promise<string> {
+function read(response: http.IncomingMessage): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    let size = 0;
     const take = (): void => {
-      for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) {
-        size += chunk.length;
-        chunks.push(chunk);
-      }
-      if (size > maxBytes)
-        response.destroy(new ResponseTooLarge(`the API server's answer is larger than ${maxBytes} bytes`));
-      else if (response.complete) resolve(Buffer.concat(chunks.splice(0)).toString());
+      for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) chunks.push(chunk);
+      if (response.complete) resolve(Buffer.concat(chunks.splice(0)).toString());
     };
     response.on('readable', take).on('error', reject);
     take();

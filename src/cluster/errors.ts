@@ -28,10 +28,12 @@ export class ApiError extends Error {
   }
 }
 
-export class ResponseTooLarge extends Error {}
-
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
+}
+
+export function isConversionFailure(error: unknown): boolean {
+  return hasCode(error, 500) && /conversion webhook for|request to convert CR/.test(error.message);
 }
 
 /** Resolves to undefined on 404. Only for named objects: a 404 on a list does not mean that it is empty. */

@@ -1,23 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readableVersions, usesConversionWebhook } from '../kube/crd.ts';
-import type { Crd, ServiceReference } from '../kube/types.ts';
+import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { SAMPLES } from '../verdict/report.ts';
-import type { ObjectCount, ObjectSource, Page, Reading } from '../verdict/source.ts';
+import type { Listing, ObjectCount, ObjectSource, Page } from '../verdict/source.ts';
 import type { Api } from './api.ts';
-import { hasCode, ifFound } from './errors.ts';
-import { listPages, METADATA, peek } from './list.ts';
+import { hasCode, ifFound, isConversionFailure } from './errors.ts';
+import { type ListOptions, type ListPage, listPages, METADATA, peek } from './list.ts';
 import { collectionPath, corePath, subPath } from './paths.ts';
+import { SchemaLag } from './schema-lag.ts';
 
 /** A hanging conversion webhook holds a list for 30 s. After this long, other versions are tried. */
 const CONVERSION_PATIENCE = '2s';
+/** Any page may turn out to need a call to the conversion webhook for each of its objects. */
+const LARGEST_CONVERTED_PAGE = 250;
 /** The API server routes to a new CRD or version a moment after it reports it. */
 const ROUTING_PAUSES_MS = [25, 100, 250, 600];
 
-export function clusterSource(api: Api): ObjectSource {
+/** What a caller may choose about how pages are read. */
+export type Paging = Pick<ListOptions<KubeObject>, 'budget' | 'oneAhead' | 'onRetry'>;
+
+export function clusterSource(api: Api, paging: Paging = {}): ObjectSource {
   return {
     count: (crd, signal) => count(api, crd, signal),
-    pages: (crd, reading, signal) => pages(api, crd, reading, signal),
+    pages: (crd, listing, signal) => pages(api, crd, listing, { ...paging, signal }),
     hasService: (service, signal) => hasService(api, service, signal),
   };
 }
@@ -43,22 +49,31 @@ async function count(api: Api, crd: Crd, signal?: AbortSignal): Promise<ObjectCo
   }
 }
 
-async function* pages(api: Api, crd: Crd, reading: Reading, signal?: AbortSignal): AsyncGenerator<Page> {
-  const [version, ...others] = reading.version ? [reading.version] : versionsToTry(crd);
-  const start = async (at: string): Promise<{ first: Page; rest: AsyncGenerator<Page> }> => {
-    const rest = listPages(api, collectionPath(crd, at), { metadataOnly: reading.metadataOnly, signal });
-    return { first: { ...(await rest.next()).value, version: at }, rest };
+async function* pages(api: Api, crd: Crd, listing: Listing, options: ListOptions<KubeObject>): AsyncGenerator<Page> {
+  const { signal } = options;
+  const { metadataOnly, paths } = listing;
+  const [version, ...others] = listing.version ? [listing.version] : versionsToTry(crd);
+  const onRetry = (error: unknown): void => options.onRetry?.(explain(error, crd));
+  const largestPage = usesConversionWebhook(crd) ? LARGEST_CONVERTED_PAGE : undefined;
+  let rest: AsyncGenerator<ListPage<KubeObject>> | undefined;
+  const firstPage = async (at: string): Promise<Page & { version: string }> => {
+    rest = listPages(api, collectionPath(crd, at), { ...options, metadataOnly, largestPage, onRetry });
+    return { ...(await rest.next()).value, version: at };
   };
   try {
-    let started = onceRouted(() => start(version));
+    const lag = new SchemaLag(api, crd, { paths, signal, onWait: onRetry });
+    if (!metadataOnly) await lag.waitForCurrentSchema();
+    let started = onceRouted(() => firstPage(version));
     for (const other of others) {
-      started = started.catch((error) => (isConversionFailure(error) ? start(other) : Promise.reject(error)));
+      started = started.catch((error) => (isConversionFailure(error) ? firstPage(other) : Promise.reject(error)));
     }
-    const { first, rest } = await started;
-    yield first;
-    yield* rest;
+    const first = await started;
+    yield await lag.confirm(first);
+    for await (const page of rest ?? []) yield await lag.confirm({ ...page, version: first.version });
   } catch (error) {
     throw explain(error, crd, signal);
+  } finally {
+    await rest?.return(undefined);
   }
 }
 
@@ -85,11 +100,8 @@ async function onceRouted<T>(request: () => Promise<T>): Promise<T> {
   return request();
 }
 
-function isConversionFailure(error: unknown): boolean {
-  return hasCode(error, 500) && /conversion webhook for|request to convert CR/.test(error.message);
-}
-
-function explain(error: unknown, crd: Crd, signal?: AbortSignal): Error {
+/** The same failure in words that a denial or a log may show. */
+export function explain(error: unknown, crd: Crd, signal?: AbortSignal): Error {
   if (signal?.aborted && !hasCode(error, 429)) return new Error(messageOf(signal.reason), { cause: error });
   let cause = messageOf(error);
   if (hasCode(error, 403)) cause = `the permission to list ${crd.metadata.name} is missing (${cause})`;

@@ -11,17 +11,22 @@ export interface WatchEvent<T> {
   object: T;
 }
 
+export interface WatchOptions {
+  onOpen?(): void;
+  parse?<T>(text: string): T;
+}
+
 /** One watch request. It ends when the server closes it, and rejects on an ERROR event. */
 export async function* watch<T = KubeObject>(
   api: Api,
   request: ApiRequest,
-  onOpen?: () => void,
+  { onOpen, parse = JSON.parse }: WatchOptions = {},
 ): AsyncGenerator<WatchEvent<T>> {
   const response = await api.stream({ ...request, query: { ...request.query, watch: true } });
   onOpen?.();
   try {
     for await (const line of createInterface({ input: response })) {
-      const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = JSON.parse(line);
+      const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = parse(line);
       if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
       yield event;
     }

@@ -2,31 +2,63 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../kube/types.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { hasCode } from './errors.ts';
-import { METADATA, peek } from './list.ts';
+import { METADATA, METADATA_LIST, peek } from './list.ts';
 import type { ApiPath } from './paths.ts';
-import { type WatchEvent, watch } from './watch.ts';
+import { type WatchEvent, type WatchOptions, watch } from './watch.ts';
 
 const WATCH_SECONDS = 60;
+/** The API server sends a bookmark about two seconds before it ends a watch, but none on a shorter one. */
+const PROBE_SECONDS = 3;
+/** How long a watch is listened to when no bookmark can be expected to settle the matter. */
+const QUIET_MS = 1000;
+/** A cache that etcd keeps informed answers well within this. */
+const CONTROL_MS = 500;
+/** The share of its time for which a proof waits for the watch cache. */
+const CACHE_SHARE = 0.6;
 const RETRY_MS = 1000;
 const POLL_MS = 10;
 
-export interface FeedOptions {
+export interface NamedObject {
+  /** Of its collection. */
+  path: ApiPath;
+  name: string;
+}
+
+export interface FeedOptions extends Pick<WatchOptions, 'parse'> {
   path: ApiPath;
   metadataOnly: boolean;
   /** The snapshot to go on from, and how many objects it holds. */
   resourceVersion: string;
   population?: number;
+  /** An object that is rarely written. If its watch cache is up to date while this collection's is not, ours lags. */
+  control?: NamedObject;
   onWrite(object: KubeObject, deleted: boolean): Promise<void>;
   /** Writes may have been missed, and no more will be delivered. */
   onLost(error: unknown): void;
   signal: AbortSignal;
 }
 
+/**
+ * Whether every write up to some moment has been delivered. `unproven` means that a new watch stayed silent and the
+ * object counts agree, which is also how a watch cache looks while a slow conversion holds up an update.
+ */
+export type Currency = 'proven' | 'unproven' | 'behind';
+
+export interface TimeLimit {
+  /** Milliseconds since the epoch. */
+  deadline: number;
+  /** Aborts at the deadline, or sooner. */
+  signal: AbortSignal;
+}
+
 /** Delivers every write to a collection since a snapshot, and can tell when none is outstanding. */
 export class WriteFeed {
+  /** The failure that ended the last proof, if one did. */
+  error?: unknown;
   readonly #api: Api;
   readonly #options: FeedOptions;
   readonly #lost = new AbortController();
+  /** Every write up to this revision has been delivered. */
   #position: bigint;
   #population?: number;
 
@@ -39,61 +71,102 @@ export class WriteFeed {
   }
 
   /**
-   * Whether every write made before this call was delivered before `signal` aborted.
-   * A quiet collection's watch need never reach etcd's revision, which every other resource moves too.
-   * It is then enough that a new watch stays silent for `quietMs`, and that the object counts agree.
+   * Waits for the writes made before this call. The proof is an event or a bookmark at etcd's present revision.
+   * Writes to any other resource move that revision too, and only a recent etcd tells the watch cache of those.
    */
-  async catchUp(quietMs: number, caller: AbortSignal): Promise<boolean> {
+  async prove({ deadline, signal: caller }: TimeLimit): Promise<Currency> {
     const signal = AbortSignal.any([caller, this.#lost.signal]);
+    const shareOfTheRest = (share: number): number => Math.max(0, Math.round((deadline - Date.now()) * share));
+    const { path, control } = this.#options;
+    this.error = undefined;
     try {
-      const fresh = await peek(this.#api, { path: this.#options.path, query: { limit: 1 }, signal });
+      const fresh = await peek(this.#api, { path, query: { limit: 1 }, signal });
       const revision = BigInt(fresh.resourceVersion ?? Number.NaN);
-      while (this.#position < revision) {
-        const latest = await this.#latestWrite(revision, quietMs, signal);
-        while (this.#position < latest) await sleep(POLL_MS, undefined, { signal });
-        const counts = [fresh.total, this.#population];
-        if (counts.includes(undefined) || counts[0] === counts[1]) break;
-      }
-      return true;
+      if (this.#position >= revision) return 'proven';
+      // No object has this name, so the answer is empty.
+      const isCacheCurrent = await this.#cacheReaches({ path, name: '-' }, revision, shareOfTheRest(CACHE_SHARE));
+      if (this.#position >= revision) return 'proven';
+      const quietMs = Math.min(isCacheCurrent ? PROBE_SECONDS * 1000 : QUIET_MS, shareOfTheRest(0.7));
+      const [{ lastWrite, reached }, isCacheLagging] = await Promise.all([
+        this.#probe(revision, quietMs, signal),
+        !isCacheCurrent && control && this.#cacheReaches(control, revision, Math.min(CONTROL_MS, quietMs)),
+      ]);
+      while (this.#position < lastWrite) await sleep(POLL_MS, undefined, { signal });
+      if (reached >= revision || this.#position >= revision) return 'proven';
+      return isCacheLagging || this.#isMiscounted(fresh.total) ? 'behind' : 'unproven';
     } catch (error) {
+      if (!signal.aborted) this.error = error;
       this.#loseIfFinal(error);
-      return false;
+      return 'behind';
     }
   }
 
-  /** Asks on a watch of its own, since the standing one could have died without a sound. */
-  async #latestWrite(enough: bigint, quietMs: number, signal: AbortSignal): Promise<bigint> {
-    let latest = this.#position;
+  /** For a caller that can do without proof. */
+  async catchUp(quietMs: number, signal: AbortSignal): Promise<boolean> {
+    while (!signal.aborted && !this.#lost.signal.aborted) {
+      if ((await this.prove({ deadline: Date.now() + 4 * quietMs, signal })) !== 'behind') return true;
+      if (this.error) break;
+    }
+    return false;
+  }
+
+  #isMiscounted(total?: number): boolean {
+    return total !== undefined && this.#population !== undefined && total !== this.#population;
+  }
+
+  /** Such a list has the API server ask etcd for progress. It waits up to three seconds, and then fails with 504. */
+  async #cacheReaches({ path, name }: NamedObject, revision: bigint, patienceMs: number): Promise<boolean> {
+    const query = {
+      resourceVersion: String(revision),
+      resourceVersionMatch: 'NotOlderThan',
+      fieldSelector: `metadata.name=${name}`,
+    };
+    const signal = AbortSignal.timeout(patienceMs);
+    for (;;) {
+      try {
+        await this.#api.text({ path, query, accept: METADATA_LIST, retries: 0, signal });
+        return true;
+      } catch (error) {
+        if (!hasCode(error, 504)) return false;
+      }
+    }
+  }
+
+  /** Listens on a watch of its own, since the standing one could have died without a sound. */
+  async #probe(enough: bigint, quietMs: number, signal: AbortSignal): Promise<{ lastWrite: bigint; reached: bigint }> {
+    const heard = { lastWrite: this.#position, reached: this.#position };
     const quiet = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     const listen = (): void => {
       clearTimeout(timer);
-      const heard = latest;
+      const { reached } = heard;
       // One more turn, so that a busy thread does not take unread events for silence.
-      timer = setTimeout(() => setImmediate(() => heard === latest && quiet.abort()), quietMs);
+      timer = setTimeout(() => setImmediate(() => reached === heard.reached && quiet.abort()), quietMs);
     };
     try {
-      const request = { ...this.#request(AbortSignal.any([signal, quiet.signal])), accept: METADATA };
-      for await (const event of watch(this.#api, request, listen)) {
-        if (revisionOf(event) > latest) latest = revisionOf(event);
-        if (latest >= enough) return latest;
+      const request = { ...this.#request(PROBE_SECONDS, AbortSignal.any([signal, quiet.signal])), accept: METADATA };
+      for await (const event of watch(this.#api, request, { onOpen: listen })) {
+        if (revisionOf(event) > heard.reached) heard.reached = revisionOf(event);
+        if (event.type !== 'BOOKMARK') heard.lastWrite = heard.reached;
+        if (heard.reached >= enough) break;
         listen();
       }
-      throw new Error('the watch was closed');
     } catch (error) {
-      if (quiet.signal.aborted) return latest;
-      throw error;
+      if (!quiet.signal.aborted) throw error;
     } finally {
       clearTimeout(timer);
     }
+    return heard;
   }
 
   async #follow(): Promise<void> {
-    const { signal } = this.#options;
+    const { signal, parse } = this.#options;
     while (!signal.aborted && !this.#lost.signal.aborted) {
       const pause = sleep(RETRY_MS);
       try {
-        for await (const event of watch(this.#api, this.#request(signal))) await this.#take(event);
+        for await (const event of watch(this.#api, this.#request(WATCH_SECONDS, signal), { parse })) {
+          await this.#take(event);
+        }
       } catch (error) {
         this.#loseIfFinal(error);
       }
@@ -101,9 +174,9 @@ export class WriteFeed {
     }
   }
 
-  #request(signal: AbortSignal): ApiRequest {
+  #request(timeoutSeconds: number, signal: AbortSignal): ApiRequest {
     const { path, metadataOnly } = this.#options;
-    const query = { resourceVersion: String(this.#position), allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+    const query = { resourceVersion: String(this.#position), allowWatchBookmarks: true, timeoutSeconds };
     return { path, query, accept: metadataOnly ? METADATA : undefined, signal };
   }
 

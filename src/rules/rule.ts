@@ -61,5 +61,3 @@ export interface Rule<Id extends string = string> {
   advice(facts: Facts): Advice[];
   example: Example;
 }
-
-export { DEFAULT_ACTIONS, type RuleId } from './all.ts';

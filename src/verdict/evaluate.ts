@@ -2,7 +2,6 @@ import { type Check, type ServiceCheck, stakesOf } from '../impact/check.ts';
 import { objectName } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import type { RuleId } from '../rules/all.ts';
-import { messageOf } from '../util/errors.ts';
 import { checksFor } from './checks.ts';
 import { type Finding, gapOver, mergeReports, NOTHING_FOUND, type Report, SAMPLES } from './report.ts';
 import { type ObjectCheck, planScans, readsObjects, type Scan } from './scan.ts';
@@ -38,7 +37,7 @@ async function settle(checks: Check<RuleId>[], run: () => Promise<Report>): Prom
   try {
     return checks.length > 0 ? await run() : NOTHING_FOUND;
   } catch (error) {
-    return { ...NOTHING_FOUND, gap: gapOver(checks.flatMap(stakesOf), messageOf(error)) };
+    return { ...NOTHING_FOUND, gap: gapOver(checks.flatMap(stakesOf), error) };
   }
 }
 
@@ -51,7 +50,7 @@ async function checkObjects(
   const scans = planScans(checks);
   if (scans.length === 0) return count(change.before, checks, source, options.signal);
   if (options.runScans) {
-    const unscanned = (error: unknown): Report => mergeReports(scans.map((scan) => scan.report(messageOf(error))));
+    const unscanned = (error: unknown): Report => mergeReports(scans.map((scan) => scan.report(error)));
     return options.runScans(change, options.ignored ?? []).catch(unscanned);
   }
   const reports: Report[] = [];
@@ -68,14 +67,14 @@ async function count(crd: Crd, checks: ObjectCheck[], source: ObjectSource, sign
 
 async function runScan(crd: Crd, scan: Scan, source: ObjectSource, options: EvaluateOptions): Promise<Report> {
   try {
-    for await (const page of source.pages(crd, scan.reading, options.signal)) {
+    for await (const page of source.pages(crd, scan.listing, options.signal)) {
       scan.expectPage(page);
       for (const object of page.objects) await scan.add(object);
       options.onProgress?.(scan.checked, scan.total);
     }
     return scan.report();
   } catch (error) {
-    return scan.report(messageOf(error));
+    return scan.report(error);
   }
 }
 

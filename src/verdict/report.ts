@@ -1,5 +1,6 @@
 import type { Hit, Stake } from '../impact/check.ts';
 import type { RuleId } from '../rules/all.ts';
+import { messageOf } from '../util/errors.ts';
 
 /** Equal hits, counted. */
 export interface Finding extends Hit<RuleId> {
@@ -34,23 +35,43 @@ export interface Report {
 /** How many objects a finding names. */
 export const SAMPLES = 3;
 
-export const STILL_CHECKING = 'still checking, try again';
-
 export const NOTHING_FOUND: Report = { findings: [], checked: 0 };
 
-export function gapOver(open: Gap['open'], cause: string): Gap {
-  return { cause, running: cause === STILL_CHECKING, retry: cause.includes('try again'), open };
+/** The same request may pass later. The message has the words "try again", which release 0.1.0's commands look for. */
+export class TryAgain extends Error {}
+
+export class StillChecking extends TryAgain {
+  /** `obstacle` is what has gone wrong so far, if anything has. */
+  constructor(obstacle?: string) {
+    super(`still checking, try again${obstacle ? ` (held up because ${obstacle})` : ''}`);
+  }
+}
+
+/** `cause` is an error or a phrase. Only a `TryAgain` invites a retry. */
+export function gapOver(open: Gap['open'], cause: unknown): Gap {
+  return { cause: messageOf(cause), running: cause instanceof StillChecking, retry: cause instanceof TryAgain, open };
+}
+
+/** The check has finished, but cannot prove that it saw everything. That is at most a warning. */
+export function doubtOver(open: Gap['open'], cause: string): Gap {
+  return gapOver(
+    open.map((stake) => ({ ...stake, unproven: true })),
+    cause,
+  );
 }
 
 /** One report from the parts of one check. The progress is that of the part that is furthest behind. */
 export function mergeReports(reports: Report[]): Report {
   const gaps = reports.flatMap(({ gap }) => gap ?? []);
+  // The cause to name is one that can deny, and among those one that no retry will lift.
+  const weight = ({ open, retry }: Gap): number => (open.every(({ unproven }) => unproven) ? 0 : 2) + Number(!retry);
+  const [gravest] = gaps.toSorted((a, b) => weight(b) - weight(a));
   const counted = reports.filter(({ total, gap }) => total !== undefined || gap?.running);
   return {
     findings: reports.flatMap(({ findings }) => findings),
     checked: counted.length > 0 ? Math.min(...counted.map(({ checked }) => checked)) : 0,
     total: counted.find(({ total }) => total !== undefined)?.total,
     countedAt: reports.find(({ countedAt }) => countedAt)?.countedAt,
-    gap: gaps[0] && { ...(gaps.find(({ running }) => !running) ?? gaps[0]), open: gaps.flatMap(({ open }) => open) },
+    gap: gravest && { ...gravest, open: gaps.flatMap(({ open }) => open) },
   };
 }

@@ -11,23 +11,27 @@ import {
 import { objectName } from '../kube/crd.ts';
 import type { KubeObject } from '../kube/types.ts';
 import type { RuleId } from '../rules/all.ts';
-import { gapOver, type Report } from './report.ts';
-import type { Page, Reading } from './source.ts';
+import { doubtOver, gapOver, type Report } from './report.ts';
+import type { Listing, Page } from './source.ts';
 import { Tally } from './tally.ts';
 
 export type ObjectCheck = CountCheck<RuleId> | MetadataCheck<RuleId> | ContentCheck<RuleId>;
 
 /** One pass over a CRD's objects, shared by the checks that can use the same listing. */
 export class Scan {
-  readonly reading: Reading;
+  readonly listing: Listing;
   readonly tally = new Tally();
   checked = 0;
   total?: number;
+  /** Why the scan may have missed something, even once it has finished. */
+  doubt?: string;
   readonly #checks: ObjectCheck[];
   #inspectors?: Promise<Inspect<RuleId>[]>;
 
   constructor(version: string | undefined, checks: ObjectCheck[]) {
-    this.reading = { version, metadataOnly: checks.every(({ needs }) => needs !== 'content') };
+    const onContent = checks.filter(({ needs }) => needs === 'content');
+    const paths = onContent.flatMap(({ risks }) => risks.map(({ path = '' }) => path));
+    this.listing = { version, metadataOnly: onContent.length === 0, paths };
     this.#checks = checks;
     for (const check of checks) {
       if (check.needs === 'metadata' && check.certain) for (const risk of check.risks) this.tally.expect(risk);
@@ -35,12 +39,13 @@ export class Scan {
   }
 
   /** The rules that stay open if the scan does not finish. */
-  get concerns(): Stake<RuleId>[] {
+  get stakes(): Stake<RuleId>[] {
     return this.#checks.flatMap(stakesOf);
   }
 
   /** Counts a page in, before its objects are added. */
-  expectPage({ objects, remaining }: Page): void {
+  expectPage({ objects, remaining, doubt }: Page): void {
+    this.doubt ??= doubt;
     if (remaining !== undefined) this.total = this.checked + objects.length + remaining;
   }
 
@@ -54,9 +59,10 @@ export class Scan {
     return (await this.#inspectors).flatMap((inspect) => inspect(object));
   }
 
-  /** What is known so far. `unfinished` says why that is not everything. */
-  report(unfinished?: string): Report {
-    const gap = unfinished === undefined ? undefined : gapOver(this.concerns, unfinished);
+  /** What is known so far. `unfinished` is an error or a phrase that says why that is not everything. */
+  report(unfinished?: unknown): Report {
+    const doubt = this.doubt === undefined ? undefined : doubtOver(this.stakes, this.doubt);
+    const gap = unfinished === undefined ? doubt : gapOver(this.stakes, unfinished);
     return { findings: this.tally.findings(), checked: this.checked, total: this.total, gap };
   }
 }

@@ -8,12 +8,16 @@ export interface Page {
   resourceVersion?: string;
   /** The version at which the objects were read, from a cluster. */
   version?: string;
+  /** Why these objects may not be all that is stored, where the source can neither prove it nor rule it out. */
+  doubt?: string;
 }
 
-export interface Reading {
+export interface Listing {
   /** A served version; the source picks one if it is absent. */
   version?: string;
   metadataOnly: boolean;
+  /** The fields on which the verdict depends, such as `spec.ports[*].name`. An empty one is the whole object. */
+  paths?: string[];
 }
 
 /** A few objects, and how many there are. */
@@ -27,6 +31,6 @@ export interface ObjectCount {
 /** The objects of a cluster, or of files. Methods reject when they cannot know: a failure is never "no objects". */
 export interface ObjectSource {
   count(crd: Crd, signal?: AbortSignal): Promise<ObjectCount>;
-  pages(crd: Crd, reading: Reading, signal?: AbortSignal): AsyncIterable<Page>;
+  pages(crd: Crd, listing: Listing, signal?: AbortSignal): AsyncIterable<Page>;
   hasService(service: ServiceReference, signal?: AbortSignal): Promise<boolean>;
 }

@@ -119,10 +119,8 @@ export class Metrics {
   }
 
   scanEvent(event: ScanEvent): void {
-    if (event.type === 'load') {
-      this.#running.set(event.running);
-      return;
-    }
+    if (event.type === 'load') this.#running.set(event.running);
+    if (event.type !== 'ended') return;
     this.#scans.inc({ result: event.result });
     this.#scanned.inc(event.objects);
     this.#scanSeconds.observe(event.seconds);

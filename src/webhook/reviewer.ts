@@ -5,7 +5,7 @@ import { messageOf } from '../util/errors.ts';
 import { type Circumstances, type Decision, decide, losesData } from '../verdict/decide.ts';
 import { type JudgeOptions, judge } from '../verdict/judge.ts';
 import { type Policy, settingsFor } from '../verdict/policy/policy.ts';
-import { type Finding, gapOver, NOTHING_FOUND, type Report } from '../verdict/report.ts';
+import { type Finding, gapOver, NOTHING_FOUND, type Report, TryAgain } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
 import { rulesSureToDeny } from '../verdict/waivers.ts';
 import type { Call } from './call.ts';
@@ -44,7 +44,7 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
   let waitingBytes = 0;
 
   async function runScans(request: Omit<ScanRequest, 'key'>, { bytes, signal }: Call<unknown>): Promise<Report> {
-    if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new Error('too many checks are waiting, try again later');
+    if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new TryAgain('too many checks are waiting, try again later');
     waitingBytes += bytes;
     try {
       await verify(request.change.before, signal);

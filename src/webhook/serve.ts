@@ -45,7 +45,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);
   const scanner = new Scanner(
-    () => scanThread(options.cluster),
+    () => scanThread(options),
     log,
     (event) => metrics.scanEvent(event),
   );

@@ -8,7 +8,6 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/cluster/api.ts';
-import { ResponseTooLarge } from '../../src/cluster/errors.ts';
 import { apiPath, corePath, subPath } from '../../src/cluster/paths.ts';
 import { followObject } from '../../src/cluster/watch.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
@@ -87,6 +86,5 @@ test.concurrent('giving up on an answer as it completes raises no uncaught error
   stop.abort(new Error('no longer needed'));
   await nextTurn();
   expect((await api.stream({ path })).resume().req.reusedSocket).toBe(true);
-  await expect(api.text({ path, maxBytes: 10 })).rejects.toBeInstanceOf(ResponseTooLarge);
   expect(await api.json({ path })).toHaveProperty('gitVersion');
 });

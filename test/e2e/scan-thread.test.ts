@@ -26,7 +26,9 @@ function rig(faulty) {
   const threads = [];
   const start = () => {
     const standIn = faulty && threads.length === 0 && new Worker(faulty, { eval: true });
-    threads.push(standIn || scanThread({ kubeconfig: plane.kubeconfig }, pathToFileURL(MAIN)));
+    threads.push(
+      standIn || scanThread({ cluster: { kubeconfig: plane.kubeconfig }, name: 'crd-keeper' }, pathToFileURL(MAIN)),
+    );
     return threads.at(-1);
   };
   const scanner = new Scanner(start, pino({ level: 'silent' }), () => {});

@@ -5,7 +5,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../src/cluster/api.ts';
-import { ResponseTooLarge } from '../../src/cluster/errors.ts';
 import { apiPath } from '../../src/cluster/paths.ts';
 import { kubeconfigAt } from '../support/cli.ts';
 
@@ -56,11 +55,6 @@ test.each([0, 1, 2 ** 20])('an answer of %i characters is read whole, and leaves
 test.each([{}, { 'content-length': 100 }])('an answer that is cut short is a failure (headers %j)', async (headers) => {
   const api = await clientOf((_, response) => response.writeHead(200, headers).write('{}', () => response.destroy()));
   await expect(api.json({ path })).rejects.toMatchObject({ code: 'ECONNRESET' });
-});
-
-test.each(['end', 'write'])('an answer past the limit is refused (%s)', async (method) => {
-  const api = await clientOf((_, response) => response[method]('x'.repeat(11)));
-  await expect(api.text({ path, maxBytes: 10 })).rejects.toBeInstanceOf(ResponseTooLarge);
 });
 
 test('a signal ends a request before it is sent, while it waits, and while its answer arrives', async () => {

@@ -1,54 +1,69 @@
-import type { Api } from '../../cluster/api.ts';
-import type { Crd } from '../../kube/types.ts';
-import { mergeReports, type Report } from '../../verdict/report.ts';
-import type { Scan } from '../../verdict/scan.ts';
-import { LiveScan } from './live-scan.ts';
+import type { Currency, TimeLimit } from '../../cluster/write-feed.ts';
+import { checksFor } from '../../verdict/checks.ts';
+import { doubtOver, mergeReports, type Report, type TryAgain } from '../../verdict/report.ts';
+import { planScans } from '../../verdict/scan.ts';
+import { LiveScan, type ScanListener, type ScanResources } from './live-scan.ts';
+import type { ScanRequest } from './request.ts';
 
-/** A scan that ends sooner is cheaper to repeat than to keep current. */
-const FOLLOW_AFTER_MS = 1000;
-/** How far the API server's watch cache is allowed to lag behind etcd. A short webhook timeout shortens it. */
-const QUIET_MS = { least: 200, most: 1000 };
+/** The scans for one change: one for each version that has to be read. See jobs.ts for an overview. */
+export interface ScanJob {
+  /** Resolves when the last page is in, or paging has failed. */
+  readonly paged: Promise<unknown>;
+  /** Why the job was given up. */
+  readonly failure?: string;
+  /** What is holding the job up at the moment, such as a page that is being retried. */
+  readonly obstacle?: string;
+  /** The job has failed or has missed writes, so it cannot serve a later request. */
+  readonly spoiled: boolean;
+  /** Stands for the memory that the job holds once it has finished. */
+  readonly schemaBytes: number;
+  /** From now on, also takes in every write that was made since the first page. */
+  follow(): void;
+  prove(limit: TimeLimit): Promise<Currency>;
+  /** What has been found so far. `unfinished` says why that is not all. */
+  report(unfinished?: TryAgain): Report;
+  /** The same, with a warning that something may have been missed. */
+  reportInDoubt(doubt: string): Report;
+  stop(): void;
+}
 
-/** The scans for one change, shared by every request for it. */
-export class Job {
-  readonly startedAt = performance.now();
-  readonly paged: Promise<void>;
-  running = true;
-  following = false;
-  waiters = 0;
-  readonly #scans: LiveScan[];
-  readonly #stop = new AbortController();
-
-  constructor(api: Api, crd: Crd, scans: Scan[]) {
-    this.#scans = scans.map((scan) => new LiveScan(api, crd, scan, this.#stop.signal));
-    const grown = setTimeout(() => this.follow(), FOLLOW_AFTER_MS);
-    this.paged = Promise.all(this.#scans.map(({ paged }) => paged)).then(() => {
-      this.running = false;
-      clearTimeout(grown);
-    });
-  }
-
-  get spoiled(): boolean {
-    return this.#scans.some(({ spoiled }) => spoiled);
-  }
-
-  /** From now on the job is kept current, and is worth keeping. */
-  follow(): void {
-    this.following = true;
-    for (const scan of this.#scans) scan.follow();
-  }
-
-  /** Whether the job took in every earlier write before `signal` aborted, which it does at `deadline`. */
-  async catchUp(deadline: number, signal: AbortSignal): Promise<boolean> {
-    const quietMs = Math.max(QUIET_MS.least, Math.min(QUIET_MS.most, (deadline - Date.now()) / 2));
-    return (await Promise.all(this.#scans.map((scan) => scan.catchUp(quietMs, signal)))).every(Boolean);
-  }
-
-  report(current = true): Report {
-    return mergeReports(this.#scans.map((scan) => scan.report(current)));
-  }
-
-  stop(): void {
-    this.#stop.abort(new Error('the scan was stopped'));
-  }
+export function startJob(resources: ScanResources, { change, ignored }: ScanRequest, listener: ScanListener): ScanJob {
+  const stop = new AbortController();
+  const planned = planScans(checksFor(change, ignored));
+  const target = { ...resources, ...listener, crd: change.before, signal: stop.signal };
+  const scans = planned.map((scan) => new LiveScan(scan, target));
+  const report = (unfinished?: TryAgain): Report => mergeReports(scans.map((scan) => scan.report(unfinished)));
+  let schemaBytes: number | undefined;
+  return {
+    paged: Promise.all(scans.map(({ paged }) => paged)),
+    get failure(): string | undefined {
+      return scans.find(({ failure }) => failure !== undefined)?.failure;
+    },
+    get obstacle(): string | undefined {
+      return scans.find(({ obstacle }) => obstacle !== undefined)?.obstacle;
+    },
+    get spoiled(): boolean {
+      return scans.some(({ spoiled }) => spoiled);
+    },
+    get schemaBytes(): number {
+      schemaBytes ??= JSON.stringify(change).length;
+      return schemaBytes;
+    },
+    follow(): void {
+      for (const scan of scans) scan.follow();
+    },
+    async prove(limit): Promise<Currency> {
+      const answers = await Promise.all(scans.map((scan) => scan.prove(limit)));
+      return (['behind', 'unproven'] as const).find((worst) => answers.includes(worst)) ?? 'proven';
+    },
+    report,
+    reportInDoubt: (doubt) => ({
+      ...report(),
+      gap: doubtOver(
+        planned.flatMap(({ stakes }) => stakes),
+        doubt,
+      ),
+    }),
+    stop: () => stop.abort(new Error('the scan was stopped')),
+  };
 }

@@ -1,141 +1,234 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Api } from '../../cluster/api.ts';
-import { raiseConcerns } from '../../verdict/concerns.ts';
-import { gapOver, NOTHING_FOUND, type Report, STILL_CHECKING } from '../../verdict/report.ts';
-import { planScans } from '../../verdict/scan.ts';
-import { Job } from './job.ts';
+/*
+ * An admission request has about eight seconds, and a scan may need minutes. So the scans for one change form a job,
+ * which outlives the request that started it. Later requests for the same change find the job by its key.
+ *
+ * A request must be judged on every write that was acknowledged before it arrived. A job that it starts meets that by
+ * itself. A job that started earlier does not, so the request scans again whenever that fits its deadline. Only a job
+ * that is too long for that is reused: it watches the collection from its first page on, and is asked for proof that
+ * the watch has caught up. Without proof the answer carries a warning.
+ *
+ * An example. A GitOps tool removes a field from a CRD with 150,000 objects, and retries every 15 minutes.
+ *
+ *    0 s   The request starts a job.
+ *    8 s   It is denied with "checked 26000 of 150000, still checking, try again". The job goes on, and starts its watch.
+ *   46 s   The last page is in. No request could have waited that long, so the job is kept.
+ *    5 min Somebody sets the field on one object. The watch brings the write, and the job notes a hit.
+ *    9 min They clear it again, and the hit is taken back.
+ *   15 min The retry finds the job, waits until the watch has reached etcd's present revision, and is admitted.
+ *
+ * This file decides which jobs exist and which one answers. It does no I/O of its own: job.ts runs the scans.
+ */
+import { gapOver, type Report, StillChecking, TryAgain } from '../../verdict/report.ts';
+import type { ScanJob } from './job.ts';
+import type { ScanListener } from './live-scan.ts';
 import type { ScanEvent } from './protocol.ts';
 import type { ScanRequest } from './request.ts';
 
-const MAX_JOBS = 8;
-/** The other places stay free for short scans. */
-const MAX_UNATTENDED = 4;
-/** How long a finished job waits for a retry, and how long one may run with nobody asking. */
-const KEEP_MS = 10 * 60_000;
-const ABANDON_MS = 60 * 60_000;
+/** Each may have the API server build one page at a time. */
+const MAX_UNATTENDED = 12;
+/** A finished job holds a watch, its findings, and schemas that take several times their size once compiled. */
+const MAX_KEPT = { jobs: 200, schemaBytes: 8 * 2 ** 20 };
+/** How long a job lasts after it was last asked for. */
+const KEEP_MS = 6 * 60 * 60_000;
+/** A new scan is expected to take this much longer than the last, at worst. */
+const MARGIN = 1.1;
 /** A denial that is already certain waits this long for exact counts and for the other rules. */
 const GRACE_MS = 2000;
 const POLL_MS = 50;
+
 const TOO_MANY = 'too many scans are running, try again later';
+const UNPROVEN =
+  'the scan is from an earlier attempt, and this cluster gives no proof that it has seen the latest writes';
+
+type StartJob = (request: ScanRequest, listener: ScanListener) => ScanJob;
+
+interface Entry {
+  job: ScanJob;
+  /** Of the request that started the job. */
+  request: ScanRequest;
+  startedAt: number;
+  /** How long paging took. Absent while it goes on. */
+  tookMs?: number;
+  /** The requests that are waiting for this job. */
+  waiters: number;
+  /** Why the job before this one failed, if no request was there to be told. */
+  earlierFailure?: string;
+  expiry?: NodeJS.Timeout;
+}
+
+interface Visit {
+  request: ScanRequest;
+  arrivedAt: number;
+  /** Aborts at the request's deadline. */
+  late: AbortSignal;
+  /** The job that was there when the request arrived, and so may have passed over a write before it. */
+  older?: Entry;
+}
 
 /** Answers requests from scans that may outlive them. */
 export class Jobs {
-  readonly #api: Api;
+  readonly #startJob: StartJob;
   readonly #onEvent: (event: ScanEvent) => void;
-  /** In the order in which they were last asked for. */
-  readonly #jobs = new Map<string, Job>();
-  readonly #expiries = new Map<Job, NodeJS.Timeout>();
+  /** By key, in the order in which they were last asked for. */
+  readonly #entries = new Map<string, Entry>();
 
-  constructor(api: Api, onEvent: (event: ScanEvent) => void) {
-    this.#api = api;
+  constructor(startJob: StartJob, onEvent: (event: ScanEvent) => void) {
+    this.#startJob = startJob;
     this.#onEvent = onEvent;
   }
 
   async answer(request: ScanRequest): Promise<Report> {
-    const arrived = performance.now();
-    const { key } = request;
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), request.deadline - Date.now());
+    const visit = { request, arrivedAt: Date.now(), late: late.signal, older: this.#entries.get(request.key) };
     try {
-      do {
-        const job = this.#jobs.get(key) ?? this.#start(key, request);
-        const report = job && (await this.#attend(key, job, () => outcome(job, request, arrived, late.signal)));
-        if (report) return this.#unlessCrowded(key, job, report);
-        if (!job) await sleep(POLL_MS);
-      } while (!late.signal.aborted);
-      const concerns = planScans(raiseConcerns(request.change, request.ignored)).flatMap((scan) => scan.concerns);
-      return { ...NOTHING_FOUND, gap: gapOver(concerns, this.#jobs.size < MAX_JOBS ? STILL_CHECKING : TOO_MANY) };
+      for (;;) {
+        const entry = this.#entries.get(request.key) ?? this.#start(request, visit.older?.job.failure);
+        const report = await this.#attend(entry, visit);
+        if (report) return this.#unlessCrowded(entry, report);
+        this.#drop(entry);
+      }
     } finally {
       clearTimeout(timer);
     }
   }
 
-  #start(key: string, { change, ignored }: ScanRequest): Job | undefined {
-    if (this.#jobs.size >= MAX_JOBS) {
-      const idle = [...this.#jobs].find(([, { running, waiters }]) => !running && waiters === 0);
-      if (!idle) return undefined;
-      this.#drop(...idle);
-    }
-    const job = new Job(this.#api, change.before, planScans(raiseConcerns(change, ignored)));
-    this.#jobs.set(key, job);
-    this.#reportLoad();
-    void job.paged.then(() => {
-      const { gap, checked } = job.report();
-      const seconds = (performance.now() - job.startedAt) / 1000;
-      this.#onEvent({ type: 'ended', result: gap ? 'failed' : 'complete', seconds, objects: checked });
-      this.#review(key, job);
+  #start(request: ScanRequest, earlierFailure?: string): Entry {
+    for (const other of this.#entries.values()) if (isOutdatedBy(other.request, request)) this.#drop(other);
+    const crd = request.change.before.metadata.name;
+    const job = this.#startJob(request, {
+      onObstacle: (obstacle) => this.#onEvent({ type: 'held up', crd, obstacle }),
+      onSpoiled: () => entry.waiters === 0 && this.#shelve(entry),
     });
-    return job;
+    const entry: Entry = { job, request, startedAt: Date.now(), waiters: 0, earlierFailure };
+    this.#entries.set(request.key, entry);
+    this.#reportLoad();
+    void job.paged.then(() => this.#finish(entry));
+    return entry;
   }
 
-  async #attend(key: string, job: Job, wait: () => Promise<Report | undefined>): Promise<Report | undefined> {
-    job.waiters++;
-    this.#jobs.delete(key);
-    this.#jobs.set(key, job);
-    try {
-      return await wait();
-    } finally {
-      job.waiters--;
-      this.#review(key, job);
-    }
-  }
-
-  /** Keeps a job only if a later request could use it. Those already waiting on a dropped job still get its result. */
-  #review(key: string, job: Job): void {
-    clearTimeout(this.#expiries.get(job));
-    if (job.spoiled || !(job.running || job.following)) this.#drop(key, job);
-    else if (job.waiters === 0 && this.#jobs.get(key) === job) {
-      const expiry = setTimeout(() => this.#drop(key, job), job.running ? ABANDON_MS : KEEP_MS);
-      this.#expiries.set(job, expiry.unref());
-    }
+  #finish(entry: Entry): void {
+    const { job, request, startedAt } = entry;
+    entry.tookMs = Date.now() - startedAt;
+    this.#onEvent({
+      type: 'ended',
+      result: job.failure === undefined ? 'complete' : 'failed',
+      seconds: entry.tookMs / 1000,
+      objects: job.report().checked,
+      crd: request.change.before.metadata.name,
+      failure: job.failure,
+    });
+    if (entry.waiters === 0) this.#shelve(entry);
     this.#reportLoad();
   }
 
-  #unlessCrowded(key: string, job: Job, report: Report): Report {
-    const unattended = [...this.#jobs.values()].filter(({ running, waiters }) => running && waiters === 0);
-    if (!report.gap || !unattended.includes(job) || unattended.length <= MAX_UNATTENDED) return report;
-    this.#drop(key, job);
-    return { ...report, gap: gapOver(report.gap.open, TOO_MANY) };
+  async #attend(entry: Entry, visit: Visit): Promise<Report | undefined> {
+    entry.waiters++;
+    clearTimeout(entry.expiry);
+    this.#entries.delete(entry.request.key);
+    this.#entries.set(entry.request.key, entry);
+    try {
+      return await reportFor(entry, visit);
+    } finally {
+      entry.waiters--;
+      // These requests have been told of a failure, so the next one need not be.
+      if (entry.job.spoiled) this.#drop(entry);
+      // A retry is coming, and the API server's history of writes is short.
+      else if (entry.waiters > 0 && entry.tookMs === undefined) entry.job.follow();
+      else if (entry.waiters === 0) this.#shelve(entry);
+    }
   }
 
-  #drop(key: string, job: Job): void {
-    if (this.#jobs.get(key) === job) this.#jobs.delete(key);
-    clearTimeout(this.#expiries.get(job));
-    this.#expiries.delete(job);
-    if (job.waiters === 0) job.stop();
+  /** Nobody is waiting for the job. It stays only if a later request could use it, or should hear why it failed. */
+  #shelve(entry: Entry): void {
+    const { job, request, startedAt, tookMs } = entry;
+    // A request that has to leave time for a snapshot has only half as long as a dry run.
+    const isShort = tookMs !== undefined && fits(tookMs, (request.deadline - startedAt) / 2);
+    const isUseless = job.failure === undefined && (isShort || job.spoiled);
+    if (isUseless || this.#entries.get(request.key) !== entry) {
+      this.#drop(entry);
+      return;
+    }
+    if (job.spoiled) job.stop();
+    else job.follow();
+    clearTimeout(entry.expiry);
+    entry.expiry = setTimeout(() => this.#drop(entry), KEEP_MS).unref();
+    this.#evict();
+  }
+
+  /** Drops the finished jobs that were asked for longest ago, until the rest are within bounds. */
+  #evict(): void {
+    const kept = [...this.#entries.values()].filter(({ tookMs, waiters }) => tookMs !== undefined && waiters === 0);
+    let schemaBytes = 0;
+    for (const [newer, entry] of kept.reverse().entries()) {
+      schemaBytes += entry.job.schemaBytes;
+      if (newer > 0 && (newer >= MAX_KEPT.jobs || schemaBytes > MAX_KEPT.schemaBytes)) this.#drop(entry);
+    }
+  }
+
+  #unlessCrowded(entry: Entry, report: Report): Report {
+    const unattended = [...this.#entries.values()].filter(({ tookMs, waiters }) => tookMs === undefined && !waiters);
+    if (!report.gap || !unattended.includes(entry) || unattended.length <= MAX_UNATTENDED) return report;
+    // The newest gives way, so that the others finish and make room.
+    const newest = unattended.reduce((a, b) => (b.startedAt >= a.startedAt ? b : a));
+    this.#drop(newest);
+    return newest === entry ? { ...report, gap: gapOver(report.gap.open, new TryAgain(TOO_MANY)) } : report;
+  }
+
+  /** Requests that are already waiting for the job still get its result. */
+  #drop(entry: Entry): void {
+    if (this.#entries.get(entry.request.key) === entry) this.#entries.delete(entry.request.key);
+    clearTimeout(entry.expiry);
+    if (entry.waiters === 0) entry.job.stop();
     this.#reportLoad();
   }
 
   #reportLoad(): void {
-    const running = [...this.#jobs.values()].filter((job) => job.running).length;
-    this.#onEvent({ type: 'load', running, kept: this.#jobs.size - running });
+    const running = [...this.#entries.values()].filter(({ tookMs }) => tookMs === undefined).length;
+    this.#onEvent({ type: 'load', running, kept: this.#entries.size - running });
   }
 }
 
 /** The job's answer to a request, or undefined if the request needs a new job. */
-async function outcome(
-  job: Job,
-  request: ScanRequest,
-  arrived: number,
-  late: AbortSignal,
-): Promise<Report | undefined> {
-  // A job that began earlier may have passed over a write that this request comes after.
-  const isOlder = job.startedAt < arrived;
-  while (job.running) {
-    if (isOlder && job.spoiled) return undefined;
-    if (late.aborted || (performance.now() - arrived > GRACE_MS && isDenied(job.report(), request))) {
-      // A retry is coming, however young the job is.
-      job.follow();
-      return job.report(!isOlder);
-    }
-    await Promise.race([job.paged, sleep(POLL_MS)]);
+async function reportFor(entry: Entry, visit: Visit): Promise<Report | undefined> {
+  const { job } = entry;
+  const { request, late } = visit;
+  const isOlder = entry === visit.older;
+  if (isOlder && job.spoiled) return undefined;
+
+  while (entry.tookMs === undefined) {
+    const graceIsOver = Date.now() - visit.arrivedAt > GRACE_MS;
+    if (late.aborted || (graceIsOver && isDenied(job.report(), request))) return progressOf(entry);
+    await Promise.race([job.paged, new Promise((resolve) => setTimeout(resolve, POLL_MS))]);
   }
-  if (!isOlder) return job.report();
-  if (!job.following || job.spoiled) return undefined;
-  const caughtUp = await job.catchUp(request.deadline, late);
-  return job.spoiled ? undefined : job.report(caughtUp);
+  if (!isOlder || job.failure !== undefined) return job.report();
+  if (job.spoiled || fits(entry.tookMs, request.deadline - Date.now())) return undefined;
+  return reportOnceCaughtUp(entry, visit);
+}
+
+async function reportOnceCaughtUp(entry: Entry, { request, late }: Visit): Promise<Report | undefined> {
+  const { job } = entry;
+  job.follow();
+  const currency = await job.prove({ deadline: request.deadline, signal: late });
+  if (job.spoiled) return undefined;
+  if (currency === 'behind') return progressOf(entry);
+  return currency === 'proven' || isDenied(job.report(), request) ? job.report() : job.reportInDoubt(UNPROVEN);
+}
+
+function progressOf({ job, earlierFailure }: Entry): Report {
+  return job.report(new StillChecking(job.obstacle ?? earlierFailure));
+}
+
+function fits(tookMs: number, availableMs: number): boolean {
+  return tookMs * MARGIN < availableMs;
 }
 
 function isDenied({ findings }: Report, { denying }: ScanRequest): boolean {
   return findings.some(({ rule, count, unproven }) => count && !unproven && denying.includes(rule));
+}
+
+/** Once a CRD's spec has changed, no request will start from its older generation again. */
+function isOutdatedBy(earlier: ScanRequest, later: ScanRequest): boolean {
+  const [was, is] = [earlier.change.before.metadata, later.change.before.metadata];
+  return was.uid === is.uid && (was.generation ?? 0) < (is.generation ?? 0);
 }

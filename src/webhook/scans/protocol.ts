@@ -1,8 +1,17 @@
+import type { ClusterOptions } from '../../cluster/kubeconfig.ts';
 import type { Secret } from '../../helm/release.ts';
 import type { ScanRequest } from './request.ts';
 
+/** What the scan thread is started with. */
+export interface ThreadOptions {
+  cluster: ClusterOptions;
+  /** Of the install. */
+  name: string;
+}
+
 export type ScanEvent =
-  | { type: 'ended'; result: 'complete' | 'failed'; seconds: number; objects: number }
+  | { type: 'ended'; result: 'complete' | 'failed'; seconds: number; objects: number; crd: string; failure?: string }
+  | { type: 'held up'; crd: string; obstacle: string }
   | { type: 'load'; running: number; kept: number };
 
 export type Task = ({ type: 'scan' } & ScanRequest) | { type: 'release'; secret: Secret; deadline: number };

@@ -1,7 +1,7 @@
 import { changeDigest } from '../../kube/change.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../kube/names.ts';
 import type { Change, Crd, Schema } from '../../kube/types.ts';
-import type { RuleId } from '../../rules/rule.ts';
+import type { RuleId } from '../../rules/all.ts';
 
 export interface ScanRequest {
   /** Equal for requests that can share a scan. */
@@ -20,7 +20,8 @@ export function scanRequest({ change, ...rest }: Omit<ScanRequest, 'key'>): Scan
   const after = change.type === 'update' && { after: withoutProse(change.after) };
   const lean = { ...change, before: withoutProse(change.before), ...after };
   // The digest is canonical, so the Helm preflight's scan also serves the update that follows it.
-  const key = JSON.stringify([changeDigest(lean), metadata.generation, status?.storedVersions, record, rest.ignored]);
+  const state = [metadata.generation, status?.storedVersions, record, change.type === 'update' && change.kubernetes];
+  const key = JSON.stringify([changeDigest(lean), ...state, rest.ignored]);
   return { ...rest, key, change: lean };
 }
 

@@ -1,11 +1,10 @@
 import { Worker } from 'node:worker_threads';
 import type { Logger } from 'pino';
-import type { ClusterOptions } from '../../cluster/kubeconfig.ts';
 import type { Secret } from '../../helm/release.ts';
 import type { ReleaseCrds } from '../../helm/release-crds.ts';
 import { messageOf } from '../../util/errors.ts';
-import { type Report, STILL_CHECKING } from '../../verdict/report.ts';
-import type { FromWorker, ScanEvent, Task, ToWorker } from './protocol.ts';
+import { type Report, StillChecking } from '../../verdict/report.ts';
+import type { FromWorker, ScanEvent, Task, ThreadOptions, ToWorker } from './protocol.ts';
 import type { ScanRequest } from './request.ts';
 
 /** The thread is asked to answer this much early, so that its progress report makes the deadline. */
@@ -22,8 +21,8 @@ interface Pending {
 }
 
 /** `built` is any file of the build, which puts every chunk in one folder. */
-export function scanThread(cluster: ClusterOptions, built: URL | string = import.meta.url): Worker {
-  return new Worker(new URL('./scan-worker.js', built), { workerData: cluster, resourceLimits: HEAP });
+export function scanThread({ cluster, name }: ThreadOptions, built: URL | string = import.meta.url): Worker {
+  return new Worker(new URL('./scan-worker.js', built), { workerData: { cluster, name }, resourceLimits: HEAP });
 }
 
 /** Scans, compiles schemas and parses releases on a second thread, so that no other verdict waits for that. */
@@ -50,11 +49,14 @@ export class Scanner {
   }
 
   scan(request: ScanRequest): Promise<Report> {
-    return this.#ask({ type: 'scan', ...request }, STILL_CHECKING) as Promise<Report>;
+    return this.#ask({ type: 'scan', ...request }, new StillChecking()) as Promise<Report>;
   }
 
   readRelease(secret: Secret, deadline: number): Promise<ReleaseCrds> {
-    return this.#ask({ type: 'release', secret, deadline }, 'the release was not read in time') as Promise<ReleaseCrds>;
+    return this.#ask(
+      { type: 'release', secret, deadline },
+      new Error('the release was not read in time'),
+    ) as Promise<ReleaseCrds>;
   }
 
   stop(reason = 'the server is stopping'): void {
@@ -65,14 +67,14 @@ export class Scanner {
   }
 
   /** Settles by the task's deadline, whatever the thread does. */
-  #ask(task: Task, ifLate: string): Promise<unknown> {
+  #ask(task: Task, ifLate: Error): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const id = ++this.#lastId;
       this.start().postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
       clearTimeout(this.#idle);
       const left = task.deadline - Date.now();
       const timers = [
-        setTimeout(() => reject(new Error(ifLate)), left),
+        setTimeout(() => reject(ifLate), left),
         setTimeout(() => this.#fail(new Error('it stopped answering')), left + STUCK_MS),
       ];
       this.#pending.set(id, { resolve, reject, timers });
@@ -90,6 +92,11 @@ export class Scanner {
     if (message.type !== 'answer') this.#onEvent(message);
     else if (message.failure === undefined) this.#take(message.id)?.resolve(message.result);
     else this.#take(message.id)?.reject(new Error(message.failure));
+    if (message.type === 'ended' && message.failure) {
+      this.#log.warn({ crd: message.crd, checked: message.objects, problem: message.failure }, 'a scan was given up');
+    }
+    if (message.type === 'held up')
+      this.#log.warn({ crd: message.crd, problem: message.obstacle }, 'a scan is held up');
     if (message.type === 'load') this.#jobs = message.running + message.kept;
     clearTimeout(this.#idle);
     if (this.#worker && this.#jobs + this.#pending.size === 0) this.#idle = setTimeout(() => this.#renew(), IDLE_MS);

@@ -48,6 +48,7 @@ test.each(
     'a storedVersions trim': ({ after }) => after.status.storedVersions.shift(),
     'the storage record': ({ before }) =>
       Object.assign(before.metadata, { annotations: { [STORAGE_RECORD_ANNOTATION]: '{}' } }),
+    'the Kubernetes version': ({ request }) => Object.assign(request.change, { kubernetes: 30 }),
     'the ignored rules': ({ request }) => request.ignored.push('objects-invalid'),
   }),
 )('requests that differ in %s do not', (_, edit) => {

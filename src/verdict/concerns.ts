@@ -1,1 +1,0 @@
-export { checksFor as raiseConcerns } from './checks.ts';
