@@ -12,8 +12,8 @@ import type { Crd, KubeObject, Schema } from '../src/kube/types.ts';
 export type Arm = 'none' | 'guard' | 'opa' | 'floor';
 
 const PROMETHEUS = 'prometheus-prometheuses-v0.85.0-to-v0.93.0';
-/** etcd's limit on one transaction. */
-const BATCH = 128;
+/** A transaction is closed at either of these, which keeps it within etcd's limits. */
+const BATCH = { puts: 128, bytes: 2 ** 19 };
 
 export function widgetSpec(port: Schema = {}, rest: Record<string, Schema> = { spare: { type: 'string' } }): Schema {
   const properties: Schema['properties'] = {
@@ -70,22 +70,31 @@ const WIDGET = {
   })),
 };
 
-/** Writes the objects straight into etcd, which is many times faster, and then creates the CRD over them. */
+/**
+ * Writes the objects straight into etcd, which is many times faster, and then creates the CRD over them.
+ * `spec` may be a function of the object's index, which is also its place in a list.
+ */
 export async function install(plane: ControlPlane, crd: Crd, count: number, spec: unknown = WIDGET): Promise<Crd> {
   const { group, names } = crd.spec;
   const apiVersion = `${group}/${storageVersion(crd)}`;
   const managedFields = [
     { manager: 'bench', operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1: { 'f:spec': {} } },
   ];
-  const put = (index: number): object => {
-    const name = `object-${index}`;
+  const put = (index: number): { requestPut: { key: string; value: string } } => {
+    const name = `object-${String(index).padStart(6, '0')}`;
     const identity = { name, namespace: 'default', uid: randomUUID(), creationTimestamp: '2026-01-01T00:00:00Z' };
-    const object = { apiVersion, kind: names.kind, metadata: { ...identity, generation: 1, managedFields }, spec };
+    const metadata = { ...identity, generation: 1, managedFields };
+    const object = { apiVersion, kind: names.kind, metadata, spec: typeof spec === 'function' ? spec(index) : spec };
     const value = Buffer.from(JSON.stringify(object)).toString('base64');
     return { requestPut: { key: btoa(`/registry/${group}/${names.plural}/default/${name}`), value } };
   };
-  for (let from = 0; from < count; from += BATCH) {
-    const success = Array.from({ length: Math.min(BATCH, count - from) }, (_, i) => put(from + i));
+  for (let index = 0; index < count; ) {
+    const success: object[] = [];
+    for (let bytes = 0; index < count && success.length < BATCH.puts && bytes < BATCH.bytes; index++) {
+      const operation = put(index);
+      success.push(operation);
+      bytes += operation.requestPut.value.length;
+    }
     const response = await fetch(`${plane.etcdUrl}/v3/kv/txn`, { method: 'POST', body: JSON.stringify({ success }) });
     const answer = await response.text();
     if (!response.ok) throw new Error(`etcd refused the objects: ${answer}`);

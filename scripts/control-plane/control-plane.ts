@@ -33,6 +33,8 @@ export interface ControlPlane {
   /** Writes a kubeconfig for this control plane with the given `user` entry, and returns its path. */
   kubeconfigFor(user: object): Promise<string>;
   restartApiServer(): Promise<void>;
+  /** Starts one more API server, which reaches the same etcd at `etcdVia`. Resolves to its URL, before it is ready. */
+  addApiServer(etcdVia: string): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -96,6 +98,14 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
       async restartApiServer(): Promise<void> {
         await apiServer.stop();
         apiServer = await startApiServer();
+      },
+      async addApiServer(etcdVia): Promise<string> {
+        const url = new URL(server);
+        url.port = String(await freePort());
+        const shared = args.filter((arg) => !/^--(etcd-servers|secure-port)=/.test(arg));
+        const own = [`--etcd-servers=${etcdVia}`, `--secure-port=${url.port}`];
+        start(await kubernetesBinary('kube-apiserver'), [...shared, ...own]);
+        return url.origin;
       },
     };
   } catch (error) {

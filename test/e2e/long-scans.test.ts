@@ -1,64 +1,12 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
+import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { createCrd, createObject, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
-import { object, objectOf, version, widgets } from '../support/crds.ts';
-import { startRelay } from '../support/relay.ts';
-import { deleteCrd, eventually, expectAdmitted, expectDenied, setVersions } from '../support/verdicts.ts';
+import { createObject, objectPath } from '../support/cluster.ts';
+import { gate, STILL, useSlowScans } from '../support/slow-scans.ts';
+import { deleteCrd, eventually, expectAdmitted, expectDenied } from '../support/verdicts.ts';
 
-const plane = useControlPlane();
-const rig = {};
-const scans = [];
-const STILL = 'checked 50 of 70, still checking, try again [check-incomplete]';
-const STRING = { type: 'string' };
-
-beforeAll(async () => {
-  const installed = await installGuard(plane, { values: { webhook: { timeoutSeconds: 2 } } });
-  rig.relay = await startRelay(plane, installed.kubeconfig);
-  rig.relay.before = (url) => scans.find(({ crd }) => url.startsWith(`/apis/${crd.spec.group}/`))?.before(url);
-  rig.guard = await startGuard(plane, installed, { kubeconfig: rig.relay.kubeconfig });
-});
-afterAll(() => Promise.all([rig.guard?.stop(), rig.relay?.stop()]));
-
-function gate() {
-  const opener = {};
-  return Object.assign(new Promise((open) => Object.assign(opener, { open })), opener);
-}
-
-/** An update that drops a field from 70 objects. Its scan stalls before the second page until `pages` opens. */
-async function stalling() {
-  const crd = widgets([version('v1', object({ kept: STRING, dropped: STRING }))]);
-  const named = (i, spec) => objectOf(crd, `w${String(i).padStart(2, '0')}`, { spec });
-  await createCrd(
-    plane,
-    crd,
-    Array.from({ length: 70 }, (_, i) => named(i, { kept: 'x' })),
-  );
-  const scan = { crd, named, pages: gate(), started: 0 };
-  scans.push(scan);
-  scan.before = (url) => {
-    if (url.endsWith('limit=50')) scan.started++;
-    if (url.includes('watch=true')) return scan.watches;
-    return url.includes('continue=') ? scan.pages : undefined;
-  };
-  scan.codes = (part) =>
-    rig.relay.answers.filter(({ url }) => url.includes(crd.spec.group) && url.includes(part)).map(({ code }) => code);
-  scan.attempt = () => setVersions(plane, crd, [version('v1', object({ kept: STRING }))], '--dry-run=server');
-  scan.until = (text) =>
-    eventually(
-      async () => (await scan.attempt()).stderr,
-      (it) => it.toContain(text),
-    );
-  scan.write = (i, dropped) => mergePatch(plane, objectPath(crd, named(i)), { spec: { dropped } });
-  /** The first answer that is not "try again". */
-  scan.verdict = async () => {
-    for (let tries = 0; ; tries++) {
-      const result = await scan.attempt();
-      if (!/still checking|failed calling webhook/.test(result.stderr) || tries === 20) return result;
-    }
-  };
-  return scan;
-}
+const rig = useSlowScans({ timeoutSeconds: 2 });
+const { plane, stalling } = rig;
+const UNPROVEN = 'this cluster gives no proof that it has seen the latest writes';
 
 test.concurrent('one scan outlives its requests, and answers a retry only after taking in every write since', async () => {
   const scan = await stalling();
@@ -76,7 +24,7 @@ test.concurrent('one scan outlives its requests, and answers a retry only after 
   await plane.api.json({ method: 'DELETE', path: objectPath(scan.crd, scan.named(60)) });
   // A write elsewhere moves etcd past anything that the collection's watch will report.
   await must(plane.kubectl(['create', 'configmap', 'elsewhere']));
-  expectAdmitted(await scan.verdict());
+  expect(expectAdmitted(await scan.verdict(), 'check-incomplete')).toContain(UNPROVEN);
 
   await createObject(plane, scan.crd, scan.named(99, { dropped: 'x' }));
   expect(expectDenied(await scan.verdict(), 'fields-pruned')).toContain('1 Widget (default/w99)');
@@ -90,9 +38,21 @@ test.concurrent('a harmed object is reported before the scan ends', async () => 
   scan.pages.open();
 });
 
+test('nine long scans that are all started before any is retried all pass, each after one scan', async () => {
+  const scans = await Promise.all(Array.from({ length: 9 }, () => stalling()));
+  for (const scan of scans) {
+    await scan.until(STILL);
+    scan.pages.open();
+  }
+  for (const scan of scans) expect(await scan.verdict()).toMatchObject({ code: 0 });
+  expect(scans.map(({ started }) => started)).toEqual(Array(9).fill(1));
+});
+
 test('a scan goes on when its continue token has expired', async () => {
   const scan = await stalling();
   await scan.write(69, 'x');
+  // The restart would otherwise expire the watch, and the scan would be dropped for that.
+  scan.watches = gate();
   await scan.until(STILL);
   const etcd = async (path, body) =>
     (await fetch(`${plane.etcdUrl}/v3/kv/${path}`, { method: 'POST', body: JSON.stringify(body) })).json();
@@ -105,6 +65,7 @@ test('a scan goes on when its continue token has expired', async () => {
   scan.pages.open();
   await eventually(scanned, (it) => it.toBe(before + 70));
   expect(scan.codes('continue=').filter((code) => code !== 429)).toEqual([410, 200]);
+  scan.watches.open();
   expect(expectDenied(await scan.verdict())).toContain('from 1 Widget (default/w69) [fields-pruned]');
 });
 
@@ -112,7 +73,7 @@ test('a finished scan is not trusted while its watch is cut off, nor once that h
   const scan = await stalling();
   await scan.until(STILL);
   scan.pages.open();
-  expectAdmitted(await scan.verdict());
+  expect(await scan.verdict()).toMatchObject({ code: 0 });
 
   scan.watches = gate();
   rig.relay.dropConnections();

@@ -5,7 +5,7 @@ import { issuerFor } from '../../src/tls/issue.ts';
 
 /**
  * A conversion webhook on loopback. `convert` gets an object's spec and the version that is wanted.
- * Set `state` to `dead` or `hanging` to break it.
+ * Set `state` to `dead` or `hanging` to break it. `before(objects)` may delay a call.
  */
 export async function startConverter(convert = (spec) => spec) {
   const issuer = issuerFor(['127.0.0.1']);
@@ -16,6 +16,7 @@ export async function startConverter(convert = (spec) => spec) {
     if (converter.state === 'dead') return incoming.socket.destroy();
     if (converter.state === 'hanging') return;
     const { request, ...review } = await json(incoming);
+    await converter.before?.(request.objects);
     const apiVersion = request.desiredAPIVersion;
     const convertedObjects = request.objects.map((object) => ({
       ...object,

@@ -7,21 +7,29 @@ import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
 import { loadCredentials } from '../../src/cluster/credentials.ts';
 import { kubeconfigAt } from './cli.ts';
 
-/** Passes requests to the real API server as `kubeconfig`'s user. `before(url, method)` may delay one, and sees them all. */
+/**
+ * Passes requests to the real API server as `kubeconfig`'s user. `before(url, method)` may delay one, and sees them all.
+ * `fault(url)` may return the `{ code, message, headers }` to answer with instead, and `portFor(url)` another API server's.
+ */
 export async function startRelay(plane, kubeconfig) {
   const credentials = loadCredentials({ kubeconfig });
-  const relay = { answers: [], dropConnections: () => server.closeAllConnections() };
+  const relay = { answers: [], completed: new Set(), dropConnections: () => server.closeAllConnections() };
   const server = createServer(async (incoming, outgoing) => {
     await relay.before?.(incoming.url, incoming.method);
+    const fault = relay.fault?.(incoming.url);
+    if (fault) return outgoing.writeHead(fault.code, fault.headers).end(JSON.stringify({ message: fault.message }));
     const auth = await credentials.current();
     const options = {
       ...auth,
+      port: relay.portFor?.(incoming.url) ?? auth.port,
       path: incoming.url,
       method: incoming.method,
       headers: { ...incoming.headers, ...auth.headers },
     };
     const upstream = request(options, (answer) => {
-      relay.answers.push({ url: incoming.url, method: incoming.method, code: answer.statusCode });
+      const seen = { url: incoming.url, method: incoming.method, code: answer.statusCode };
+      relay.answers.push(seen);
+      answer.on('end', () => relay.completed.add(seen));
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       pipeline(answer, outgoing, () => {});
     });
