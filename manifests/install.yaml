@@ -375,6 +375,7 @@ webhooks:
       # - a change to the storage record, which /status can make too;
       # - while several versions are stored, the first write after a change of the spec, at which the server notes
       #   that the storage version has stayed the same;
+      # - the loss of the writers that `migrate` noted;
       # - a version that a Helm release begins to serve, or a change to the record of that;
       # - an update that uses up an approval, or a change to the list of used ones;
       # - another Service for the conversion webhook.
@@ -384,13 +385,15 @@ webhooks:
             (object.spec.?versions.orValue(null) != null
               && object.spec.versions.filter(v, v.storage).map(v, v.name)
                 != oldObject.spec.versions.filter(v, v.storage).map(v, v.name))
+            || object.metadata.?annotations[?'crd-keeper/storage-record']
+              != oldObject.metadata.?annotations[?'crd-keeper/storage-record']
             || (oldObject.metadata.?annotations[?'crd-keeper/storage-record'].hasValue()
-              && (object.metadata.?annotations[?'crd-keeper/storage-record']
-                  != oldObject.metadata.?annotations[?'crd-keeper/storage-record']
-                || (oldObject.?status.?storedVersions.orValue(null) != null
-                  && size(oldObject.status.storedVersions) > 1
-                  && !oldObject.metadata.annotations['crd-keeper/storage-record'].contains(
-                    '"generation":' + string(oldObject.metadata.generation) + ',"settled":'))))
+              && oldObject.?status.?storedVersions.orValue(null) != null
+              && size(oldObject.status.storedVersions) > 1
+              && !oldObject.metadata.annotations['crd-keeper/storage-record'].contains(
+                '"generation":' + string(oldObject.metadata.generation) + ',"settled":'))
+            || (oldObject.metadata.?annotations[?'crd-keeper/migrated-writers'].hasValue()
+              && !object.metadata.?annotations[?'crd-keeper/migrated-writers'].hasValue())
             || (object.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Helm'
               && object.spec.?versions.orValue(null) != null
               && object.spec.versions.exists(v,

@@ -6,6 +6,8 @@ import { hasCode, ifFound } from './errors.ts';
 import { METADATA } from './list.ts';
 import { crdPath } from './paths.ts';
 
+export class NoSuchCrd extends Error {}
+
 /** Rejects unless the CRD, with this very UID, is in the cluster or was a moment ago. */
 export type VerifyCrd = (crd: Crd, signal?: AbortSignal) => Promise<void>;
 
@@ -28,7 +30,7 @@ export async function liveMetadata(api: Api, crd: Crd, signal?: AbortSignal): Pr
   const live = await ifFound(api.json<KubeObject>(request)).catch((error: unknown) => {
     throw hasCode(error, 403) ? new Error(`the permission to get CRDs is missing (${messageOf(error)})`) : error;
   });
-  if (live?.metadata.name !== name || live.metadata.uid !== uid) throw new Error('this cluster has no such CRD');
+  if (live?.metadata.name !== name || live.metadata.uid !== uid) throw new NoSuchCrd('this cluster has no such CRD');
   return live.metadata;
 }
 

@@ -49,9 +49,9 @@ export function throughKubectl(version: string): LossWay {
 
 /** Only the storage record can tell that an object has been rewritten since `version` was the storage version. */
 export function stillStoredAt(crd: Crd, version: string): LossWay['applies'] {
-  const record = readStorageRecord(crd);
-  if (!record || version === storageVersion(crd)) return undefined;
-  return ({ resourceVersion }) => possiblyStoredAt(crd, record, resourceVersion).includes(version);
+  if (!readStorageRecord(crd) || version === storageVersion(crd)) return undefined;
+  const storedAt = possiblyStoredAt(crd);
+  return ({ resourceVersion }) => storedAt(resourceVersion).includes(version);
 }
 
 export function lossRisks(checks: LossCheck[]): Risk<LossRule>[] {

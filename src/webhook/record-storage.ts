@@ -1,26 +1,36 @@
 import type { Logger } from 'pino';
-import type { VerifyCrd } from '../cluster/known-crds.ts';
-import { storageVersion } from '../kube/crd.ts';
+import type { Api } from '../cluster/api.ts';
+import { NoSuchCrd, type VerifyCrd } from '../cluster/known-crds.ts';
+import { currentRevision } from '../cluster/revision.ts';
+import { storedVersions } from '../kube/crd.ts';
+import { MIGRATED_WRITERS_ANNOTATION } from '../kube/migrated-writers.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../kube/names.ts';
-import { nextStorageRecord, readStorageRecord } from '../kube/storage-record.ts';
-import type { Crd } from '../kube/types.ts';
+import { changesStorage, recordOfChange, settledRecord } from '../kube/storage-record.ts';
+import { clip, oneLine } from '../kube/text.ts';
+import type { Crd, Update } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
-import type { ObjectSource } from '../verdict/source.ts';
 import type { Route } from './app.ts';
-import { ADMIT, type AdmissionResponse, annotate } from './response.ts';
-import { readCrdReview } from './review.ts';
+import type { Call } from './call.ts';
+import { ADMIT, type AdmissionResponse, annotate, withPatchOf } from './response.ts';
+import { type AdmissionRequest, readCrdReview } from './review.ts';
 
-/** Notes when the storage version changes, and puts the note back when an update would drop or alter it. */
-export function recordStorageRoute(source: ObjectSource, verify: VerifyCrd, log: Logger): Route<Crd> {
-  async function nextRecord(before: Crd, after: Crd, signal: AbortSignal): Promise<string | undefined> {
+/** Notes when the storage version changes. What a client writes in the record is replaced. */
+export function recordStorageRoute(api: Api, verify: VerifyCrd, log: Logger): Route<Crd> {
+  async function recordChange(update: Update, { deadline }: Call<Crd>): Promise<AdmissionResponse> {
+    const { name, resourceVersion = '0' } = update.before.metadata;
+    const recordAt = (revision: string): AdmissionResponse =>
+      annotate(update.after.metadata, STORAGE_RECORD_ANNOTATION, JSON.stringify(recordOfChange(update, revision)));
+    // A late answer is dropped with its record, and on a busy cluster the review may have waited long to get here.
+    const patience = AbortSignal.timeout(Math.max(0, Math.floor((deadline - Date.now()) / 2)));
     try {
-      await verify(before, signal);
-      const { resourceVersion } = await source.count(before, signal);
-      if (!resourceVersion) throw new Error('its objects could not be read');
-      return JSON.stringify(nextStorageRecord({ type: 'update', before, after }, resourceVersion));
+      await verify(update.before, patience);
+      return recordAt(await currentRevision(api, patience));
     } catch (error) {
-      log.warn({ crd: before.metadata.name, problem: messageOf(error) }, 'a storage version change was not recorded');
-      return undefined;
+      if (error instanceof NoSuchCrd) return ADMIT;
+      const problem = clip(oneLine(messageOf(error)), 100);
+      log.warn({ crd: name, problem }, 'a storage version change was recorded only in part');
+      const warning = `the new storage version of ${name} is recorded only in part (${problem}): run "crd-keeper migrate" before trimming storedVersions [objects-unmigrated]`;
+      return { ...recordAt(resourceVersion), warnings: [warning] };
     }
   }
 
@@ -28,14 +38,30 @@ export function recordStorageRoute(source: ObjectSource, verify: VerifyCrd, log:
     path: '/mutate/storage-record',
     read: readCrdReview,
     failsOpen: true,
-    async handle({ request, signal }): Promise<AdmissionResponse> {
-      const { operation, oldObject: before, object: after } = request;
+    async handle(call): Promise<AdmissionResponse> {
+      const { operation, subResource, oldObject: before, object: after } = call.request;
       if (operation !== 'UPDATE') return ADMIT;
-      if (storageVersion(before) !== storageVersion(after)) {
-        return annotate(after.metadata, STORAGE_RECORD_ANNOTATION, await nextRecord(before, after, signal));
-      }
-      const kept = readStorageRecord(before) && before.metadata.annotations?.[STORAGE_RECORD_ANNOTATION];
-      return kept ? annotate(after.metadata, STORAGE_RECORD_ANNOTATION, kept) : ADMIT;
+      const update: Update = { type: 'update', before, after };
+      // The API server has yet to discard the spec that came with a write through /status.
+      const response =
+        subResource !== 'status' && changesStorage(update)
+          ? await recordChange(update, call)
+          : annotate(after.metadata, STORAGE_RECORD_ANNOTATION, keptRecord(call.request));
+      return withPatchOf(response, keepMigratedWriters(update));
     },
   };
+}
+
+/** The annotation after an update that leaves the storage version alone. */
+function keptRecord({ subResource, oldObject, object }: AdmissionRequest<Crd>): string | undefined {
+  const [was, sent] = [oldObject, object].map(({ metadata }) => metadata.annotations?.[STORAGE_RECORD_ANNOTATION]);
+  const editsThroughStatus = subResource === 'status' && sent !== was;
+  if (editsThroughStatus || storedVersions(oldObject).length === 1) return was;
+  return JSON.stringify(settledRecord(oldObject));
+}
+
+/** `migrate` writes that note itself, so it may change. A `kubectl replace` must not drop it. */
+function keepMigratedWriters({ before, after }: Update): AdmissionResponse {
+  const [was, sent] = [before, after].map(({ metadata }) => metadata.annotations?.[MIGRATED_WRITERS_ANNOTATION]);
+  return annotate(after.metadata, MIGRATED_WRITERS_ANNOTATION, sent ?? was);
 }

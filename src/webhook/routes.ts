@@ -58,7 +58,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
   return [
     validate,
     helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
-    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(source, beforeReading, log), validate))),
+    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(api, verify, log), validate))),
     helmKeepRoute(policy),
   ];
 }

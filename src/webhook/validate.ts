@@ -5,6 +5,7 @@ import { liveMetadata } from '../cluster/known-crds.ts';
 import { ownersGone } from '../cluster/owners.ts';
 import { helmOwner } from '../kube/ownership.ts';
 import type { Change, Crd } from '../kube/types.ts';
+import { unrecordedStorage } from '../rules/objects-unmigrated.ts';
 import type { Context } from '../verdict/approval-advice.ts';
 import { denialCauses } from '../verdict/causes.ts';
 import type { Decision } from '../verdict/decide.ts';
@@ -49,7 +50,7 @@ export function validateRoute(api: Api, review: Reviewer, trail: Trail): Route<C
     async handle(call): Promise<AdmissionResponse> {
       const change = changeOf(call.request);
       if (!change) return ADMIT;
-      const decision = await review(change, call, { real: !call.request.dryRun });
+      const decision = await review(change, call, { real: !call.request.dryRun, findings: unrecordedStorage(change) });
       // After the answer has gone.
       setImmediate(trail, decision, call.request);
       const response = responseTo(decision, await contextOf(decision, call));

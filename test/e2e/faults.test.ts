@@ -1,6 +1,7 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startBalancer } from '../../scripts/control-plane/balancer.ts';
 import { installGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/cluster/api.ts';
@@ -9,7 +10,6 @@ import { readTlsSecret } from '../../src/cluster/tls-secret.ts';
 import { followObject } from '../../src/cluster/watch.ts';
 import { issuerFor } from '../../src/tls/issue.ts';
 import { decodeSecret, encodeSecret } from '../../src/tls/secret-format.ts';
-import { startBalancer } from '../support/balancer.ts';
 import { createCrd, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 import { createFleet, INSTALL, publishedCas, SECRET, servedBy, setCaBundles } from '../support/fleet.ts';

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
+import { storageHistory } from '../../src/kube/storage-record.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
@@ -140,8 +141,8 @@ describe('a conversion webhook whose Service is missing', () => {
   test('is judged once beside a new storage version, and a replace that moves it keeps the record', async () => {
     const crd = await converted();
     expectAdmitted(await moveTo(crd, 'typo', { versions: both('v2') }), 'conversion-unreachable');
-    const { annotations } = (await getCrd(plane, crd)).metadata;
-    expect(annotations).toHaveProperty([STORAGE_RECORD_ANNOTATION]);
+    const history = storageHistory(await getCrd(plane, crd));
+    expect(history.map(({ versions }) => versions)).toEqual([['v1'], ['v1']]);
     expect(await decisionsOn(crd)).toHaveLength(1);
 
     const { metadata, ...live } = await getCrd(plane, crd);
@@ -153,7 +154,7 @@ describe('a conversion webhook whose Service is missing', () => {
       status: { storedVersions: ['v2'] },
     };
     expectAdmitted(await plane.kubectl(['replace', '-f', '-'], JSON.stringify(replacement)), 'conversion-unreachable');
-    expect((await getCrd(plane, crd)).metadata.annotations).toEqual(annotations);
+    expect(storageHistory(await getCrd(plane, crd))).toEqual(history.slice(-1));
   });
 
   test('is denied where the policy says so, until it is approved', async () => {

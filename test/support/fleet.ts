@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import { expect, onTestFinished } from 'vitest';
+import { startBalancer } from '../../scripts/control-plane/balancer.ts';
 import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, waitFor } from '../../scripts/control-plane/process.ts';
 import { ifFound } from '../../src/cluster/errors.ts';
@@ -8,7 +9,6 @@ import { corePath, crdPath, subPath } from '../../src/cluster/paths.ts';
 import { readTlsSecret } from '../../src/cluster/tls-secret.ts';
 import { readRegistration } from '../../src/cluster/webhook-configurations.ts';
 import { parseCertificates } from '../../src/tls/x509.ts';
-import { startBalancer } from './balancer.ts';
 import { getCrd, listObjects } from './cluster.ts';
 
 export const INSTALL = { name: 'crd-keeper', namespace: 'crd-keeper' };

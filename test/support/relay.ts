@@ -27,7 +27,12 @@ export async function startRelay(plane, kubeconfig) {
       headers: { ...incoming.headers, ...auth.headers },
     };
     const upstream = request(options, (answer) => {
-      const seen = { url: incoming.url, method: incoming.method, code: answer.statusCode };
+      const seen = {
+        url: incoming.url,
+        method: incoming.method,
+        code: answer.statusCode,
+        warning: answer.headers.warning,
+      };
       relay.answers.push(seen);
       answer.on('end', () => relay.completed.add(seen));
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
@@ -55,3 +60,6 @@ export async function killAfterWrites(plane, args, writes) {
     relay.stop();
   }
 }
+
+/** A `fault` that answers as an overloaded API server does. */
+export const throttling = () => ({ code: 429, message: 'Too many requests', headers: { 'retry-after': '1' } });

@@ -1,17 +1,24 @@
-import pMap from 'p-map';
-import { type Api, MERGE_PATCH } from '../../cluster/api.ts';
-import { requireCrd } from '../../cluster/crds.ts';
-import { hasCode } from '../../cluster/errors.ts';
-import { type Failure, refusalOf, retryConflicts, retryWhileChecking } from '../../cluster/failures.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api } from '../../cluster/api.ts';
+import { patchCrd, requireCrd } from '../../cluster/crds.ts';
+import { type Failure, retryConflicts, retryWhileChecking } from '../../cluster/failures.ts';
 import { listPages } from '../../cluster/list.ts';
-import { collectionPath, crdPath, subPath } from '../../cluster/paths.ts';
+import { collectionPath } from '../../cluster/paths.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import { hiddenVersions, mayLoseFields, richerVersions } from '../../impact/stored-fields.ts';
-import { objectName, readableVersions, storageVersion, storedVersions } from '../../kube/crd.ts';
+import { readableVersions, storageVersion, storedVersions } from '../../kube/crd.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
-import type { Crd, ObjectMeta } from '../../kube/types.ts';
-import { CONCURRENCY, type Progress } from '../../util/progress.ts';
-import { type Rewriting, rewrite } from './rewrite.ts';
+import { possiblyStoredAt } from '../../kube/storage-record.ts';
+import type { Crd } from '../../kube/types.ts';
+import type { Progress } from '../../util/progress.ts';
+import { rewriteAll } from './pass.ts';
+import { entriesToMove } from './rewrite.ts';
+import { addWriters, noteWriters, type Writers } from './writers.ts';
+
+/** API servers allow each other five seconds to take up a CRD, and the time of a change is known only to the second. */
+const RELOAD_MS = 7000;
+/** A change to the CRD voids a pass, and this many in a row mean that the changes are not going to stop. */
+const MAX_PASSES = 3;
 
 export interface MigrateOptions {
   dryRun: boolean;
@@ -28,6 +35,56 @@ export interface Migration {
   movedManagers: string[];
   failures: Failure[];
   storedVersions: { before: string[]; after: string[] };
+  /** Why this CRD, among several, could not be migrated. */
+  error?: string;
+}
+
+class CrdChanged extends Error {}
+
+/** Every step can be repeated, and `storedVersions` changes only after a whole clean pass. */
+export async function migrate(api: Api, name: string, options: MigrateOptions): Promise<Migration> {
+  const crd = await requireCrd(api, name);
+  for (let current = crd, passes = 1; ; passes++) {
+    try {
+      return await migrateOnce(api, current, options);
+    } catch (error) {
+      if (!(error instanceof CrdChanged) || passes === MAX_PASSES) throw error;
+      current = await requireCrd(api, name);
+      // Nobody has agreed to a rewrite at another version, or of another CRD's objects.
+      if (current.metadata.uid !== crd.metadata.uid || storageVersion(current) !== storageVersion(crd)) throw error;
+    }
+  }
+}
+
+async function migrateOnce(api: Api, crd: Crd, { dryRun, dropFields, progress }: MigrateOptions): Promise<Migration> {
+  const { name } = crd.metadata;
+  const [storage, version] = [storageVersion(crd), migrationVersion(crd)];
+  await waitUntilServed(api, [name]);
+  if (!dropFields) await refuseHiddenFields(api, crd, version);
+  if (!dryRun) {
+    progress(`preparing ${name}`, 0);
+    // First, so that the evidence survives an interruption, and so that no object is older than this write to the CRD.
+    await noteWriters(api, name, await findWriters(api, crd, version));
+    await sleep(timeToReload(crd));
+  }
+
+  const storedAt = possiblyStoredAt(await requireUnchanged(api, crd));
+  const isProven = (resourceVersion?: string): boolean => storedAt(resourceVersion).every((at) => at === storage);
+  const compareWith = dropFields ? [] : richerVersions(crd, version);
+  const job = { api, crd, version, compareWith, dryRun, isProven };
+  const { rewritten, writers, failures } = await rewriteAll(job, progress);
+
+  const before = storedVersions(crd);
+  const after = failures.length === 0 ? [storage] : before;
+  if (after.length < before.length && !dryRun) {
+    await retryWhileChecking(
+      () => trimStoredVersions(api, crd),
+      () => progress('waiting for the webhook', rewritten),
+    );
+  }
+  if (!dryRun) await noteWriters(api, name, writers);
+  const movedManagers = [...new Set([...writers.values()].flatMap((managers) => [...managers]))].sort();
+  return { crd: name, storageVersion: storage, rewritten, movedManagers, failures, storedVersions: { before, after } };
 }
 
 /** The version to write through. Throws if the CRD cannot be migrated. */
@@ -38,27 +95,6 @@ function migrationVersion(crd: Crd): string {
   const version = readableVersions(crd).find((served) => !mayLoseFields(crd, storage, served));
   if (!version) throw new Error(`${name} does not serve its storage version: set served: true on ${storage} first`);
   return version;
-}
-
-/** Keeps no state: every step can be repeated, and `storedVersions` changes only after a whole clean pass. */
-export async function migrate(api: Api, crd: Crd, options: MigrateOptions): Promise<Migration> {
-  const { dryRun, dropFields, progress } = options;
-  const { name } = crd.metadata;
-  const version = migrationVersion(crd);
-  await waitUntilServed(api, [name]);
-  if (!dropFields) await refuseHiddenFields(api, crd, version);
-  const compareWith = dropFields ? [] : richerVersions(crd, version);
-  const pass = await rewriteAll({ api, crd, version, compareWith, dryRun }, progress);
-
-  const before = storedVersions(crd);
-  const after = pass.failures.length === 0 ? [storageVersion(crd)] : before;
-  if (after.length < before.length && !dryRun) {
-    await retryWhileChecking(
-      () => trimStoredVersions(api, crd),
-      () => progress('waiting for the webhook', pass.rewritten),
-    );
-  }
-  return { crd: name, storageVersion: storageVersion(crd), ...pass, storedVersions: { before, after } };
 }
 
 async function refuseHiddenFields(api: Api, crd: Crd, version: string): Promise<void> {
@@ -72,60 +108,33 @@ async function refuseHiddenFields(api: Api, crd: Crd, version: string): Promise<
   }
 }
 
-type Pass = Pick<Migration, 'rewritten' | 'movedManagers' | 'failures'>;
-
-async function rewriteAll(job: Rewriting, progress: Progress): Promise<Pass> {
-  const { api, crd, version } = job;
-  const managers = new Set<string>();
-  const failures: Failure[] = [];
-  let rewritten = 0;
-  const visit = async (metadata: ObjectMeta): Promise<void> => {
-    const object = objectName(metadata);
-    try {
-      const result = await rewrite(job, metadata);
-      if ('lost' in result) {
-        const cause = `would lose ${result.lost.join(', ')}, which ${version} lacks (--drop-fields accepts that)`;
-        failures.push({ object, cause });
-        return;
-      }
-      for (const manager of result.movedManagers) managers.add(manager);
-      rewritten++;
-    } catch (error) {
-      // Only a 404 that names the object means that it was deleted meanwhile.
-      if (!hasCode(error, 404) || !error.message.includes(`"${metadata.name}" not found`)) {
-        failures.push({ object, cause: refusalOf(error) });
-      }
-    }
-  };
-  let seen = 0;
-  for await (const page of listPages(api, collectionPath(crd, version), { metadataOnly: true })) {
-    const total = seen + page.objects.length + (page.remaining ?? 0);
-    const step = async ({ metadata }: { metadata: ObjectMeta }): Promise<void> => {
-      await visit(metadata);
-      progress(`migrating ${crd.metadata.name}`, ++seen, total);
-    };
-    await pMap(page.objects, step, { concurrency: CONCURRENCY });
+async function findWriters(api: Api, crd: Crd, version: string): Promise<Writers> {
+  const writers: Writers = new Map();
+  for await (const { objects } of listPages(api, collectionPath(crd, version), { metadataOnly: true })) {
+    for (const { metadata } of objects) addWriters(writers, entriesToMove(metadata, version));
   }
-  return { rewritten, movedManagers: [...managers].sort(), failures };
+  return writers;
 }
 
-function trimStoredVersions(api: Api, crd: Crd): Promise<string> {
-  const { name, uid, generation } = crd.metadata;
+/** An API server that has yet to take up the storage version would store an object at the old one again, unseen. */
+function timeToReload(crd: Crd): number {
+  if (storedVersions(crd).length === 1) return 0;
+  const specWrites = (crd.metadata.managedFields ?? []).filter(({ fieldsV1 }) => fieldsV1?.['f:spec']);
+  const changedAt = Math.max(0, ...specWrites.map(({ time = '' }) => Date.parse(time) || 0));
+  return Math.max(0, Math.min(RELOAD_MS, changedAt + RELOAD_MS - Date.now()));
+}
+
+/** The CRD as it now is. The storage version may have moved and moved back, so any change to the spec is too much. */
+async function requireUnchanged(api: Api, { metadata: { name, uid, generation } }: Crd): Promise<Crd> {
+  const live = await requireCrd(api, name);
+  if (live.metadata.uid === uid && live.metadata.generation === generation) return live;
+  throw new CrdChanged(`${name} changed during the migration, so status.storedVersions is as it was: run this again`);
+}
+
+function trimStoredVersions(api: Api, crd: Crd): Promise<Crd> {
   return retryConflicts(async () => {
-    const { metadata } = await requireCrd(api, name);
-    // The storage version may have moved and moved back, so any change to the spec voids the pass.
-    if (metadata.uid !== uid || metadata.generation !== generation) {
-      throw new Error(`${name} changed during the migration, so status.storedVersions is as it was: run this again`);
-    }
-    return api.text({
-      method: 'PATCH',
-      path: subPath(crdPath(name), 'status'),
-      contentType: MERGE_PATCH,
-      query: { fieldManager: FIELD_MANAGER },
-      body: {
-        metadata: { resourceVersion: metadata.resourceVersion },
-        status: { storedVersions: [storageVersion(crd)] },
-      },
-    });
+    const { name, resourceVersion } = (await requireUnchanged(api, crd)).metadata;
+    const patch = { metadata: { resourceVersion }, status: { storedVersions: [storageVersion(crd)] } };
+    return patchCrd(api, name, patch, { subresource: 'status', fieldManager: FIELD_MANAGER });
   });
 }

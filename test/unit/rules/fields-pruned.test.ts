@@ -126,7 +126,11 @@ describe('one version', () =>
 describe('several versions without a conversion webhook', () => {
   const pair = (v1, v2, rest = UNSTORED, options = {}) => crdOf([version('v1', v1), version('v2', v2, rest)], options);
   const record = { format: 1, uid: 'u', storage: 'v1', spans: [{ until: '10', versions: ['v2'] }] };
-  const RECORDED = { uid: 'u', annotations: { [STORAGE_RECORD_ANNOTATION]: JSON.stringify(record) } };
+  const RECORDED = {
+    uid: 'u',
+    resourceVersion: '10',
+    annotations: { [STORAGE_RECORD_ANNOTATION]: JSON.stringify(record) },
+  };
   const STORED = { stored: ['v2', 'v1'] };
   findingsTable([
     ['a field removed from both', pair(AB, AB), pair(A, A), both, lost('spec.b')],

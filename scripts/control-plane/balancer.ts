@@ -1,17 +1,29 @@
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
+
+export interface Balancer {
+  /** Breaks every connection, whatever is under way on it. */
+  cut(): void;
+  /** Closes idle connections and waits until their clients have noticed, so that no later call can race with it. */
+  closeIdle(): Promise<unknown>;
+  stop(): Promise<unknown>;
+}
 
 /**
  * Plays kube-proxy on a loopback port: each new connection goes to the next of `backends()`, and an open one stays
  * where it is even after its backend has left the list.
  */
-export async function startBalancer(port, backends) {
-  const clients = new Set();
+export async function startBalancer(port: number, backends: () => number[]): Promise<Balancer> {
+  const clients = new Set<Socket>();
   let connections = 0;
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     const ports = backends();
-    if (ports.length === 0) return client.resetAndDestroy();
-    const backend = connect({ host: '127.0.0.1', port: ports[connections++ % ports.length], noDelay: true });
+    const next = ports[connections++ % ports.length];
+    if (next === undefined) {
+      client.resetAndDestroy();
+      return;
+    }
+    const backend = connect({ host: '127.0.0.1', port: next, noDelay: true });
     clients.add(client);
     client.on('error', () => {}).pipe(backend);
     backend.on('error', () => client.destroy()).pipe(client);
@@ -22,19 +34,17 @@ export async function startBalancer(port, backends) {
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
 
-  function cut() {
+  function cut(): void {
     for (const client of clients) client.destroy();
   }
 
   return {
-    /** Breaks every connection, whatever is under way on it. */
     cut,
-    /** Closes idle connections and waits until their clients have noticed, so that no later call can race with it. */
     closeIdle: () =>
       Promise.all(
         [...clients].map((client) => new Promise((resolve) => client.unpipe().resume().end().on('close', resolve))),
       ),
-    stop() {
+    stop(): Promise<unknown> {
       cut();
       return once(server.close(), 'close');
     },
