@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { MAIN } from '../scripts/control-plane/guard.ts';
 import { run, waitFor } from '../scripts/control-plane/process.ts';
@@ -23,6 +24,8 @@ export async function dataCommands(rig: Rig): Promise<void> {
       { ...v1, name: 'v2' },
     ]);
     await plane.api.text({ method: 'PATCH', path, body: { spec: { versions } }, contentType: MERGE_PATCH });
+    // `migrate` would first wait for every API server to take up the new storage version.
+    await sleep(8000);
     const folder = join(plane.dir, `backup-${count}`);
     await measure(rig, ['migrate', metadata.name, '--yes'], count);
     await measure(rig, ['backup', metadata.name, '--to', folder], count);

@@ -3,6 +3,7 @@ import { KUBERNETES_VERSION } from '../scripts/control-plane/binaries.ts';
 import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
+import { providerUpgrade } from './provider.ts';
 import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
 import { firstVerdicts, harmlessUpdates, replaceFloor } from './updates.ts';
@@ -15,6 +16,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   scan: (rig) => fullScan(rig, 15_000, 11),
   large: (rig) => fullScan(rig, 150_000, 1),
   busy: deletesUnderLoad,
+  provider: providerUpgrade,
   start: startUp,
   schemas: manySchemas,
   burst: largeBurst,
