@@ -1,5 +1,6 @@
 import { cpus, loadavg } from 'node:os';
 import { KUBERNETES_VERSION } from '../scripts/control-plane/binaries.ts';
+import { largeObjects, mixedSizes, twoReplicas } from './busy-cluster.ts';
 import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
@@ -17,6 +18,9 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   large: (rig) => fullScan(rig, 150_000, 1),
   busy: deletesUnderLoad,
   provider: providerUpgrade,
+  mixed: mixedSizes,
+  heavy: largeObjects,
+  replicas: (rig) => twoReplicas(rig, 150_000),
   start: startUp,
   schemas: manySchemas,
   burst: largeBurst,

@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ControlPlane, startControlPlane } from '../scripts/control-plane/control-plane.ts';
-import { type Guard, type Installed, installGuard, startGuard } from '../scripts/control-plane/guard.ts';
+import {
+  type Guard,
+  type GuardOptions,
+  type Installed,
+  installGuard,
+  startGuard,
+} from '../scripts/control-plane/guard.ts';
 import { JSON_PATCH } from '../src/cluster/api.ts';
 import { hasCode } from '../src/cluster/errors.ts';
 import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
@@ -39,9 +45,9 @@ export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> 
 }
 
 /** Resolves once the new process has gone idle. */
-export async function restartGuard(rig: Rig): Promise<void> {
+export async function restartGuard(rig: Rig, options: GuardOptions = {}): Promise<void> {
   await rig.guard.stop();
-  rig.guard = await startGuard(rig.plane, rig.installed, { wait: 'ready' });
+  rig.guard = await startGuard(rig.plane, rig.installed, { wait: 'ready', ...options });
   await sleep(2000);
 }
 
