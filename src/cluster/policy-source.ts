@@ -1,3 +1,4 @@
+import { decodeText } from '../kube/documents/decode.ts';
 import { POLICY_KEY, policyConfigMapName } from '../kube/names.ts';
 import type { ObjectMeta } from '../kube/types.ts';
 import type { Api } from './api.ts';
@@ -7,10 +8,13 @@ import { corePath, subPath } from './paths.ts';
 export interface ConfigMap {
   metadata: ObjectMeta;
   data?: Record<string, string>;
+  binaryData?: Record<string, string>;
 }
 
-export function policyTextOf({ metadata, data }: ConfigMap): string {
-  const text = data?.[POLICY_KEY];
+export function policyTextOf({ metadata, data, binaryData }: ConfigMap): string {
+  // `kubectl create configmap --from-file` puts a UTF-16 file in binaryData.
+  const bytes = binaryData?.[POLICY_KEY];
+  const text = bytes === undefined ? data?.[POLICY_KEY] : decodeText(Buffer.from(bytes, 'base64'));
   if (text === undefined) throw new Error(`ConfigMap ${metadata.namespace}/${metadata.name} has no key ${POLICY_KEY}`);
   return text;
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { pause } from '../cluster/reconcile.ts';
+import { decodeText } from '../kube/documents/decode.ts';
 import { messageOf } from '../util/errors.ts';
 
 const POLL_MS = 1000;
@@ -37,7 +38,7 @@ export async function followFile(file: string, { onText, onError, signal }: File
   }
 
   while (!signal.aborted) {
-    await readFile(file, 'utf8').then(take, fail);
+    await readFile(file).then(decodeText).then(take, fail);
     await pause(POLL_MS, signal);
   }
 }

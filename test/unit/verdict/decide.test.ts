@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { changeDigest } from '../../../src/kube/change.ts';
+import { CLEANUP_FINALIZER } from '../../../src/kube/crd.ts';
+import { nextUsedApprovals, openApproval } from '../../../src/verdict/approval.ts';
 import { object, version, withVersions } from '../../support/crds.ts';
 import { decideOn, deleting, live, NOW, UNREADABLE, updating, widget, writtenBy } from '../../support/decisions.ts';
 
@@ -59,6 +61,46 @@ describe('an approval', () => {
     expect((await decideOn(change, undefined, { policy: { approvals: { maxAge: '1h' } } })).approval.state).toBe(
       'too-long',
     );
+  });
+
+  test('of a delete is used up by it, and is not mentioned while the CRD terminates', async () => {
+    const { before } = approved((await decideOn(deleting())).approval.token);
+    expect(openApproval(before, {}, NOW)).toMatchObject({ operation: 'delete', expiry: NOW + 24 * HOUR });
+    const terminating = (...finalizers) =>
+      live(['v1'], { metadata: { ...before.metadata, deletionTimestamp: '2027-01-01T00:00:00Z', finalizers } });
+    const change = updating(terminating(CLEANUP_FINALIZER), terminating());
+    expect((await decideOn(change)).approval.state).toBe('absent');
+    expect(openApproval(change.before, {}, NOW)).toBeUndefined();
+  });
+
+  test('of an update is listed as used until no replica can take it for unexpired', async () => {
+    const at = (names, annotations) => live(names, { metadata: { annotations } });
+    const { token } = (await decideOn(updating(at(['v2', 'v1']), at(['v2'])))).approval;
+    const set = { 'crd-keeper/approve': token };
+    expect(nextUsedApprovals(updating(at(['v2', 'v1']), at(['v2', 'v1'], set)), NOW)).toBeUndefined();
+    expect(nextUsedApprovals(updating(at(['v2', 'v1'], set), at(['v2'])), NOW)).toBe(token);
+    // A rollback records what the update itself did not.
+    expect(nextUsedApprovals(updating(at(['v2'], set), at(['v2', 'v1'], set)), NOW)).toBe(token);
+
+    const again = updating(at(['v2', 'v1'], { ...set, 'crd-keeper/used-approvals': token }), at(['v2'], set));
+    const { approval } = await decideOn(again);
+    expect(approval.state).toBe('absent');
+    expect(approval.token).not.toBe(token);
+    expect(nextUsedApprovals(again, NOW + 24 * HOUR + 60_000)).toBe(token);
+    expect(nextUsedApprovals(again, NOW + 25 * HOUR)).toBeUndefined();
+  });
+
+  test.each([
+    ['the top-level approvers', [{ crds: ['*'] }], { groups: ['platform'] }],
+    ['those too, under a maxAge of its own', [{ crds: ['*'], approvals: { maxAge: '1h' } }], { groups: ['platform'] }],
+    ["only the exception's", [{ crds: ['*'], approvals: { users: ['ann'] } }], { users: ['ann'] }],
+    ['nobody', [{ crds: ['*'], approvals: 'none' }], undefined],
+    ['nobody, by empty lists', [{ crds: ['*'], approvals: { users: [], groups: [] } }], undefined],
+    ["nobody, past a caller's own exception", [{ users: ['ci'] }, { crds: ['*'], approvals: 'none' }], undefined],
+  ])('may be set by %s', async (_, exceptions, approvers) => {
+    const policy = { approvals: { groups: ['platform'] }, exceptions };
+    const { approval } = await decideOn(deleting(), undefined, { policy, user: { username: 'ci' } });
+    expect(approval?.approvers).toEqual(approvers);
   });
 
   test.each(['true', '', 'delete', 'delete.000000000000000000000000.2027-01-01T01:00:00Z'])(

@@ -1,10 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { policyTextOf } from '../../../src/cluster/policy-source.ts';
 import { parsePolicy } from '../../../src/verdict/policy/parse.ts';
 import { decideOn, deleting } from '../../support/decisions.ts';
 
 const HEAD = 'apiVersion: crd-keeper/v1\n';
+const WAIVER = { crds: ['*'], rules: ['fields-pruned'], until: '2027-02-01', reason: 'Change 4711' };
+const waiver = (fields) => HEAD + stringify({ waivers: [{ ...WAIVER, ...fields }] });
 
 test('a policy reads the same with a BOM, CRLF and comments, and as JSON', () => {
   const policy = { apiVersion: 'crd-keeper/v1', mode: 'warn', exceptions: [{ crds: ['*.a.io'], protectEmpty: true }] };
@@ -13,6 +16,46 @@ test('a policy reads the same with a BOM, CRLF and comments, and as JSON', () =>
 });
 
 test.each([
+  ['protectEmpty: yes\nshowObjectNames: Off', { protectEmpty: true, showObjectNames: false }],
+  ['---\n# Nothing.\n---', {}],
+  [
+    'exceptions: [&a { mode: warn }, { <<: *a, mode: enforce }]',
+    { exceptions: [{ mode: 'warn' }, { mode: 'enforce' }] },
+  ],
+  ['exceptions: [&a { mode: warn }, { mode: enforce, <<: *a }]', { exceptions: [{ mode: 'warn' }, { mode: 'warn' }] }],
+])('%j is read as kubectl reads a manifest', (text, fields) => {
+  expect(parsePolicy(HEAD + text)).toEqual({ apiVersion: 'crd-keeper/v1', ...fields });
+});
+
+test('names that release 0.1.0 took without quotes are still names', () => {
+  expect(parsePolicy(`${HEAD}approvals: { groups: [no, 1_000] }`).approvals.groups).toEqual(['no', '1_000']);
+});
+
+test('a ConfigMap that was made from a UTF-16 file is read', () => {
+  const binaryData = { 'policy.yaml': Buffer.from(`\uFEFF${HEAD}mode: warn`, 'utf16le').toString('base64') };
+  expect(parsePolicy(policyTextOf({ metadata: {}, binaryData })).mode).toBe('warn');
+});
+
+test.each(['2027-02-01', '2027-02-01T18:00:00Z', '2027-02-01T18:00:00+02:00'])('until: %s needs no quotes', (until) => {
+  const text = `${HEAD}waivers: [{ crds: [a], rules: [fields-pruned], reason: b, until: ${until} }]`;
+  expect(parsePolicy(text).waivers[0].until).toBe(until);
+});
+
+test.each([
+  [waiver({ until: undefined }), 'waivers[0].until is required'],
+  [waiver({ until: '2027-02-30' }), 'waivers[0].until must be a date such as'],
+  [waiver({ until: '01/02/2027' }), 'waivers[0].until must be a date such as'],
+  [waiver({ reason: ' ' }), 'waivers[0].reason must be text that says why'],
+  [waiver({ reason: 4711 }), 'waivers[0].reason must be text: put it in quotes'],
+  [waiver({ rules: ['*'] }), 'waivers[0].rules[0] is "*", which is not the id of a rule'],
+  [waiver({ rules: ['snapshot-failed'] }), 'is snapshot-failed, which cannot be waived'],
+  [waiver({ versions: [] }), 'waivers[0].versions must NOT have fewer than 1 items'],
+  [waiver({ versions: ['example.com/v1'] }), 'waivers[0].versions[0] must be the name of a version'],
+  [waiver({ paths: ['.spec.foo'] }), 'waivers[0].paths[0] must be a field as a denial names it'],
+  [waiver({ path: ['spec.foo'] }), 'waivers[0].path is not a known key'],
+  [`${HEAD}exceptions: [{ approvals: false }]`, 'exceptions[0].approvals must be none, or have users'],
+  [`${HEAD}exceptions: [{ users: [ci], approvals: { users: [ann] } }]`, 'exceptions[0].approvals can only be none'],
+  [`${HEAD}---\nmode: warn`, 'line 3: there must be only one document'],
   ['', 'apiVersion is required'],
   ['apiVersion: v1', 'apiVersion must be crd-keeper/v1'],
   ['- a', 'the document must be object'],
