@@ -1,4 +1,4 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startGuard } from '../../scripts/control-plane/guard.ts';
@@ -11,6 +11,7 @@ import { logged, logOf } from '../support/log.ts';
 import {
   approvalIn,
   deleteCrd,
+  eventsOn,
   eventually,
   expectAdmitted,
   expectDenied,
@@ -38,11 +39,6 @@ async function populated(spec = {}) {
   return crd;
 }
 
-async function eventsOn(crd) {
-  const selector = `--field-selector=involvedObject.name=${crd.metadata.name}`;
-  return JSON.parse(await must(plane.kubectl(['get', 'events', selector, '-o=json']))).items;
-}
-
 describe.concurrent('an approval', () => {
   test('lets its delete through, and is void on a re-created CRD', async () => {
     const crd = await populated();
@@ -51,7 +47,7 @@ describe.concurrent('an approval', () => {
     expectDenied(await setVersions(plane, crd, without('v1')), 'served-version-dropped');
     expect(expectAdmitted(await deleteCrd(plane, crd), 'objects-deleted')).toContain('approved: deleting');
     await eventually(
-      async () => (await eventsOn(crd)).map(({ reason }) => reason),
+      async () => (await eventsOn(plane, crd)).map(({ reason }) => reason),
       (it) => it.toContain('Approved'),
     );
 
@@ -111,16 +107,37 @@ describe.concurrent('an approval', () => {
     await expectIntact(plane, crd, 1);
   });
 
+  test('holds if it was made by a clock that is minutes ahead', async () => {
+    const crd = await populated();
+    const [operation, digest, expiry] = tokenIn(expectDenied(await deleteCrd(plane, crd))).split('.');
+    const ahead = new Date(Date.parse(expiry) + 4 * 60_000).toISOString().replace('.000', '');
+    await must(patchCrd(plane, crd, annotated(`${operation}.${digest}.${ahead}`)));
+    expectAdmitted(await deleteCrd(plane, crd), 'objects-deleted');
+  });
+
+  test('that is set leaves an Event and a log line that name the approver', async () => {
+    const crd = await populated();
+    const token = tokenIn(expectDenied(await deleteCrd(plane, crd, DRY)));
+    await must(patchCrd(plane, crd, annotated(token), DRY, ...as('rehearser')));
+    expectAdmitted(await patchCrd(plane, crd, annotated(token), ...as('ann')));
+    await eventually(
+      () => eventsOn(plane, crd),
+      (it) => it.toMatchObject([{ type: 'Normal', reason: 'ApprovalSet', message: `approval set by ann: ${token}` }]),
+    );
+    const lines = (await logged([plane.guard], 'approval set')).filter((line) => line.crd === crd.metadata.name);
+    expect(lines).toMatchObject([{ user: 'ann', approval: token }]);
+  });
+
   test('leaves a log line and a folded Event for each denial, but no Event for a dry run', async () => {
     const [crd, rehearsed] = await Promise.all([populated(), populated()]);
     expectDenied(await deleteCrd(plane, rehearsed, DRY));
     for (let i = 0; i < 4; i++) expectDenied(await deleteCrd(plane, crd, ...as('tired')));
     const message = expect.stringMatching(/^delete by tired: deleting .* \[objects-deleted\]$/);
     await eventually(
-      () => eventsOn(crd),
+      () => eventsOn(plane, crd),
       (it) => it.toMatchObject([{ type: 'Warning', reason: 'Denied', count: 4, message }]),
     );
-    expect(await eventsOn(rehearsed)).toEqual([]);
+    expect(await eventsOn(plane, rehearsed)).toEqual([]);
 
     const decisions = await logged([plane.guard], 'decision');
     const lines = (of) => decisions.filter((line) => line.crd === of.metadata.name);
@@ -146,6 +163,13 @@ describe('the policy', () => {
   test('in warn mode turns a denial into a warning', async () => {
     await plane.setPolicy({ mode: 'warn' });
     expect(expectAdmitted(await deleteCrd(plane, crd, DRY), 'objects-deleted')).toContain('warn mode: deleting');
+    const doomed = await populated();
+    const warnings = expectAdmitted(await deleteCrd(plane, doomed), 'objects-deleted');
+    expect(warnings).toContain(`warn mode: deleting ${doomed.metadata.name} will destroy 1 Widget`);
+    await eventually(
+      () => eventsOn(plane, doomed),
+      (it) => it.toMatchObject([{ reason: 'Warned', message: expect.stringContaining('will destroy') }]),
+    );
   });
 
   test('that is broken leaves the last good one in force, and says where', async () => {
@@ -180,6 +204,35 @@ describe('the policy', () => {
     expect(seen).not.toContain('secret-name');
   });
 
+  test('lets an exception name its own approvers, or allow none', async () => {
+    const [owned, sealed] = await Promise.all([populated(), populated()]);
+    const earlier = tokenIn(expectDenied(await deleteCrd(plane, sealed, DRY)));
+    await must(patchCrd(plane, sealed, annotated(earlier)));
+    await plane.setPolicy({
+      approvals: { groups: ['platform'] },
+      exceptions: [
+        { crds: [owned.metadata.name], approvals: { groups: ['dba'] } },
+        { crds: [sealed.metadata.name], approvals: 'none' },
+      ],
+    });
+
+    const denial = expectDenied(await deleteCrd(plane, owned));
+    expect(denial).toContain('Only these may approve: group dba.');
+    const approve = (group) => plane.kubectl([...approvalIn(denial), ...as('ann', group)]);
+    expectDenied(await approve('platform'), 'approval-refused');
+    await must(approve('dba'));
+    expectAdmitted(await deleteCrd(plane, owned), 'objects-deleted');
+
+    const final = expectDenied(await deleteCrd(plane, sealed), 'objects-deleted');
+    expect(final).toContain('The policy allows no approval here.');
+    expect(final).not.toContain('kubectl annotate');
+    expectDenied(
+      await patchCrd(plane, sealed, annotated(tokenIn(denial)), ...as('ann', 'platform')),
+      'approval-refused',
+    );
+    await expectIntact(plane, sealed, 1);
+  });
+
   test('limits who may approve, by either path and while the server is down', async () => {
     await plane.setPolicy({ approvals: { groups: ['platform'] } });
     const denial = expectDenied(await deleteCrd(plane, crd));
@@ -211,7 +264,7 @@ describe('the policy', () => {
     plane.guard = await startGuard(plane, plane.installed, { args: [`--policy=${file}`] });
     expectDenied(await setVersions(plane, crd, without('v1'), DRY));
     expect(JSON.stringify(await logOf(plane.guard))).toContain('mode must be enforce or warn');
-    await writeFile(file, (await readFile(file, 'utf8')).replace('warm', 'warn'));
+    await writeFile(file, '\uFEFFapiVersion: crd-keeper/v1\r\nmode: warn\r\n', 'utf16le');
     await eventually(
       async () => (await setVersions(plane, crd, without('v1'), DRY)).code,
       (it) => it.toBe(0),

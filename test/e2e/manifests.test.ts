@@ -223,6 +223,14 @@ describe('the match conditions', () => {
     'an approval set': [update('plain', annotated({ [APPROVAL_ANNOTATION]: '' })), 'crds'],
     'an approval changed through /status': [status('marked', annotated({ [APPROVAL_ANNOTATION]: 'b' })), 'crds'],
     'an approval removed': [update('marked', annotated({ [APPROVAL_ANNOTATION]: null }))],
+    'an update that uses an approval': [
+      update('plain', { ...annotated({ [APPROVAL_ANNOTATION]: 'update.a' }), ...versions(version('v1')) }),
+      'storage-record',
+    ],
+    'the list of used approvals changed': [
+      update('plain', annotated({ 'crd-keeper/used-approvals': 'a' })),
+      'storage-record',
+    ],
     'an annotation beside an approval': [update('marked', annotated({ note: 'a' }))],
     'a label': [update('plain', { metadata: { labels: { team: 'a' } } })],
     'a short name': [update('plain', { spec: { names: { shortNames: ['wd'] } } })],

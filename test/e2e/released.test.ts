@@ -18,7 +18,15 @@ import {
 } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { startRelay } from '../support/relay.ts';
-import { approvalIn, deleteCrd, expectAdmitted, expectDenied, patchCrd, setVersions } from '../support/verdicts.ts';
+import {
+  approvalIn,
+  deleteCrd,
+  eventually,
+  expectAdmitted,
+  expectDenied,
+  patchCrd,
+  setVersions,
+} from '../support/verdicts.ts';
 
 const available = await hasReleased();
 if (!available) console.warn(`Skipping the tests against the last release: ${RELEASED_IS_MISSING}`);
@@ -291,6 +299,25 @@ describe.skipIf(!available)('the last release', () => {
       });
     });
 
-    describe.concurrent('and its command line works with the current server', () => commandLineTests('released'));
+    describe.concurrent('and its command line works with the current server', () => {
+      commandLineTests('released');
+
+      test('an approval that has been used is replaced by a new one', async () => {
+        const crd = await withWidgets(WIDE, [{ dropped: 'x' }]);
+        const flags = ['-f', fileOf(plane, withVersions(crd, NARROW)), '--yes', '--kubeconfig', plane.kubeconfig];
+        const released = (...args) => run(process.execPath, [programs.released, ...args, ...flags]);
+        await must(released('approve', '--no-backup'));
+        await must(released('apply'));
+        await must(setVersions(plane, crd, WIDE));
+        await eventually(
+          async () => (await listObjects(plane, crd))[0].spec,
+          (it) => it.toEqual({ dropped: 'x' }),
+        );
+        expect((await released('apply')).code).toBe(1);
+        await must(released('approve', '--no-backup'));
+        await must(released('apply'));
+        expect((await getCrd(plane, crd)).spec.versions).toEqual(NARROW);
+      });
+    });
   });
 });

@@ -1,4 +1,5 @@
 import { expect, vi } from 'vitest';
+import { must } from '../../scripts/control-plane/process.ts';
 import { getCrd, listObjects } from './cluster.ts';
 
 /** Retries `check` on what `read` gives until it passes. Unlike `expect.poll`, it works in concurrent tests. */
@@ -47,4 +48,9 @@ export function approvalIn(denial) {
   const lines = denial.match(/^\s*kubectl annotate .*$/gm);
   expect(lines).toHaveLength(1);
   return lines[0].trim().split(' ').slice(1);
+}
+
+export async function eventsOn(plane, crd) {
+  const selector = `--field-selector=involvedObject.name=${crd.metadata.name}`;
+  return JSON.parse(await must(plane.kubectl(['get', 'events', selector, '-o=json']))).items;
 }
