@@ -1,15 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { helmBinary } from '../../scripts/control-plane/binaries.ts';
-import { run } from '../../scripts/control-plane/process.ts';
+import { must, run } from '../../scripts/control-plane/process.ts';
 import { GENERATED } from '../../scripts/manifests/generated.ts';
 import { CHART, renderInstall } from '../../scripts/manifests/render.ts';
+import { parsePolicy } from '../../src/verdict/policy/parse.ts';
 import { OPTIONS, ofKind, render } from '../support/chart.ts';
 
 const read = (file) => readFileSync(file, 'utf8');
 const defaults = parse(read(`${CHART}/values.yaml`));
+const WAIVER = { crds: ['*.a.io'], rules: ['fields-pruned'], until: '2027-02-01', reason: 'Change 4711' };
 const at = (values, path) => path.split('.').reduce((value, key) => value?.[key], values);
 
 /** The dotted path of each value. The policy counts as one. */
@@ -57,6 +59,19 @@ test('the policy value becomes the policy document', async () => {
   expect(parse(data['policy.yaml'])).toEqual({ apiVersion: 'crd-keeper/v1', ...OPTIONS.server.policy });
 });
 
+test.for([3, 4])(
+  'Helm %i passes on waivers whose dates have no quotes, and an exception with no approvals',
+  async (helm) => {
+    const waivers = [WAIVER, { ...WAIVER, until: '2027-02-01T18:00:00Z', reason: 'Two\nlines: {{ a }}' }];
+    const policy = { waivers, exceptions: [{ users: ['ci'], approvals: 'none' }] };
+    const args = ['template', CHART, '--kube-version=1.30.0', '--show-only=templates/policy.yaml', '--values=-'];
+    const input = stringify({ policy });
+    expect(input).toContain('until: 2027-02-01\n');
+    const { data } = parse(await must(run(await helmBinary(helm), args, { input })));
+    expect(parsePolicy(data['policy.yaml'])).toMatchObject(policy);
+  },
+);
+
 test('under cert-manager, the issued Secret is mounted and its CA is injected', async () => {
   const objects = await render(OPTIONS.certManager);
   const serving = objects.find(({ kind, spec }) => kind === 'Certificate' && !spec.isCA);
@@ -79,6 +94,9 @@ describe.concurrent.for([3, 4])('Helm %i refuses', (helm) => {
     [{ policy: { mode: 'audit' } }, '/policy/mode'],
     [{ policy: { exceptions: [{ crds: ['a.b'], rules: { 'objects-deleted': 'maybe' } }] } }, '/policy/exceptions/0'],
     [{ policy: { rules: { 'no-such-rule': 'deny' } } }, 'no-such-rule'],
+    [{ policy: { waivers: [{ ...WAIVER, reason: undefined }] } }, 'reason'],
+    [{ policy: { waivers: [{ ...WAIVER, until: '2027-02-30' }] } }, 'there is no day 2027-02-30'],
+    [{ policy: { exceptions: [{ users: ['ci'], approvals: { groups: ['dba'] } }] } }, 'can only be none'],
     [{ rbac: { apiGroups: ['*.example.com'] } }, '/rbac/apiGroups/0'],
     [{ protectObjects: ['Cluster'] }, '/protectObjects/0'],
     [{ protectObjects: ['*.cnpg.io'] }, '/protectObjects/0'],

@@ -6,6 +6,7 @@ import { apiPath, collectionPath } from '../../src/cluster/paths.ts';
 import { render } from '../support/chart.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
+import { operatorRelease } from '../support/operator-chart.ts';
 import { eventually } from '../support/verdicts.ts';
 
 const plane = useControlPlane({ controllers: true });
@@ -102,6 +103,33 @@ describe.concurrent('a protected object', () => {
 
     await annotate(databases, kept, 'true');
     await isGone(() => find(databases, kept));
+  });
+
+  test('holds up a foreground delete of an owner that it blocks', async ({ expect }) => {
+    const owner = await create(unprotected, 'blocked');
+    const [reference] = ownedBy(owner).ownerReferences;
+    const kept = await create(databases, 'blocking', { ownerReferences: [{ ...reference, blockOwnerDeletion: true }] });
+    const sibling = await create(unprotected, 'beside', ownedBy(owner));
+    await remove(objectPath(unprotected, owner), { propagationPolicy: 'Foreground' });
+    await isGone(() => find(unprotected, sibling));
+    expect(await find(databases, kept)).toEqual(kept);
+    expect((await find(unprotected, owner)).metadata.finalizers).toEqual(['foregroundDeletion']);
+
+    await annotate(databases, kept, 'true');
+    await isGone(() => find(unprotected, owner));
+  });
+
+  test.for([3, 4])('outlives the release that holds it, under Helm %i', async (major, { expect }) => {
+    const release = operatorRelease(plane, major);
+    const object = objectOf(databases, release.name);
+    await must(release.install('1', { templated: [object] }));
+    expect((await release.helm('uninstall')).code).toBe(1);
+    expect((await find(databases, object)).metadata.deletionTimestamp).toBeUndefined();
+    expect(await release.image()).toBe('');
+
+    await annotate(databases, object, 'true');
+    await must(release.helm('uninstall'));
+    expect(await find(databases, object)).toBeUndefined();
   });
 
   test('keeps what it owns, as a Provider does its CRDs', async ({ expect }) => {

@@ -23,3 +23,15 @@
 {{- if and (.Values.ci).subjects (not .Values.ci.enabled) }}
 {{- fail "ci.subjects needs ci.enabled" }}
 {{- end }}
+{{- /* The server would reject these policies, and a new replica would then use the default. */ -}}
+{{- range $i, $waiver := .Values.policy.waivers }}
+{{- $day := trunc 10 $waiver.until }}
+{{- if ne $day (toDate "2006-01-02" $day | date "2006-01-02") }}
+{{- fail (printf "policy.waivers[%d].until: there is no day %s" $i $day) }}
+{{- end }}
+{{- end }}
+{{- range $i, $exception := .Values.policy.exceptions }}
+{{- if and (or .users .groups) (kindIs "map" .approvals) (or .approvals.users .approvals.groups .approvals.maxAge) }}
+{{- fail (printf "policy.exceptions[%d] is for some users or groups, so its approvals can only be none: name approvers in an exception that has only crds" $i) }}
+{{- end }}
+{{- end }}
