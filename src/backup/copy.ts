@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { text } from 'node:stream/consumers';
-import { StringDecoder } from 'node:string_decoder';
 import type { Owned } from '../cluster/owned.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
@@ -62,19 +61,25 @@ export async function readManifest(files: CopyFiles): Promise<BackupManifest> {
   throw new Error(`its format is not ${FORMAT.apiVersion} ${FORMAT.kind}, the one that this version reads`);
 }
 
-/** Returns the number of lines in the file. */
+/**
+ * Returns the number of lines in the file. Git on Windows, or an editor, may change the line ends and add a byte order
+ * mark. That alters no object, so the checksum may also be that of the lines as `backup` writes them.
+ */
 async function verify(files: CopyFiles, file: string, sha256: string | undefined): Promise<number> {
-  const hash = createHash('sha256');
+  const [ofBytes, ofLines] = [createHash('sha256'), createHash('sha256')];
   async function* hashed(): AsyncGenerator<Buffer> {
     for await (const chunk of files.read(file)) {
-      hash.update(chunk);
+      ofBytes.update(chunk);
       yield chunk;
     }
   }
   let count = 0;
-  for await (const lines of linesOf(hashed())) count += lines.length;
-  if (hash.digest('hex') !== sha256) throw new Error(`${file} is cut short, damaged or edited`);
-  return count;
+  for await (const lines of linesOf(hashed())) {
+    count += lines.length;
+    for (const line of lines) ofLines.update(`${line}\n`);
+  }
+  if ([ofBytes, ofLines].some((hash) => hash.digest('hex') === sha256)) return count;
+  throw new Error(`${file} is cut short, damaged or edited`);
 }
 
 export async function readCrd(files: CopyFiles, parse: Parse): Promise<Crd> {
@@ -97,12 +102,12 @@ export async function readDependents(copy: Copy): Promise<Owned[]> {
 
 /** Not `readline`, which reads on ahead of a slow consumer and also breaks lines at U+2028. */
 async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
-  const decoder = new StringDecoder();
+  const decoder = new TextDecoder();
   let rest = '';
   for await (const chunk of chunks) {
-    const lines = (rest + decoder.write(chunk)).split('\n');
+    const lines = (rest + decoder.decode(chunk, { stream: true })).split('\n');
     rest = lines.pop() ?? '';
-    if (lines.length > 0) yield lines.filter((line) => line.trim());
+    if (lines.length > 0) yield lines.map((line) => line.trim()).filter(Boolean);
   }
-  if (rest.trim()) yield [rest];
+  if (rest.trim()) yield [rest.trim()];
 }

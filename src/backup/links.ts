@@ -3,13 +3,17 @@ import { groupOf } from '../cluster/discovery.ts';
 import { retryConflicts } from '../cluster/failures.ts';
 import { findMetadata, patchMetadata } from '../cluster/objects.ts';
 import { type Owned, ownedPath } from '../cluster/owned.ts';
+import { annotationsFit } from '../kube/annotations.ts';
+import { objectName } from '../kube/crd.ts';
+import { DETACHED_ANNOTATION, detachedReferences, detachedValue } from '../kube/detached.ts';
 import { jsonEqual } from '../kube/json.ts';
-import type { OwnerReference } from '../kube/types.ts';
+import type { ObjectMeta, OwnerReference } from '../kube/types.ts';
+import { resourceOf } from './dependents.ts';
 
 /** `gone`: it has been deleted, is being deleted, or is another object under the same name. */
 export type LinkOutcome = 'changed' | 'unchanged' | 'gone';
 
-/** Gives a dependent the owner references that `edit` makes of its present ones. */
+/** Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. */
 export function editReferences(
   api: Api,
   dependent: Owned,
@@ -23,11 +27,34 @@ export function editReferences(
     const { resourceVersion, ownerReferences: present = [], deletionTimestamp } = live;
     const ownerReferences = edit(present);
     const changed = !jsonEqual(ownerReferences, present);
+    const before = detachedReferences(live);
+    const detached = withoutOwners(withReferences(before, present), ownerReferences);
     // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
-    if (changed) await patchMetadata(api, path, { resourceVersion, ownerReferences }, options);
+    if (changed || !jsonEqual(detached, before)) {
+      const annotations = { [DETACHED_ANNOTATION]: annotationFor(live, detached) };
+      await patchMetadata(api, path, { resourceVersion, ownerReferences, annotations }, options);
+    }
     if (deletionTimestamp) return 'gone';
     return changed ? 'changed' : 'unchanged';
   });
+}
+
+/** Null removes the annotation. Where it has no room, only a copy's list of dependents holds the links. */
+function annotationFor(metadata: ObjectMeta, detached: OwnerReference[]): string | null {
+  const value = detachedValue(metadata, detached);
+  const fits = annotationsFit({ ...metadata.annotations, [DETACHED_ANNOTATION]: value });
+  return detached.length > 0 && fits ? value : null;
+}
+
+/** One record for each dependent, with the references of all. Of two objects with one name, the later one counts. */
+export function mergeRecords(records: Owned[]): Owned[] {
+  const byPath = new Map<string, Owned>();
+  for (const record of records) {
+    const key = `${resourceOf(record)} ${objectName(record)}`;
+    const ownerReferences = withReferences(byPath.get(key)?.ownerReferences ?? [], record.ownerReferences);
+    byPath.set(key, { ...record, ownerReferences });
+  }
+  return [...byPath.values()];
 }
 
 /** Whether two references name the same owner, or one that was created again in its place. */

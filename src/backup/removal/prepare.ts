@@ -21,7 +21,7 @@ import {
   unlistedSentences,
 } from '../dependents.ts';
 import type { BackupManifest } from '../format.ts';
-import { editReferences, withReferences } from '../links.ts';
+import { editReferences, mergeRecords } from '../links.ts';
 import { findCopy, openFolder } from '../read.ts';
 import { selectObjects } from '../restore/restore.ts';
 import { makeCopyFolder } from '../write-folder.ts';
@@ -118,10 +118,11 @@ async function save(removal: Removal, owned: OwnedObjects, progress: Progress): 
   const collected = collectedWith(owned, [crd]).get(crd.metadata.name) ?? [];
   // What an interrupted run has detached or released can no longer be found in the cluster.
   const linked = await earlierCopy(removal, ({ dependents }) => dependents?.detached === true);
-  const earlier = await earlierCopy(removal, (manifest) => madeBy === 'rescue' && manifest.madeBy === 'rescue');
-  const carried = linked ? await readDependents(linked) : [];
-  const objects = mergeRecords(carried, dependentsToRecord(owned, crd, collected));
-  const dependents = { objects, detached: keepDependents || linked !== undefined };
+  // A rescue also takes back the objects that went as soon as `delete` had saved them.
+  const earlier = madeBy === 'rescue' ? await earlierCopy(removal, (manifest) => 'madeBy' in manifest) : undefined;
+  const carried = [...(linked ? await readDependents(linked) : []), ...directDependents(owned.detached, crd)];
+  const objects = mergeRecords([...carried, ...dependentsToRecord(owned, crd, collected)]);
+  const dependents = { objects, detached: keepDependents || carried.length > 0 };
 
   const time = new Date();
   const path = await makeCopyFolder(folder, crd.metadata.name, time);
@@ -136,15 +137,6 @@ async function save(removal: Removal, owned: OwnedObjects, progress: Progress): 
     await rm(path, { recursive: true, force: true });
     throw new Error(`cannot back up ${crd.metadata.name}: ${messageOf(error)}`);
   }
-}
-
-function mergeRecords(earlier: Owned[], present: Owned[]): Owned[] {
-  const byUid = new Map(earlier.map((dependent) => [dependent.uid, dependent]));
-  for (const dependent of present) {
-    const ownerReferences = withReferences(byUid.get(dependent.uid)?.ownerReferences ?? [], dependent.ownerReferences);
-    byUid.set(dependent.uid, { ...dependent, ownerReferences });
-  }
-  return [...byUid.values()];
 }
 
 /** What the direct dependents own in their turn stays with them. */

@@ -1,3 +1,4 @@
+import { annotationsFit } from '../../kube/annotations.ts';
 import { FIELD_MANAGER, moveEntries } from '../../kube/managed-fields.ts';
 import type { ManagedFieldsEntry, ObjectMeta } from '../../kube/types.ts';
 
@@ -8,13 +9,10 @@ import type { ManagedFieldsEntry, ObjectMeta } from '../../kube/types.ts';
  */
 export const UNFINISHED_MARK = 'crd-keeper/restoring';
 
-/** The API server's limit on the keys and values of an object's annotations together. */
-const MAX_ANNOTATION_BYTES = 256 * 1024;
-
 /** The saved annotations with the mark among them, or undefined if it does not fit. */
 export function markedAnnotations({ annotations, uid = '' }: ObjectMeta): Record<string, string> | undefined {
   const marked = { ...annotations, [UNFINISHED_MARK]: uid };
-  return Buffer.byteLength(Object.entries(marked).flat().join('')) <= MAX_ANNOTATION_BYTES ? marked : undefined;
+  return annotationsFit(marked) ? marked : undefined;
 }
 
 /** Whether a restore of any copy has left the object half written. */

@@ -3,6 +3,7 @@ import { retryConflicts } from '../../cluster/failures.ts';
 import { createObject, getObject, patchMetadata, replaceObject, replaceStatus } from '../../cluster/objects.ts';
 import { type ApiPath, collectionPath, subPath } from '../../cluster/paths.ts';
 import { findVersion } from '../../kube/crd.ts';
+import { DETACHED_ANNOTATION } from '../../kube/detached.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
@@ -100,7 +101,8 @@ function hasStatusResource({ crd, copy }: RestoreTask): boolean {
 /** Compares what an object's author set, as opposed to its controller or the API server. */
 function compareContent(task: RestoreTask, saved: KubeObject, live: KubeObject): Comparison {
   const contentOf = (object: KubeObject): object => {
-    const { labels = {}, annotations: { [UNFINISHED_MARK]: _mark, ...annotations } = {} } = object.metadata;
+    const { labels = {}, annotations: all = {} } = object.metadata;
+    const { [UNFINISHED_MARK]: _mark, [DETACHED_ANNOTATION]: _links, ...annotations } = all;
     return bodyOf(task, object, { name: object.metadata.name, labels, annotations });
   };
   return compare(contentOf(saved), contentOf(live));

@@ -4,18 +4,27 @@
  */
 import pMap from 'p-map';
 import { findCrd } from '../../cluster/crds.ts';
-import { lacksPermission, refusalOf } from '../../cluster/failures.ts';
-import type { Owned } from '../../cluster/owned.ts';
+import { type Failure, lacksPermission, refusalOf } from '../../cluster/failures.ts';
+import { findMetadata } from '../../cluster/objects.ts';
+import { type Owned, ownedPath } from '../../cluster/owned.ts';
 import { type OwnerFinder, ownerFinder } from '../../cluster/owners.ts';
 import { objectName } from '../../kube/crd.ts';
-import type { Crd, ObjectMeta, OwnerReference } from '../../kube/types.ts';
+import { detachedReferences } from '../../kube/detached.ts';
+import type { Crd, KubeObject, ObjectMeta, OwnerReference } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
-import { readDependents } from '../copy.ts';
+import { readDependents, readObjects } from '../copy.ts';
 import { dependentName, leadsTo, resourceOf, tallyDependents } from '../dependents.ts';
-import { editReferences, type LinkOutcome, withoutOwners, withReferences } from '../links.ts';
-import { ownerName } from './owners.ts';
+import { editReferences, type LinkOutcome, mergeRecords, withoutOwners, withReferences } from '../links.ts';
+import { ownerName, resolveOwners } from './owners.ts';
 import type { RestoreTask } from './task.ts';
+
+interface Links {
+  /** To be written, with their owners' present uids. */
+  wanted: OwnerReference[];
+  /** Their owners cannot be found. */
+  missing: OwnerReference[];
+}
 
 /** Detaches those of `owned` that name a dead owner which `task` is about to restore. Returns them as they were. */
 export async function shieldDependents(task: RestoreTask, owned: Owned[]): Promise<Owned[]> {
@@ -39,27 +48,26 @@ export async function shieldDependents(task: RestoreTask, owned: Owned[]): Promi
   return (await pMap(owned, shield, { concurrency: CONCURRENCY })).flat();
 }
 
-/** Points the dependents that the copy records, and those in `shielded`, at the owners that the cluster now has. */
-export async function relinkDependents(task: RestoreTask, shielded: Owned[], others: RestoreTask[]): Promise<void> {
+/** Points the dependents that the copy records, and those in `detached`, at the owners that the cluster now has. */
+export async function relinkDependents(task: RestoreTask, detached: Owned[], others: RestoreTask[]): Promise<void> {
   const { api, copy, result } = task;
   const find = ownerFinder(api);
   const recorded = await readDependents(copy);
-  const byUid = new Map([...recorded, ...shielded].map((dependent) => [dependent.uid, dependent]));
-  // The objects of this restore get their references with the rest of their metadata.
+  // The objects of this restore get their saved references with the rest of their metadata.
   const isRestored = (dependent: Owned): boolean =>
     others.some((other) => other.result.crd === resourceOf(dependent) && other.wanted.has(objectName(dependent)));
-  const dependents = [...byUid.values()].filter((one) => linksOf(task, one).length > 0 && !isRestored(one));
+  const records = [...recorded.filter((one) => !isRestored(one)), ...detached];
+  const dependents = mergeRecords(records.filter((one) => linksOf(task, one).length > 0));
+  const detachedUids = new Set((copy.manifest.dependents?.detached ? records : detached).map(({ uid }) => uid));
 
   const gone: Owned[] = [];
   let done = 0;
   const relink = async (dependent: Owned): Promise<void> => {
     try {
-      if ((await relinkOne(task, find, dependent)) === 'gone') gone.push(dependent);
+      const links = await referencesFor(task, find, dependent, { wasDetached: detachedUids.has(dependent.uid) });
+      if ((await relinkOne(task, dependent, links)) === 'gone') gone.push(dependent);
     } catch (error) {
-      result.failures.push({
-        object: dependentName(dependent),
-        cause: `is not linked to its owner: ${causeOf(error)}`,
-      });
+      result.failures.push(linkFailure(dependent, error));
     }
     task.progress('linking dependents', ++done, dependents.length);
   };
@@ -67,9 +75,39 @@ export async function relinkDependents(task: RestoreTask, shielded: Owned[], oth
   result.lostDependents = tallyDependents(withTheirDependents(gone, recorded).filter((one) => !isRestored(one)));
 }
 
-async function relinkOne(task: RestoreTask, find: OwnerFinder, dependent: Owned): Promise<LinkOutcome> {
+/** Links the objects that were saved while they were detached to those of their owners that are back. */
+export async function relinkOwnObjects(task: RestoreTask, find: OwnerFinder): Promise<void> {
+  const { api, crd, copy, wanted, result } = task;
+  const { kind, plural: resource } = crd.spec.names;
+  const relink = async ({ apiVersion, metadata }: KubeObject): Promise<void> => {
+    const { namespace, name } = metadata;
+    const { references } = await resolveOwners(find, {
+      namespace,
+      name,
+      ownerReferences: detachedReferences(metadata),
+    });
+    const dependent: Owned = { apiVersion, kind, resource, namespace, name, uid: '', ownerReferences: references };
+    try {
+      const { uid } = (references.length > 0 && (await findMetadata(api, ownedPath(dependent)))) || {};
+      if (uid) await relinkOne(task, { ...dependent, uid }, { wanted: references, missing: [] });
+    } catch (error) {
+      result.failures.push(linkFailure(dependent, error));
+    }
+  };
+  for await (const page of readObjects(copy, JSON.parse)) {
+    const due = page.filter(
+      ({ metadata }) => detachedReferences(metadata).length > 0 && wanted.has(objectName(metadata)),
+    );
+    await pMap(due, relink, { concurrency: CONCURRENCY });
+  }
+}
+
+function linkFailure(dependent: Owned, error: unknown): Failure {
+  return { object: dependentName(dependent), cause: `is not linked to its owner: ${causeOf(error)}` };
+}
+
+async function relinkOne(task: RestoreTask, dependent: Owned, { wanted, missing }: Links): Promise<LinkOutcome> {
   const { api, dryRun, result } = task;
-  const { wanted, missing } = await referencesFor(task, find, dependent);
   if (wanted.length + missing.length === 0) return 'unchanged';
   let unlinked: OwnerReference[] = [];
   const edit = (present: OwnerReference[]): OwnerReference[] => {
@@ -87,19 +125,19 @@ async function relinkOne(task: RestoreTask, find: OwnerFinder, dependent: Owned)
   return outcome;
 }
 
-/** `wanted` are to be written, with their present uids. The owners of `missing` cannot be found. */
 async function referencesFor(
   task: RestoreTask,
   find: OwnerFinder,
   dependent: Owned,
-): Promise<{ wanted: OwnerReference[]; missing: OwnerReference[] }> {
+  { wasDetached }: { wasDetached: boolean },
+): Promise<Links> {
   const wanted: OwnerReference[] = [];
   const missing: OwnerReference[] = [];
   for (const reference of linksOf(task, dependent)) {
     const owner = await findOwner(task, find, reference, dependent);
     if (typeof owner === 'string' || owner.terminating) missing.push(reference);
     // An owner that never went away has nothing to repair, unless the dependent was detached for a delete.
-    else if (owner.uid !== reference.uid || task.copy.manifest.dependents?.detached) {
+    else if (owner.uid !== reference.uid || wasDetached) {
       wanted.push({ ...reference, uid: owner.uid });
     }
   }

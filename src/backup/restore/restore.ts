@@ -11,11 +11,12 @@ import { parseExact } from '../../kube/documents/exact-json.ts';
 import { countOf } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Copy, readCrd, readObjects } from '../copy.ts';
+import { unlistedSentences } from '../dependents.ts';
 import { finishCrd, restoreCrd, UnfitCrd } from './crd.ts';
 import { isLoosened, LOOSENINGS, loosenSchema, mayLoosen, tightenSchema } from './loosen.ts';
 import type { ObjectOutcome } from './object.ts';
 import { Passes } from './passes.ts';
-import { relinkDependents, shieldDependents } from './relink.ts';
+import { relinkDependents, relinkOwnObjects, shieldDependents } from './relink.ts';
 import { emptyResult, giveUp, type Restored, THE_CRD } from './result.ts';
 import type { RestoreOptions, RestoreTask } from './task.ts';
 
@@ -29,9 +30,9 @@ export async function restore(api: Api, copies: Copy[], options: RestoreOptions)
     const result = emptyResult({ crd: copy.manifest.crd, path: copy.path, notes: copy.notes });
     all.push({ ...options, api, copy, savedCrd, crd: savedCrd, wanted: await selectObjects(copy, options), result });
   }
-  const { objects: owned } = await listOwned(api, options.progress);
+  const owned = await listOwned(api, options.progress);
   const shielded = new Map<RestoreTask, Owned[]>();
-  for (const task of all) shielded.set(task, await shieldDependents(task, owned));
+  for (const task of all) shielded.set(task, await shieldDependents(task, owned.objects));
 
   const tasks = await keepThoseThat(all, restoreCrd);
   // A dry run leaves a missing CRD missing, so the API server cannot be asked about its objects.
@@ -52,7 +53,10 @@ export async function restore(api: Api, copies: Copy[], options: RestoreOptions)
     if (!options.dryRun) for (const task of served) await putSchemaBack(task);
   }
   for (const task of tasks) await finishCrd(task, find);
-  for (const task of all) await relinkDependents(task, shielded.get(task) ?? [], served);
+  for (const task of all) await relinkDependents(task, [...owned.detached, ...(shielded.get(task) ?? [])], tasks);
+  for (const task of served) await relinkOwnObjects(task, find);
+  // Every CRD would get the same note.
+  all.find(({ result }) => result.restored > 0)?.result.notes.push(...unlistedSentences(owned.unlisted));
   if (!options.dryRun) for (const [task, present] of passes.present) await confirmPresent(task, present);
   return all.map(({ result }) => result);
 }

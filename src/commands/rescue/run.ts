@@ -89,7 +89,7 @@ async function rescueTerminating(api: Api, crd: Crd, flags: RescueFlags): Promis
   );
   const lines: Line[] = [
     savedLine(saved),
-    ...noteLines([...saved.notes, ...unlistedSentences(owned.unlisted), await alreadyGoneNote(removal, copy)]),
+    ...noteLines([...saved.notes, ...unlistedSentences(owned.unlisted), ...(await alreadyGoneNotes(removal, copy))]),
     ...(detached.total > 0 ? [`${saved.crd}: detached ${kindsText(detached)}`] : []),
   ];
   return restoreRescued(api, copy, flags, { fields: { detached }, lines });
@@ -127,12 +127,13 @@ async function letGo({ api, crd }: Removal, copy: Copy, progress: Progress): Pro
 }
 
 /** Objects without finalizers went as soon as the CRD was deleted. */
-async function alreadyGoneNote(removal: Removal, rescued: Copy): Promise<string> {
+async function alreadyGoneNotes(removal: Removal, rescued: Copy): Promise<string[]> {
   // Only advice depends on this copy, so a damaged one is no reason to stop.
   const copy = await earlierCopy(removal, (manifest) => !isByRescue(manifest)).catch(() => undefined);
+  if (copy?.manifest.madeBy === 'delete') return [];
   const fuller = copy && copy.manifest.objects > rescued.manifest.objects;
   const way = command('crd-keeper', ...(fuller ? ['restore', copy.path] : ['undo', rescued.manifest.crd]));
-  return `any objects that no finalizer held were gone before this copy was made; "${way}" may bring them back`;
+  return [`any objects that no finalizer held were gone before this copy was made; "${way}" may bring them back`];
 }
 
 async function restoreRescued(
