@@ -36,3 +36,5 @@ export function copyName(time: Date): string {
 
 /** On a CRD whose objects are being released. It holds the path of the only copy that has them all. */
 export const RESCUE_ANNOTATION = 'crd-keeper/rescue';
+/** On a CRD whose schema is loosened for a moment. It names the version. */
+export const LOOSENED_ANNOTATION = 'crd-keeper/loosened';

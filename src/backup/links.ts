@@ -10,8 +10,8 @@ import { jsonEqual } from '../kube/json.ts';
 import type { ObjectMeta, OwnerReference } from '../kube/types.ts';
 import { resourceOf } from './dependents.ts';
 
-/** `gone`: it has been deleted, is being deleted, or is another object under the same name. */
-export type LinkOutcome = 'changed' | 'unchanged' | 'gone';
+/** `gone`: it has been deleted, or is another object under the same name. */
+export type LinkOutcome = 'changed' | 'unchanged' | 'terminating' | 'gone';
 
 /** Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. */
 export function editReferences(
@@ -31,16 +31,16 @@ export function editReferences(
     const detached = withoutOwners(withReferences(before, present), ownerReferences);
     // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
     if (changed || !jsonEqual(detached, before)) {
-      const annotations = { [DETACHED_ANNOTATION]: annotationFor(live, detached) };
+      const annotations = { [DETACHED_ANNOTATION]: detachedAnnotation(live, detached) };
       await patchMetadata(api, path, { resourceVersion, ownerReferences, annotations }, options);
     }
-    if (deletionTimestamp) return 'gone';
+    if (deletionTimestamp) return 'terminating';
     return changed ? 'changed' : 'unchanged';
   });
 }
 
 /** Null removes the annotation. Where it has no room, only a copy's list of dependents holds the links. */
-function annotationFor(metadata: ObjectMeta, detached: OwnerReference[]): string | null {
+export function detachedAnnotation(metadata: ObjectMeta, detached: OwnerReference[]): string | null {
   const value = detachedValue(metadata, detached);
   const fits = annotationsFit({ ...metadata.annotations, [DETACHED_ANNOTATION]: value });
   return detached.length > 0 && fits ? value : null;

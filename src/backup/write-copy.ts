@@ -11,7 +11,15 @@ import { parseExact, stringifyExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
 import type { Progress } from '../util/progress.ts';
 import { type Copy, readObjects } from './copy.ts';
-import { type BackupManifest, CRD_FILE, DEPENDENTS_FILE, FORMAT, MANIFEST_FILE, OBJECTS_FILE } from './format.ts';
+import {
+  type BackupManifest,
+  CRD_FILE,
+  DEPENDENTS_FILE,
+  FORMAT,
+  LOOSENED_ANNOTATION,
+  MANIFEST_FILE,
+  OBJECTS_FILE,
+} from './format.ts';
 
 export type Chunks = AsyncIterable<string> | Iterable<string>;
 
@@ -54,6 +62,11 @@ export async function writeCopy(api: Api, crd: Crd, sink: CopySink, options: Cop
   const { sha256: objectsHash, ...listed } = await writeAtBestVersion(copying);
   const sha256: BackupManifest['sha256'] = { [OBJECTS_FILE]: objectsHash };
   const notes = unservedNotes(crd, listed.version);
+  if (crd.metadata.annotations?.[LOOSENED_ANNOTATION]) {
+    notes.push(
+      'an interrupted restore or rescue left its schema loosened, and this copy has that schema: run it again',
+    );
+  }
   for (const version of richerVersions(crd, listed.version)) {
     const file = `objects.${version}.jsonl`;
     sha256[file] = (await writeObjects(copying, version, file)).sha256;

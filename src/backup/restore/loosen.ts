@@ -15,9 +15,9 @@ import { stringifyExact } from '../../kube/documents/exact-json.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { Crd, CrdVersion, Schema } from '../../kube/types.ts';
+import { LOOSENED_ANNOTATION } from '../format.ts';
 import { creatableSpec } from './legacy.ts';
 
-const LOOSENED_ANNOTATION = 'crd-keeper/loosened';
 /** Time for the API server to take up a new schema, or for a webhook's cache to see a new object. */
 export const CATCH_UP_MS = 1000;
 

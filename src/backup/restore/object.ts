@@ -3,11 +3,11 @@ import { retryConflicts } from '../../cluster/failures.ts';
 import { createObject, getObject, patchMetadata, replaceObject, replaceStatus } from '../../cluster/objects.ts';
 import { type ApiPath, collectionPath, subPath } from '../../cluster/paths.ts';
 import { findVersion } from '../../kube/crd.ts';
-import { DETACHED_ANNOTATION } from '../../kube/detached.ts';
+import { DETACHED_ANNOTATION, detachedReferences } from '../../kube/detached.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
-import { withoutOwners, withReferences } from '../links.ts';
+import { detachedAnnotation, withoutOwners, withReferences } from '../links.ts';
 import { type Comparison, compare, pathsOf } from './compare.ts';
 import { isUnfinished, lastingFinalizers, managersAfterRestore, markedAnnotations, UNFINISHED_MARK } from './mark.ts';
 import type { Owners } from './owners.ts';
@@ -181,9 +181,13 @@ async function writeMetadata(task: RestoreTask, live: KubeObject, owners: Owners
   const { crd } = task;
   const { resourceVersion, ownerReferences: present = [] } = live.metadata;
   const apiVersions = crd.spec.versions.map(({ name }) => `${crd.spec.group}/${name}`);
+  const detached = detachedAnnotation(
+    live.metadata,
+    withReferences(detachedReferences(live.metadata), owners.terminating),
+  );
   await patchMetadata(task.api, pathOf(task, live), {
     resourceVersion,
-    annotations: { [UNFINISHED_MARK]: null },
+    annotations: { [UNFINISHED_MARK]: null, [DETACHED_ANNOTATION]: detached },
     ownerReferences: withReferences(withoutOwners(present, owners.absent), owners.references),
     managedFields: managersAfterRestore(owners.managedFields, live, apiVersions),
   });

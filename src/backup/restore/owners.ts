@@ -8,6 +8,8 @@ export interface Owners {
   recreated: OwnerReference[];
   /** The garbage collector would delete an object that had one of these. */
   absent: OwnerReference[];
+  /** Those of `absent` that are still being deleted, and so may yet be rescued. */
+  terminating: OwnerReference[];
   /** These could not be looked up, so their saved uids may be just as dead. */
   unknown: OwnerReference[];
   /** The saved `managedFields`, which name owner references by uid. */
@@ -19,19 +21,22 @@ export async function resolveOwners(find: OwnerFinder, saved: ObjectMeta): Promi
   const references: OwnerReference[] = [];
   const recreated: OwnerReference[] = [];
   const absent: OwnerReference[] = [];
+  const terminating: OwnerReference[] = [];
   const unknown: OwnerReference[] = [];
   let managedFields = JSON.stringify(saved.managedFields ?? []);
   for (const reference of saved.ownerReferences ?? []) {
     const owner = await find(reference, saved.namespace);
     if (owner === 'unknown') unknown.push(reference);
-    else if (owner === 'absent' || owner.terminating) absent.push(reference);
-    else {
+    else if (owner === 'absent' || owner.terminating) {
+      absent.push(reference);
+      if (owner !== 'absent') terminating.push(reference);
+    } else {
       references.push({ ...reference, uid: owner.uid });
       if (owner.uid !== reference.uid) recreated.push({ ...reference, uid: owner.uid });
       managedFields = managedFields.replaceAll(uidKey(reference.uid), uidKey(owner.uid));
     }
   }
-  return { references, recreated, absent, unknown, managedFields: JSON.parse(managedFields) };
+  return { references, recreated, absent, terminating, unknown, managedFields: JSON.parse(managedFields) };
 }
 
 function uidKey(uid: string): string {

@@ -186,7 +186,8 @@ function record(
   if (differing.length > 0) result.differences.push({ object, paths: differing });
   if (dryRun) return true;
   for (const owner of owners.absent) {
-    result.notes.push(`${object}: its owner ${ownerName(owner)} is gone, so that reference is left out`);
+    const fate = owners.terminating.includes(owner) ? 'being deleted' : 'gone';
+    result.notes.push(`${object}: its owner ${ownerName(owner)} is ${fate}, so that reference is left out`);
   }
   if (state === 'restored' && saved.metadata.deletionTimestamp && copy.manifest.madeBy !== 'rescue') {
     result.notes.push(`${object}: it was being deleted when it was saved, and is now an ordinary object`);

@@ -14,8 +14,9 @@ import type { Crd, KubeObject, ObjectMeta, OwnerReference } from '../../kube/typ
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { readDependents, readObjects } from '../copy.ts';
-import { dependentName, leadsTo, resourceOf, tallyDependents } from '../dependents.ts';
+import { dependentName, leadsTo, resourceOf } from '../dependents.ts';
 import { editReferences, type LinkOutcome, mergeRecords, withoutOwners, withReferences } from '../links.ts';
+import { reportLost } from './lost.ts';
 import { ownerName, resolveOwners } from './owners.ts';
 import type { RestoreTask } from './task.ts';
 
@@ -61,18 +62,21 @@ export async function relinkDependents(task: RestoreTask, detached: Owned[], oth
   const detachedUids = new Set((copy.manifest.dependents?.detached ? records : detached).map(({ uid }) => uid));
 
   const gone: Owned[] = [];
+  const terminating: Owned[] = [];
   let done = 0;
   const relink = async (dependent: Owned): Promise<void> => {
     try {
       const links = await referencesFor(task, find, dependent, { wasDetached: detachedUids.has(dependent.uid) });
-      if ((await relinkOne(task, dependent, links)) === 'gone') gone.push(dependent);
+      const outcome = await relinkOne(task, dependent, links);
+      if (outcome === 'gone') gone.push(dependent);
+      if (outcome === 'terminating') terminating.push(dependent);
     } catch (error) {
       result.failures.push(linkFailure(dependent, error));
     }
     task.progress('linking dependents', ++done, dependents.length);
   };
   await pMap(dependents, relink, { concurrency: CONCURRENCY });
-  result.lostDependents = tallyDependents(withTheirDependents(gone, recorded).filter((one) => !isRestored(one)));
+  await reportLost(task, { gone, terminating, recorded: recorded.filter((one) => !isRestored(one)) });
 }
 
 /** Links the objects that were saved while they were detached to those of their owners that are back. */
@@ -115,7 +119,7 @@ async function relinkOne(task: RestoreTask, dependent: Owned, { wanted, missing 
     return withReferences(present, wanted);
   };
   const outcome = await editReferences(api, dependent, edit, { dryRun });
-  if (outcome === 'gone') return outcome;
+  if (outcome === 'gone' || outcome === 'terminating') return outcome;
   // In a dry run the owners that would be restored are still missing.
   const awaited = dryRun && missing.some((reference) => isComingBack(task, reference, dependent));
   if (outcome === 'changed' || awaited) result.relinked++;
@@ -170,16 +174,6 @@ function findOwner(
 ): ReturnType<OwnerFinder> {
   if (reference.uid === savedCrd.metadata.uid) return find(reference, namespace);
   return find({ ...reference, apiVersion: `${savedCrd.spec.group}/${copy.manifest.version}` }, namespace);
-}
-
-/** Adds the recorded objects that had no owners but these, and so went with them. */
-function withTheirDependents(gone: Owned[], recorded: Owned[]): Owned[] {
-  const lost = new Map(gone.map((dependent) => [dependent.uid, dependent]));
-  for (let known = 0; known < lost.size; ) {
-    known = lost.size;
-    for (const one of recorded) if (one.ownerReferences.every(({ uid }) => lost.has(uid))) lost.set(one.uid, one);
-  }
-  return [...lost.values()];
 }
 
 /** A missing permission for one kind of dependent is no reason to give up on the others. */

@@ -1,0 +1,38 @@
+import { findCrd } from '../../cluster/crds.ts';
+import type { Owned } from '../../cluster/owned.ts';
+import { command } from '../../kube/text.ts';
+import { kindsText, resourceOf, tallyDependents } from '../dependents.ts';
+import type { RestoreTask } from './task.ts';
+
+interface Unlinked {
+  gone: Owned[];
+  terminating: Owned[];
+  /** All that the copy records, with the dependents of dependents. */
+  recorded: Owned[];
+}
+
+/** A dependent that is being deleted is as good as lost, unless that is because its own CRD is stuck Terminating. */
+export async function reportLost(
+  { api, result }: RestoreTask,
+  { gone, terminating, recorded }: Unlinked,
+): Promise<void> {
+  let lost = [...gone];
+  for (const resource of new Set(terminating.map(resourceOf))) {
+    const objects = terminating.filter((dependent) => resourceOf(dependent) === resource);
+    if ((await findCrd(api, resource))?.metadata.deletionTimestamp) {
+      const rescue = command('crd-keeper', 'rescue', resource, '--to', './backup');
+      result.notes.push(`the objects own ${kindsText(tallyDependents(objects))}, whose CRD is Terminating: ${rescue}`);
+    } else lost = lost.concat(objects);
+  }
+  result.lostDependents = tallyDependents(withTheirDependents(lost, recorded));
+}
+
+/** Adds the recorded objects that had no owners but these, and so went with them. */
+function withTheirDependents(gone: Owned[], recorded: Owned[]): Owned[] {
+  const lost = new Map(gone.map((dependent) => [dependent.uid, dependent]));
+  for (let known = 0; known < lost.size; ) {
+    known = lost.size;
+    for (const one of recorded) if (one.ownerReferences.every(({ uid }) => lost.has(uid))) lost.set(one.uid, one);
+  }
+  return [...lost.values()];
+}

@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { waitFor } from '../../scripts/control-plane/process.ts';
+import { MUTATING_WEBHOOKS } from '../../src/cluster/paths.ts';
+import { issuerFor } from '../../src/tls/issue.ts';
+import { createObject } from './cluster.ts';
+import { objectOf } from './crds.ts';
+
+/** An operator's admission webhook on loopback. `admit` gets each new object of `crd`, and gives a `refusal` or a `patch`. */
+export async function startWebhook(plane, crd, admit) {
+  const issuer = issuerFor(['127.0.0.1']);
+  const ca = await issuer.ca(Date.now(), 86_400_000);
+  const pair = await issuer.serving(ca, Date.now(), 86_400_000);
+  let called = false;
+  const server = createServer({ cert: pair.certificate.pem, key: pair.key }, async (incoming, outgoing) => {
+    const { request, ...review } = await json(incoming);
+    called = true;
+    const { refusal, patch } = await admit(request.object);
+    const response = {
+      uid: request.uid,
+      allowed: !refusal,
+      status: { message: refusal },
+      ...(patch && { patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) }),
+    };
+    outgoing.setHeader('content-type', 'application/json').end(JSON.stringify({ ...review, response }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { name } = crd.metadata;
+  const webhook = {
+    name,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    timeoutSeconds: 30,
+    clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: btoa(ca.certificate.pem) },
+    rules: [{ apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*'], operations: ['CREATE'] }],
+  };
+  await plane.api.json({ method: 'POST', path: MUTATING_WEBHOOKS, body: { metadata: { name }, webhooks: [webhook] } });
+  await waitFor('the webhook to be called', async () => {
+    await createObject(plane, crd, objectOf(crd, 'probe'), { dryRun: 'All' });
+    return called;
+  });
+  return { stop: () => server.close().closeAllConnections() };
+}

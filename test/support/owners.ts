@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { expect } from 'vitest';
+import { MAIN } from '../../scripts/control-plane/guard.ts';
+import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
+import { findCrd } from '../../src/cluster/crds.ts';
+import { ifFound } from '../../src/cluster/errors.ts';
+import { corePath, crdPath, subPath } from '../../src/cluster/paths.ts';
+import { createCrd, createObject, listObjects, mergePatch, objectPath } from './cluster.ts';
+import { FREE_FORM, objectOf, version, widgets } from './crds.ts';
+import { startRelay } from './relay.ts';
+
+export const WITH_STATUS = { subresources: { status: {} } };
+
+export const referenceTo = ({ apiVersion, kind, metadata: { name, uid } }) => ({
+  apiVersion,
+  kind,
+  name,
+  uid,
+  controller: true,
+  blockOwnerDeletion: true,
+});
+
+export const ownedBy = (...owners) => ({
+  ownerReferences: owners.map((owner, index) => ({ ...referenceTo(owner), controller: index === 0 })),
+});
+
+/** Creates a Secret or a ConfigMap, and returns it with its `path`. */
+export async function createCore(plane, resource, metadata = {}) {
+  const collection = corePath('default', resource);
+  const body = { metadata: { generateName: 'dependent-', ...metadata }, data: { key: 'dmFsdWU=' } };
+  const created = await plane.api.json({ method: 'POST', path: collection, body });
+  return { ...created, path: subPath(collection, created.metadata.name) };
+}
+
+export const find = (plane, { path }) => ifFound(plane.api.json({ path }));
+
+/** A CRD with one Widget, `db`, that has a status and owns a Secret. */
+export async function createOwner(
+  plane,
+  { finalizers, definition = widgets([version('v1', FREE_FORM, WITH_STATUS)]) } = {},
+) {
+  const crd = await createCrd(plane, definition);
+  const owner = await createObject(plane, crd, objectOf(crd, 'db', { metadata: { finalizers }, spec: { size: 3 } }));
+  await mergePatch(plane, subPath(objectPath(crd, owner), 'status'), { status: { phase: 'Ready' } });
+  return { crd, name: crd.metadata.name, owner, secret: await createCore(plane, 'secrets', ownedBy(owner)) };
+}
+
+/** What `createOwner` made is all there and linked, and no mark of a command is left on it. */
+export async function expectWhole(plane, { crd, name, owner, secret }) {
+  await collectorCaughtUp(plane, crd);
+  const { metadata, spec } = await findCrd(plane.api, name);
+  expect([metadata.deletionTimestamp, metadata.annotations, spec]).toEqual([
+    undefined,
+    crd.metadata.annotations,
+    crd.spec,
+  ]);
+  const live = (await listObjects(plane, crd)).find((item) => item.metadata.name === 'db');
+  expect(live).toMatchObject({ spec: owner.spec, status: { phase: 'Ready' } });
+  const { deletionTimestamp, annotations, finalizers } = live.metadata;
+  expect([deletionTimestamp, annotations, finalizers]).toEqual([undefined, undefined, owner.metadata.finalizers]);
+  const dependent = await find(plane, secret);
+  expect(dependent).toMatchObject({ metadata: { uid: secret.metadata.uid, ...ownedBy(live) }, data: secret.data });
+  expect(dependent.metadata.annotations).toEqual(secret.metadata.annotations);
+}
+
+/** Resolves once the garbage collector has deleted a ConfigMap whose owner, of this kind, does not exist. */
+export async function collectorCaughtUp(plane, crd) {
+  const nobody = objectOf(crd, 'nobody', { metadata: { uid: randomUUID() } });
+  await waitFor('the garbage collector to know the kind', async () => {
+    // A new one each time, because the collector waits ever longer before it looks at an old one again.
+    const canary = await createCore(plane, 'configmaps', ownedBy(nobody));
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+    return !(await ifFound(plane.api.json({ method: 'DELETE', path: canary.path })));
+  });
+}
+
+export async function removeCrd(plane, { metadata: { name } }) {
+  await plane.api.text({ method: 'DELETE', path: crdPath(name) });
+  await waitFor(`${name} to go`, async () => !(await findCrd(plane.api, name)));
+}
+
+export const isRealWrite = (url, method) => method !== 'GET' && !url.includes('dryRun=All');
+
+/** For `killAt`: the write that follows this many. */
+export function afterWrites(writes) {
+  let seen = 0;
+  return (url, method) => isRealWrite(url, method) && ++seen > writes;
+}
+
+/** Kills a command as it sends the first request that passes `test`, which the API server never gets. */
+export async function killAt(plane, args, test) {
+  const relay = await startRelay(plane, plane.kubeconfig);
+  let reached = false;
+  relay.before = (url, method) => {
+    reached ||= test(url, method);
+    return reached && new Promise(() => {});
+  };
+  const running = startDaemon(process.execPath, [MAIN, ...args, '--kubeconfig', relay.kubeconfig]);
+  try {
+    await waitFor('the command to reach the step', async () => reached, running);
+  } finally {
+    await running.stop();
+    relay.stop();
+  }
+}
+
+/** Calls `work` with the options for a command whose requests pass `before` first, and counts the real writes. */
+export async function throughRelay(plane, work, before = undefined) {
+  const relay = Object.assign(await startRelay(plane, plane.kubeconfig), { before });
+  try {
+    const result = await work({ kubeconfig: relay.kubeconfig });
+    return { ...result, writes: relay.answers.filter(({ url, method }) => isRealWrite(url, method)).length };
+  } finally {
+    relay.stop();
+  }
+}
