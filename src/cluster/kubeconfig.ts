@@ -89,7 +89,7 @@ export function findContext({ kubeconfig, context }: ClusterOptions): Kubeconfig
   return {
     name,
     namespace: chosen.namespace || undefined,
-    cluster: withPaths(cluster.entry, cluster.folder, ['certificate-authority']),
+    cluster: withScheme(withPaths(cluster.entry, cluster.folder, ['certificate-authority'])),
     user: user ? withUserPaths(user.entry, user.folder) : {},
   };
 }
@@ -119,6 +119,12 @@ function findEntry<Kind extends keyof Entries>(
     if (found) return { entry: found[kind] ?? {}, folder };
   }
   return undefined;
+}
+
+/** kubectl takes a bare `host:port` for plain HTTP. */
+function withScheme(cluster: KubeconfigCluster): KubeconfigCluster {
+  const { server } = cluster;
+  return server && !String(server).includes('://') ? { ...cluster, server: `http://${server}` } : cluster;
 }
 
 function withPaths<Entry extends object>(entry: Entry, folder: string, keys: (keyof Entry)[]): Entry {

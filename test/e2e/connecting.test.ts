@@ -270,9 +270,11 @@ describe.concurrent('the way to the server', () => {
     const proxy = startDaemon(admin.kubectl, ['proxy', `--port=${port}`, '--kubeconfig', plane.kubeconfig]);
     onTestFinished(() => proxy.stop());
     await waitFor('kubectl proxy', async () => proxy.output().includes('Starting to serve'), proxy);
-    const clusters = [{ name: 'c', cluster: { server: `http://127.0.0.1:${port}` } }];
-    const config = { clusters, contexts: [{ name: 'c', context: { cluster: 'c' } }], 'current-context': 'c' };
-    expect(await both(write('config', stringify(config)))).toMatchObject(twice({ ok: true }));
+    for (const server of [`http://127.0.0.1:${port}`, `127.0.0.1:${port}`]) {
+      const clusters = [{ name: 'c', cluster: { server } }];
+      const config = { clusters, contexts: [{ name: 'c', context: { cluster: 'c' } }], 'current-context': 'c' };
+      expect(await both(write('config', stringify(config)))).toMatchObject(twice({ ok: true }));
+    }
   });
 
   test('carries no token if it is plain HTTP', async (context) => {
