@@ -1,5 +1,6 @@
 import { findVersion, servedVersions } from '../kube/crd.ts';
 import type { Crd, ManagedFieldsEntry, Schema } from '../kube/types.ts';
+import { compareNumbered } from './numbered.ts';
 
 const NAMED = 5;
 
@@ -12,20 +13,40 @@ export function staleness(shipped: Crd, live: Crd | undefined): string | undefin
   return lacks.length > 0 ? `lacks ${lacks.slice(0, NAMED).join(', ')}${more}` : undefined;
 }
 
+export type Newer = 'chart' | 'cluster' | 'unknown';
+
+/** What is known of the Helm release that ships a CRD. */
+export interface Deployment {
+  /** When it was deployed. */
+  time?: string;
+  /** It had a later chart before. */
+  downgraded?: boolean;
+}
+
 /**
  * Which of the two is the later design, for a live CRD that lacks something of the chart's. It may lack it because it
- * is older, or because it is newer and has dropped it. A CRD carries no version of its own, so this goes by its shape,
- * and by whether it was changed after the chart was `deployed`.
+ * is older, or because it is newer and has dropped it. Kubernetes gives a CRD no version of its own, so this goes by
+ * its API versions, then by the version marks of its authors, then by its shape and the release's past.
  */
-export function newerOf(shipped: Crd, live: Crd | undefined, deployed?: string): 'chart' | 'cluster' | 'unknown' {
+export function newerOf(shipped: Crd, live: Crd | undefined, { time, downgraded }: Deployment = {}): Newer {
   if (!live) return 'chart';
-  const lead = newestVersion(shipped) - newestVersion(live);
+  const lead = newestVersion(shipped) - newestVersion(live) || leadOfMarks(shipped, live);
   if (lead !== 0) return lead > 0 ? 'chart' : 'cluster';
   const lacks = missingFrom(live, shipped);
   // With the same newest version, a version that the cluster lacks is an old one that it has retired.
   if (lacks.versions.length > 0) return lacks.fields.length > 0 ? 'unknown' : 'cluster';
   const hasMore = missingFrom(shipped, live).fields.length > 0;
-  return hasMore || (deployed && versionsChangedSince(live, deployed)) ? 'unknown' : 'chart';
+  return downgraded || hasMore || (time && versionsChangedSince(live, time)) ? 'unknown' : 'chart';
+}
+
+/** Compares marks such as `app.kubernetes.io/version`. It is 0 unless those that differ agree on which is ahead. */
+function leadOfMarks(shipped: Crd, live: Crd): number {
+  const marksOf = ({ metadata }: Crd): Record<string, string> => ({ ...metadata.labels, ...metadata.annotations });
+  const liveMarks = marksOf(live);
+  const leads = Object.entries(marksOf(shipped))
+    .filter(([key]) => key.endsWith('version'))
+    .map(([key, value]) => compareNumbered(value, liveMarks[key]));
+  return Number(leads.includes(1)) - Number(leads.includes(-1));
 }
 
 function versionsChangedSince({ metadata: { generation = 1, managedFields = [] } }: Crd, since: string): boolean {
@@ -35,7 +56,7 @@ function versionsChangedSince({ metadata: { generation = 1, managedFields = [] }
 
 /** A number that grows in the order in which an API's versions appear: v1alpha1, v1beta1, v1, v2alpha1. */
 function newestVersion(crd: Crd): number {
-  const ages = crd.spec.versions.map(({ name }) => {
+  const ages = servedVersions(crd).map((name) => {
     const [, major = 0, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? [];
     return (Number(major) * 3 + ['alpha', 'beta', undefined].indexOf(stage)) * 1e6 + Number(minor);
   });

@@ -2,6 +2,7 @@ import type { Api } from '../cluster/api.ts';
 import { getHelmSecret, listHelmRecords, patchHelmSecret } from '../cluster/helm-storage.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
 import { fluxOwnerOf } from './contents.ts';
+import { compareNumbered } from './numbered.ts';
 import { decodeRelease, encodeRelease, type Release } from './release.ts';
 
 export interface Revision extends ReleaseName {
@@ -17,6 +18,7 @@ export interface History extends ReleaseName {
   latest: Revision;
   /** What an upgrade starts from. */
   deployed?: Revision;
+  revisions: Revision[];
 }
 
 export interface StoredRelease {
@@ -40,7 +42,7 @@ export async function listReleases(api: Api, namespace?: string): Promise<Histor
       created: metadata.creationTimestamp,
     };
     const key = `${id.namespace}/${name}`;
-    histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found }, found));
+    histories.set(key, withRevision(histories.get(key) ?? { ...id, latest: found, revisions: [] }, found));
   }
   return [...histories.values()];
 }
@@ -62,7 +64,7 @@ export async function findStoredElsewhere(api: Api, { name, namespace }: Release
 function withRevision(history: History, found: Revision): History {
   const later = (other?: Revision): Revision => (other && other.revision > found.revision ? other : found);
   const deployed = found.status === 'deployed' ? later(history.deployed) : history.deployed;
-  return { ...history, latest: later(history.latest), deployed };
+  return { ...history, latest: later(history.latest), deployed, revisions: [...history.revisions, found] };
 }
 
 export async function readRevision(api: Api, revision: Revision): Promise<StoredRelease> {
@@ -78,4 +80,14 @@ export async function readCurrent(api: Api, history: History): Promise<{ latest:
   const { release: latest } = await readRevision(api, history.latest);
   if (!history.deployed || history.deployed === history.latest) return { latest, deployed: latest };
   return { latest, deployed: (await readRevision(api, history.deployed)).release };
+}
+
+/** Whether an earlier revision had a later chart than this one, as after a rollback. It reads them all. */
+export async function wasDowngraded(api: Api, history: History, { chart }: Release): Promise<boolean> {
+  const { revision: current } = history.deployed ?? history.latest;
+  for (const earlier of history.revisions.filter(({ revision }) => revision < current)) {
+    const { release } = await readRevision(api, earlier);
+    if (compareNumbered(release.chart?.metadata?.version, chart?.metadata?.version) > 0) return true;
+  }
+  return false;
 }

@@ -54,12 +54,13 @@ export function helmPreflightRoute({ api, readRelease, review, trail }: Prefligh
     return [decision];
   }
 
-  async function warnIfStale({ crd }: Manifest, { signal }: Call<Secret>): Promise<string[]> {
+  async function warnIfStale({ crd }: Manifest, { request, signal }: Call<Secret>): Promise<string[]> {
     const { name } = crd.metadata;
     const live = await findCrd(api, name, signal);
     const reason = staleness(crd, live);
     if (!reason) return [];
-    return [`${oneLine(staleCrd.sentence({ crd: name, reason, newer: newerOf(crd, live) }))} [${staleCrd.id}]`];
+    const newer = newerOf(crd, live, { downgraded: request.object.metadata.labels?.status === 'pending-rollback' });
+    return [`${oneLine(staleCrd.sentence({ crd: name, reason, newer }))} [${staleCrd.id}]`];
   }
 
   return {

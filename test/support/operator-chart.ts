@@ -9,7 +9,7 @@ export function operatorRelease(plane, major) {
   const name = `op-${randomBytes(4).toString('hex')}`;
   const helm = (...args) => plane.helm(major, args);
 
-  /** `templated` and `folder` are lists of documents for `templates/` and `crds/`. */
+  /** `templated` and `folder` are lists of documents, or of their texts, for `templates/` and `crds/`. */
   function chart(image, { templated = [], folder = [] }) {
     const dir = mkdtempSync(join(plane.dir, 'chart-'));
     const operator = {
@@ -26,7 +26,7 @@ export function operatorRelease(plane, major) {
     ];
     for (const [file, document] of files) {
       mkdirSync(dirname(join(dir, file)), { recursive: true });
-      writeFileSync(join(dir, file), stringify(document));
+      writeFileSync(join(dir, file), typeof document === 'string' ? document : stringify(document));
     }
     return dir;
   }

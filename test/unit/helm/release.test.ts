@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { keptManifest } from '../../../src/helm/keep-manifest.ts';
 import { decodeRelease, encodeRelease } from '../../../src/helm/release.ts';
-import { staleness } from '../../../src/helm/stale.ts';
+import { newerOf, staleness } from '../../../src/helm/stale.ts';
 import { FREE_FORM, object, version, widgets } from '../../support/crds.ts';
 
 const type = 'helm.sh/release.v1';
@@ -43,12 +43,15 @@ describe('keeping a CRD in a manifest', () => {
     ['flow style', 'metadata: {"name": "a", "annotations": {"x": "y"}}', { x: 'y' }],
     ['another policy', 'metadata:\n  name: a\n  annotations:\n    helm.sh/resource-policy: delete', {}],
     ['an alias', 'metadata:\n  labels: &l {x: y2}\n  annotations: *l\n  name: a', { x: 'y2' }],
+    ['a key written twice', 'metadata:\n  name: b\n  name: a\n  annotations: {x: z}', { x: 'z' }],
+    ['annotations written twice', 'metadata:\n  annotations: {x: lost}\n  name: a\n  annotations: {z: z}', { z: 'z' }],
+    ['metadata written twice', 'metadata: {name: b}\nmetadata:\n  name: a', {}],
     ['CRLF', 'metadata:\r\n  name: a\r\n  annotations:\r\n    x: z\r', { x: 'z' }],
   ])('with %s', (_, metadata, others) => {
     const manifest = keptManifest({ manifest: manifestOf(metadata) });
     const [before, after] = manifestOf('@').split('@');
     expect([manifest.startsWith(before), manifest.endsWith(after)]).toEqual([true, true]);
-    expect(parseAllDocuments(manifest)[1].toJS().metadata.annotations).toEqual({
+    expect(parseAllDocuments(manifest, { uniqueKeys: false })[1].toJS().metadata.annotations).toEqual({
       ...others,
       'helm.sh/resource-policy': 'keep',
     });
@@ -78,4 +81,29 @@ test.each([
   ['free-form', crd(ports({ a: STRING })), crd(FREE_FORM), undefined],
 ])('a live CRD that is %s', (_, shipped, live, expected) => {
   expect(staleness(shipped, live)).toBe(expected);
+});
+
+const marked = (fields, mark) => {
+  const metadata = { labels: { 'app.kubernetes.io/version': mark } };
+  return widgets([version('v1', object(Object.fromEntries(fields.map((name) => [name, STRING]))))], { metadata });
+};
+const serving = (...names) => widgets(names.map((name) => version(name)));
+
+test.each([
+  ['only adds a field', marked(['a']), marked([]), {}, 'chart'],
+  [
+    'only adds a field, in a release that had a later chart',
+    marked(['a']),
+    marked([]),
+    { downgraded: true },
+    'unknown',
+  ],
+  ['swaps a field', marked(['a']), marked(['b']), {}, 'unknown'],
+  ['swaps a field, and has the later mark', marked(['a'], 'v1.10.0'), marked(['b'], 'v1.9.3'), {}, 'chart'],
+  ['adds a field, and has the earlier mark', marked(['a'], '1.9.3'), marked([], '1.10.0'), {}, 'cluster'],
+  ['adds a later version', serving('v1beta1', 'v1'), serving('v1beta1'), {}, 'chart'],
+  ['has only an earlier version', serving('v1beta1'), serving('v1'), {}, 'cluster'],
+  ['still has an earlier version', serving('v1beta1', 'v1'), serving('v1'), {}, 'cluster'],
+])('the newer CRD, if the chart %s', (_, shipped, live, deployment, expected) => {
+  expect(newerOf(shipped, live, deployment)).toBe(expected);
 });

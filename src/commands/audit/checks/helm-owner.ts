@@ -41,9 +41,13 @@ export const helmReleaseGone: ClusterCheck = {
 async function isGone({ api, note }: Cluster, release: ReleaseName, flux?: ReleaseName): Promise<boolean> {
   try {
     if (await isStoredIn(api, release)) return false;
-    if (!flux) return true;
-    if (await isStoredIn(api, { ...release, namespace: flux.namespace })) return false;
-    return (await findStoredElsewhere(api, release)).every(({ latest }) => latest.status === 'uninstalled');
+    if (flux && (await isStoredIn(api, { ...release, namespace: flux.namespace }))) return false;
+    const elsewhere = await findStoredElsewhere(api, release).catch((error: unknown) => {
+      // Helm itself stores a release in its own namespace, so without Flux the answer is known well enough.
+      if (flux || !hasCode(error, 403)) throw error;
+      return [];
+    });
+    return elsewhere.every(({ latest }) => latest.status === 'uninstalled');
   } catch (error) {
     // Few who may audit may also list Secrets.
     if (!hasCode(error, 403)) throw error;

@@ -4,8 +4,8 @@ import { fluxOwnerOf, folderCrds, metadataOf, templatedCrds } from '../../../hel
 import { holdingsOf, isHoldingOf } from '../../../helm/holdings.ts';
 import { isKept } from '../../../helm/keep-manifest.ts';
 import type { Release } from '../../../helm/release.ts';
-import { newerOf, staleness } from '../../../helm/stale.ts';
-import { type History, listReleases, readCurrent } from '../../../helm/store.ts';
+import { type Newer, newerOf, staleness } from '../../../helm/stale.ts';
+import { type History, listReleases, readCurrent, wasDowngraded } from '../../../helm/store.ts';
 import { findVersion } from '../../../kube/crd.ts';
 import { toCrd } from '../../../kube/documents/crd.ts';
 import { fluxOwner, type ReleaseName, releaseTitle } from '../../../kube/ownership.ts';
@@ -47,7 +47,7 @@ export const helmReleases: ClusterCheck = {
 async function staleCrds(history: History, release: Release, { api }: Cluster): Promise<AuditFinding[]> {
   const { name: chart = 'CHART', version } = release.chart?.metadata ?? {};
   const chartFlags = ['--chart', `REPO/${chart}`, ...(version ? ['--version', version] : [])];
-  const fixes: Record<ReturnType<typeof newerOf>, Fix> = {
+  const fixes: Record<Newer, Fix> = {
     chart: {
       fix: "Upgrade it, with the chart's repository or path, which Helm does not record",
       command: command('crd-keeper', 'apply', ...chartFlags),
@@ -61,16 +61,19 @@ async function staleCrds(history: History, release: Release, { api }: Cluster): 
     },
   };
   const findings: AuditFinding[] = [];
+  const time = (history.deployed ?? history.latest).created;
+  let downgraded: boolean | undefined;
   for (const document of folderCrds(release)) {
     const shipped = toCrd(document);
     const live = await findCrd(api, shipped.metadata.name);
     const behind = staleness(shipped, live);
     if (!behind) continue;
+    downgraded ??= await wasDowngraded(api, history, release);
     findings.push({
       id: 'stale-crd',
       crd: shipped.metadata.name,
       message: `compared with crds/ in Helm release ${releaseTitle(history)}, it ${behind}`,
-      ...fixes[newerOf(shipped, live, (history.deployed ?? history.latest).created)],
+      ...fixes[newerOf(shipped, live, { time, downgraded })],
     });
   }
   return findings;
