@@ -3,14 +3,15 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { APPLY_PATCH } from '../../src/cluster/api.ts';
-import { corePath, crdPath, subPath, VALIDATING_WEBHOOKS } from '../../src/cluster/paths.ts';
-import { accountWith, cli, cliJson } from '../support/cli.ts';
-import { createCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
-import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
+import { CRDS, corePath, crdPath, subPath, VALIDATING_WEBHOOKS } from '../../src/cluster/paths.ts';
+import { accountWith, cli, cliJson, offline } from '../support/cli.ts';
+import { createCrd, createObject, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
+import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
 
 const plane = useControlPlane();
 
 const nameOf = (group) => `widgets.${group}.example.com`;
+const CLASHING = 'gadgets.clash.example.com';
 const idsOf = ({ findings }) => findings.filter(({ crd }) => !crd).map(({ id }) => id);
 const audit = (options) => cliJson(plane, ['audit'], options);
 const release = (name) => ({ 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': 'default' });
@@ -43,6 +44,10 @@ describe('with no guard', () => {
       strategy: 'Webhook',
       webhook: { conversionReviewVersions: ['v1'], clientConfig },
     });
+    const lossy = [
+      version('v1beta1', object({ disk: { type: 'string' } })),
+      version('v1', object({}), { storage: false }),
+    ];
     const gone = { apiVersion: 'v1', kind: 'Namespace', name: 'gone', uid: 'old' };
     await Promise.all([
       create('helm', { objects: 7, metadata: { annotations: release('here') } }),
@@ -53,6 +58,15 @@ describe('with no guard', () => {
       create('released', { metadata: { annotations: release('gone') } }),
       create('orphan', { metadata: { ownerReferences: [gone] } }),
       create('pending', { versions: both('v1') }).then((crd) => edit(crd, { versions: both('v2') })),
+      create('behind', { versions: both('v1') }).then((crd) => edit(crd, { versions: both('v2') })),
+      create('lossy', { objects: 0, versions: lossy }).then((crd) =>
+        createObject(plane, crd, objectOf(crd, 'a', { spec: { disk: 'big' } })),
+      ),
+      create('clash', { objects: 0 }).then((crd) => {
+        const names = { plural: 'gadgets', kind: 'Widget' };
+        const body = widgets(undefined, { group: crd.spec.group, names, metadata: { name: CLASHING } });
+        return plane.api.text({ method: 'POST', path: CRDS, body, query: { fieldManager: 'argocd-controller' } });
+      }),
       create('unserved').then((crd) => edit(crd, { versions: [version('v1', FREE_FORM, { served: false })] })),
       create('refusing', { versions: both('v1') }).then((crd) => edit(crd, { conversion: webhook({ url }) })),
       create('serviceless', { objects: 0, conversion: webhook({ service: { namespace: 'default', name: 'none' } }) }),
@@ -71,7 +85,7 @@ describe('with no guard', () => {
       }),
     ]);
     // The API server takes up each edit a moment after it has stored it.
-    await waitFor('all findings', async () => Object.assign(result, await audit()).findings.length >= 9);
+    await waitFor('all findings', async () => Object.assign(result, await audit()).findings.length >= 12);
   });
 
   test.for([
@@ -82,6 +96,7 @@ describe('with no guard', () => {
     ['refusing', 'conversion-webhook-down', 'cannot be read at v2'],
     ['serviceless', 'conversion-webhook-down', 'default/none does not exist'],
     ['stuck', 'stuck-terminating', 'example.com/hold (1 Widget)'],
+    ['lossy', 'preferred-version-lossy', 'spec.disk (1 Widget)'],
     ['deprecated', 'deprecated-version-in-use', 'argo at v1 (1 Widget)'],
   ])('%s: %s', ([group, id, words]) => {
     const finding = { id, message: expect.stringContaining(words), command: expect.stringContaining(nameOf(group)) };
@@ -95,6 +110,38 @@ describe('with no guard', () => {
     expect(stdout).toMatch(/^widgets.argo.example.com +0 +argocd:shop\\u001b\[2J +none$/m);
     expect(stdout).toMatch(/^widgets.orphan.example.com +1 +Namespace\/gone +none$/m);
     expect(stdout).toMatch(/^widgets.unserved.example.com +unknown +- +none$/m);
+  });
+
+  // To accept a change to the output: npx vitest run test/e2e/cli-audit.test.ts --update
+  test.for(['text', 'json'])('-o %s is as in its golden file', async (format) => {
+    const { code, stdout } = await cli(plane, ['audit', '-o', format, '--ignore', `owner-gone:${nameOf('orphan')}`]);
+    expect(code).toBe(1);
+    await expect(stdout.replace(/\d{4}-[\d-]+T[\d:]+Z/g, 'TIME')).toMatchFileSnapshot(
+      `../golden/audit.${format}.golden`,
+    );
+  });
+
+  test.concurrent.for([
+    [['--crd', '*.pending.*,*.stuck.*'], 1, ['guard-missing', 'stuck-terminating', 'migration-pending']],
+    [['--only', 'migration-pending'], 1, ['migration-pending', 'migration-pending']],
+    [['--only', 'owner-gone:*.orphan.*', '--only', CLASHING], 1, ['owner-gone', 'names-refused']],
+    [['--crd', '*.pending.*', '--severity', 'medium'], 1, ['guard-missing']],
+    [['--ignore', '*.example.com, guard-missing'], 0, []],
+  ])('%j gives exit %i and %j', async ([args, code, ids], { expect }) => {
+    const result = await cliJson(plane, ['audit', ...args]);
+    expect([result.code, result.findings.map(({ id }) => id)]).toEqual([code, ids]);
+  });
+
+  test('a mistyped filter does not pass for a clean audit in silence', async () => {
+    const refusal = (text) => ({ code: 2, stderr: expect.stringContaining(text) });
+    expect(await cli(plane, ['audit', '--only', 'migration'])).toMatchObject(refusal('"migration" is not the id'));
+    expect(await cli(plane, ['audit', '--crd', 'widgets.none'])).toMatchObject(refusal('no CRD matches widgets.none'));
+    expect((await cliJson(plane, ['audit', '--only', '*.none'])).notes).toEqual(['no CRD matches *.none']);
+  });
+
+  test("completion offers the cluster's CRDs", async () => {
+    const { stdout } = await offline(['complete', '--', 'backup', '--kubeconfig', plane.kubeconfig, 'widgets.re']);
+    expect(stdout).toBe(`${nameOf('refusing')}\n${nameOf('released')}\n:4\n`);
   });
 
   test('a missing permission makes it incomplete', async () => {
@@ -116,7 +163,7 @@ describe('with no guard', () => {
     for (const { command } of result.findings.filter(({ command }) => command?.startsWith('kubectl patch'))) {
       await must(plane.kubectl(split(command).slice(1)));
     }
-    await waitFor('two findings to go', async () => (await audit()).findings.length === 7);
+    await waitFor('two findings to go', async () => (await audit()).findings.length === 10);
   });
 });
 

@@ -18,7 +18,7 @@ describe.concurrent('completion', () => {
   test.for([
     ['au', 'audit'],
     ['comp', 'completion'],
-    ['helm ', 'keep'],
+    ['helm k', 'keep'],
     ['helm keep --a', '--all --as --as-group'],
     ['check -o ', 'text json markdown github sarif'],
     ['audit --severity m', 'medium'],

@@ -10,11 +10,12 @@ import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { findGuard } from '../shared/guard.ts';
 import type { Cluster } from './check.ts';
 import { CLUSTER_CHECKS, CRD_CHECKS } from './checks/all.ts';
+import { type Exemptions, exemptionsIn } from './exemptions.ts';
 import { type AuditFinding, type RankedFinding, ranked } from './finding.ts';
 import { type AuditRow, ownersOf, protectionOf } from './row.ts';
 import type { Selection } from './selection.ts';
 
-export interface Audit {
+export interface Audit extends Exemptions {
   crds: AuditRow[];
   findings: RankedFinding[];
   /** The findings that `--ignore` took out. */
@@ -33,6 +34,7 @@ export async function audit(api: Api, selection: Selection, progress: Progress):
     api,
     crds,
     everyCrd,
+    now: Date.now(),
     guard: await findGuard(api),
     note: (text) => notes.add(text),
     gap: (message) => gaps.push({ message }),
@@ -60,15 +62,19 @@ export async function audit(api: Api, selection: Selection, progress: Progress):
       findings.push(...(found ?? []).map((finding) => ({ crd: name, ...finding })));
     }
     progress('auditing', ++done, crds.length);
-    const protection = answers ? protectionOf(crd, cluster.guard) : 'unknown';
-    return { row: { crd: name, objects, owners: ownersOf(crd.metadata), protection }, findings };
+    const protection = answers ? protectionOf(crd, cluster) : { protection: 'unknown' as const };
+    return { row: { crd: name, objects, owners: ownersOf(crd.metadata), ...protection }, findings };
   };
   const results = await pMap(crds, inspect, { concurrency: CONCURRENCY });
-  const wanted = ranked([...general, ...results.flatMap(({ findings }) => findings)]).filter(selection.wants);
+  const all = ranked([...general, ...results.flatMap(({ findings }) => findings)]);
+  const known = [...everyCrd.map(({ metadata }) => metadata.name), ...all.flatMap(({ crd }) => crd ?? [])];
+  for (const pattern of selection.unmatched(known)) notes.add(`no CRD matches ${pattern}`);
+  const wanted = all.filter(selection.wants);
   return {
     crds: results.map(({ row }) => row),
     findings: wanted.filter((finding) => !selection.suppresses(finding)),
     suppressed: wanted.filter(selection.suppresses),
+    ...exemptionsIn(cluster),
     gaps: gaps
       .filter(({ crd }) => !crd || !selection.suppressesCrd(crd))
       .sort((a, b) => (a.crd ?? '').localeCompare(b.crd ?? '')),

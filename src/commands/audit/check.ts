@@ -10,6 +10,8 @@ export interface Cluster {
   crds: Crd[];
   /** With those that `--crd` leaves out. */
   everyCrd: Crd[];
+  /** When the audit began, in milliseconds since the epoch. */
+  now: number;
   /** For something that was left out, and that does not make the audit incomplete. */
   note(text: string): void;
   /** For a part that could not be checked, when the check goes on with the rest. */

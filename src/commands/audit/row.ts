@@ -1,7 +1,9 @@
 import { argoCdOwner, helmOwner, releaseTitle } from '../../kube/ownership.ts';
 import type { Crd, ObjectMeta } from '../../kube/types.ts';
+import { openApproval } from '../../verdict/approval.ts';
 import { deletionProtection, settingsFor } from '../../verdict/policy/policy.ts';
-import type { Guard } from '../shared/guard.ts';
+import { waiverFor, waiversFor } from '../../verdict/waivers.ts';
+import type { Cluster } from './check.ts';
 
 export interface CrdOwner {
   type: 'helm' | 'argocd' | 'reference';
@@ -17,6 +19,8 @@ export interface AuditRow {
   objects: number | null;
   owners: CrdOwner[];
   protection: Protection;
+  /** What turns the policy's `enforce` into `warn` for now. */
+  liftedBy?: 'approval' | 'waiver';
 }
 
 export function ownersOf(metadata: ObjectMeta): CrdOwner[] {
@@ -32,8 +36,16 @@ export function ownersOf(metadata: ObjectMeta): CrdOwner[] {
 }
 
 /** For a server that answers. */
-export function protectionOf({ metadata }: Crd, { install, policy }: Guard): Protection {
-  if (install === 'absent') return 'none';
-  if (install === 'unknown' || !policy) return 'unknown';
-  return deletionProtection(settingsFor(policy, metadata.name, {}));
+export function protectionOf(crd: Crd, { guard, now }: Cluster): Pick<AuditRow, 'protection' | 'liftedBy'> {
+  const { install, policy } = guard;
+  if (install === 'absent') return { protection: 'none' };
+  if (install === 'unknown' || !policy) return { protection: 'unknown' };
+  const { name } = crd.metadata;
+  const protection = deletionProtection(settingsFor(policy, name, {}));
+  if (protection !== 'enforce') return { protection };
+  if (waiverFor({ rule: 'objects-deleted' }, crd, waiversFor(policy, name, now))) {
+    return { protection: 'warn', liftedBy: 'waiver' };
+  }
+  const isApproved = openApproval(crd, policy, now)?.operation === 'delete';
+  return isApproved ? { protection: 'warn', liftedBy: 'approval' } : { protection };
 }

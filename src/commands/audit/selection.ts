@@ -16,6 +16,8 @@ export interface Selection {
   suppresses(finding: RankedFinding): boolean;
   /** Whether everything about the CRD is suppressed, so that failing to check it does not matter either. */
   suppressesCrd(crd: string): boolean;
+  /** The patterns that match none of these CRDs, and may be mistyped. */
+  unmatched(crds: string[]): string[];
 }
 
 /** A finding's id, a pattern of CRD names, or both. */
@@ -25,9 +27,10 @@ interface Selector {
 }
 
 /** Throws on an id that no finding has, since a mistyped filter would pass for a clean audit. */
-export function selectionOf({ crd: patterns, only, ignore = [], severity = 'low' }: SelectionFlags): Selection {
-  const wanted = only?.flatMap(parseSelectors);
-  const ignored = ignore.flatMap(parseSelectors);
+export function selectionOf({ crd, only, ignore = [], severity = 'low' }: SelectionFlags): Selection {
+  const patterns = crd?.flatMap(itemsOf);
+  const wanted = only?.flatMap(itemsOf).map(parseSelector);
+  const ignored = ignore.flatMap(itemsOf).map(parseSelector);
   const audits = (crd: string): boolean => patterns?.some((pattern) => matchesPattern(pattern, crd)) ?? true;
   return {
     audits,
@@ -37,20 +40,25 @@ export function selectionOf({ crd: patterns, only, ignore = [], severity = 'low'
       (wanted?.some((selector) => selects(selector, finding)) ?? true),
     suppresses: (finding) => ignored.some((selector) => selects(selector, finding)),
     suppressesCrd: (crd) => ignored.some((selector) => selects(selector, { crd })),
+    unmatched: (names) =>
+      [...(patterns ?? []), ...[...(wanted ?? []), ...ignored].flatMap(({ crds }) => crds ?? [])].filter(
+        (pattern) => !names.some((name) => matchesPattern(pattern, name)),
+      ),
   };
 }
 
-/** `ID`, `CRD` or `ID:CRD`, separated by commas. An id has neither the dot of a CRD's name nor a star. */
-function parseSelectors(list: string): Selector[] {
-  return list.split(',').map((item) => {
-    const text = item.trim();
-    const [id = '', ...rest] = text.split(':');
-    if (rest.length === 0 && /[.*]/.test(text)) return { crds: text };
-    if (!Object.hasOwn(SEVERITY_OF, id)) {
-      throw new Error(`${JSON.stringify(id)} is not the id of a finding: ${Object.keys(SEVERITY_OF).join(', ')}`);
-    }
-    return { id, crds: rest.length > 0 ? rest.join(':').trim() : undefined };
-  });
+function itemsOf(list: string): string[] {
+  return list.split(',').map((item) => item.trim());
+}
+
+/** `ID`, `CRD` or `ID:CRD`. An id has neither the dot of a CRD's name nor a star. */
+function parseSelector(text: string): Selector {
+  const [id = '', ...rest] = text.split(':');
+  if (rest.length === 0 && /[.*]/.test(text)) return { crds: text };
+  if (!Object.hasOwn(SEVERITY_OF, id)) {
+    throw new Error(`${JSON.stringify(id)} is not the id of a finding: ${Object.keys(SEVERITY_OF).join(', ')}`);
+  }
+  return { id, crds: rest.length > 0 ? rest.join(':').trim() : undefined };
 }
 
 function selects({ id, crds }: Selector, finding: { id?: string; crd?: string }): boolean {

@@ -1,5 +1,8 @@
+import { oneLine } from '../../kube/text.ts';
+import type { Waiver } from '../../verdict/policy/policy.ts';
 import { count, type Line, noteLines, type Tone, table } from '../shared/output.ts';
 import type { Audit } from './audit.ts';
+import type { OpenApproval } from './exemptions.ts';
 import { type RankedFinding, SEVERITIES, type Severity } from './finding.ts';
 import type { AuditRow } from './row.ts';
 
@@ -18,6 +21,8 @@ export function auditLines(result: Audit, options: { table: boolean }): Line[] {
   const sections: Line[][] = [
     [summary],
     ...fixes.map(fixLines),
+    headed('open approvals', result.approvals.flatMap(approvalLines)),
+    headed('waivers', result.waivers.map(waiverLine)),
     gapLines(gaps),
     noteLines(notes),
     // The table is long, so the summary is repeated where a terminal stops.
@@ -26,7 +31,7 @@ export function auditLines(result: Audit, options: { table: boolean }): Line[] {
   return sections.flatMap((lines, index) => (index > 0 && lines.length > 0 ? ['', ...lines] : lines));
 }
 
-function summaryOf({ crds, findings, suppressed, gaps }: Audit, fixes: number): string {
+function summaryOf({ crds, findings, suppressed, approvals, waivers, gaps }: Audit, fixes: number): string {
   const bySeverity = SEVERITIES.flatMap((level) => {
     const amount = findings.filter(({ severity }) => severity === level).length;
     return amount > 0 ? `${amount} ${level}` : [];
@@ -36,6 +41,8 @@ function summaryOf({ crds, findings, suppressed, gaps }: Audit, fixes: number): 
     `${count(findings.length, 'finding')}${findings.length > 0 ? ` (${bySeverity.join(', ')})` : ''}`,
     fixes > 0 && `${fixes} ${fixes === 1 ? 'fix' : 'fixes'}`,
     suppressed.length > 0 && `${suppressed.length} suppressed`,
+    approvals.length > 0 && count(approvals.length, 'open approval'),
+    waivers.length > 0 && count(waivers.length, 'waiver'),
     gaps.length > 0 && 'incomplete',
   ];
   return `${parts.filter(Boolean).join(', ')}.`;
@@ -65,14 +72,33 @@ function messageLines(group: Group<RankedFinding>): string[] {
   return [`  each of ${crds.length} CRDs: ${group[0].message}`, ...rows];
 }
 
+function headed(title: string, lines: string[]): Line[] {
+  return lines.length > 0 ? [{ text: title, tone: 'warning' }, ...lines] : [];
+}
+
+function approvalLines({ crd, operation, expires, command }: OpenApproval): string[] {
+  const change = operation === 'delete' ? 'its delete' : 'an update';
+  return [`  ${crd}: ${change} is approved until ${expires}`, `    To withdraw it:  ${command}`];
+}
+
+function waiverLine({ crds, rules, versions, paths, until, reason }: Waiver): string {
+  const limits = [versions && `at ${versions.join(' or ')}`, paths && `for ${paths.join(' or ')}`, `until ${until}`];
+  return `  ${rules.join(' and ')} on ${[...crds, ...limits.filter(Boolean)].join(', ')}: ${oneLine(reason).trim()}`;
+}
+
 function gapLines(gaps: Audit['gaps']): Line[] {
   const more = gaps.length > MAX_GAPS ? [`... and ${gaps.length - MAX_GAPS} more, which -o json lists`] : [];
   return [...gaps.slice(0, MAX_GAPS).map(about), ...more].map((text) => ({ text, tone: 'bad' }));
 }
 
-function cells({ crd, objects, owners, protection }: AuditRow): string[] {
+function cells({ crd, objects, owners, protection, liftedBy }: AuditRow): string[] {
   const names = owners.map(({ type, name }) => (type === 'reference' ? name : `${type}:${name}`));
-  return [crd, String(objects ?? 'unknown'), names.join(',') || '-', protection];
+  return [
+    crd,
+    String(objects ?? 'unknown'),
+    names.join(',') || '-',
+    liftedBy ? `${protection} (${liftedBy})` : protection,
+  ];
 }
 
 function about({ crd, message }: { crd?: string; message: string }): string {

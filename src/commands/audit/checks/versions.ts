@@ -37,6 +37,7 @@ export const deprecatedVersionInUse: CrdCheck = {
         message: `objects were written at a deprecated version, by ${writers}`,
         fix: 'Move those writers, and the storage version, to a current version. Then clear their old entries',
         command: command('crd-keeper', 'migrate', crd.metadata.name),
+        commandForAll: (crds) => command('crd-keeper', 'migrate', ...crds),
       },
     ];
   },
@@ -54,6 +55,7 @@ export const preferredVersionLossy: CrdCheck = {
         message: `kubectl writes through ${lossy.version}, which lacks fields in use at ${lossy.readAt}, so even "kubectl label" erases them: ${fields}`,
         fix: `Add the fields to ${lossy.version}, convert them with a conversion webhook, or stop serving it. Until then, keep a copy`,
         command: command('crd-keeper', 'backup', crd.metadata.name, '--to', './backup'),
+        commandForAll: (crds) => command('crd-keeper', 'backup', ...crds, '--to', './backup'),
       },
     ];
   },
