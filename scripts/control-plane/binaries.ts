@@ -52,7 +52,7 @@ export async function condaBin(name: string, packages: string[]): Promise<string
 }
 
 /** After their shell set-up these are functions, and only MAMBA_EXE or CONDA_EXE names the program. */
-function findConda(): string | undefined {
+export function findConda(): string | undefined {
   const named = [process.env.MAMBA_EXE, process.env.CONDA_EXE].filter((file) => file && existsSync(file));
   return [...['micromamba', 'mamba', 'conda'].map(onPath), ...named].find(Boolean);
 }

@@ -1,8 +1,8 @@
-import { mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { onPath } from './binaries.ts';
 import { cached } from './cache.ts';
-import { must, type Result, run } from './process.ts';
+import { unpackDebian } from './debian.ts';
 
 /** conda-forge's Prometheus leaves promtool out. So it comes from the PATH, or else from the system's apt sources. */
 export async function promtoolBinary(): Promise<string> {
@@ -12,17 +12,10 @@ export async function promtoolBinary(): Promise<string> {
   return join(await cached('promtool', unpackFromApt), 'promtool');
 }
 
-/** apt keeps its lists in a folder of ours, and the package is only unpacked, so this needs no root. */
 async function unpackFromApt(folder: string): Promise<void> {
-  const cwd = join(folder, 'apt');
-  await mkdir(join(cwd, 'lists/partial'), { recursive: true });
-  const options = [`-oDir::State::Lists=${cwd}/lists`, `-oDir::Cache=${cwd}`];
-  const apt = (...args: string[]): Promise<Result> => run('apt-get', [...options, ...args], { cwd });
-  await must(apt('update'));
+  const root = join(folder, 'root');
   // Up to Debian 12 it is part of the server's package.
-  if ((await apt('download', 'promtool')).code !== 0) await must(apt('download', 'prometheus'));
-  const archives = (await readdir(cwd)).filter((file) => file.endsWith('.deb'));
-  await must(run('dpkg-deb', ['--extract', ...archives, 'files'], { cwd }));
-  await rename(join(cwd, 'files/usr/bin/promtool'), join(folder, 'promtool'));
-  await rm(cwd, { recursive: true });
+  await unpackDebian(root, ['promtool']).catch(() => unpackDebian(root, ['prometheus']));
+  await rename(join(root, 'usr/bin/promtool'), join(folder, 'promtool'));
+  await rm(root, { recursive: true });
 }
