@@ -62,7 +62,7 @@ export function edited(crd: Crd, edit: (spec: Schema) => unknown): Crd {
 }
 
 /** About 1.5 KB with its metadata. */
-const WIDGET = {
+export const WIDGET = {
   ports: Array.from({ length: 16 }, (_, i) => ({
     name: `port-${i}`,
     number: 8000 + i,

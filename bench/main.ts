@@ -5,8 +5,10 @@ import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { providerUpgrade } from './provider.ts';
+import { restoreAgainstCreates } from './restore.ts';
 import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
+import { snapshotTime } from './snapshots.ts';
 import { firstVerdicts, harmlessUpdates, replaceFloor } from './updates.ts';
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
@@ -24,6 +26,8 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   start: startUp,
   schemas: manySchemas,
   burst: largeBurst,
+  snapshot: (rig) => snapshotTime(rig, 15_000, 7),
+  restore: restoreAgainstCreates,
   data: dataCommands,
   audit: auditCommand,
 };

@@ -28,7 +28,11 @@ export async function restoreAgainstCreates({ plane }: Rig): Promise<void> {
     const metadata = { name: `object-${index}` };
     const body = { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, metadata, spec: WIDGET };
     const created = await api.json<KubeObject>({ method: 'POST', path, body });
-    await api.text({ method: 'PUT', path: subPath(path, metadata.name, 'status'), body: { ...created, status: STATUS } });
+    await api.text({
+      method: 'PUT',
+      path: subPath(path, metadata.name, 'status'),
+      body: { ...created, status: STATUS },
+    });
   };
   const plain = async (): Promise<void> => {
     await api.text({ method: 'POST', path: CRDS, body: crd });

@@ -69,7 +69,7 @@ export async function deletesUnderLoad(rig: Rig): Promise<void> {
 }
 
 /** The same pages as a scan reads, with no object parsed. */
-async function download({ plane }: Rig, crd: Crd): Promise<void> {
+export async function download({ plane }: Rig, crd: Crd): Promise<void> {
   const parse = (text: string): List<never> => {
     const { metadata } = JSON.parse(`{${text.slice(text.lastIndexOf('"metadata":'))}`);
     // The pager sizes its next request by the number of items.

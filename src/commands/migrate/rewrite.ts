@@ -1,8 +1,9 @@
 import type { Api } from '../../cluster/api.ts';
 import { ApiError } from '../../cluster/errors.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
+import { getObject } from '../../cluster/objects.ts';
+import { collectionPath, subPath } from '../../cluster/paths.ts';
 import { type RewriteOptions, rewriteObject } from '../../cluster/rewrite.ts';
-import { getObject } from '../../cluster/saved-objects.ts';
 import { isAtVersion } from '../../kube/crd.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { lostFields } from '../../kube/lost-fields.ts';
@@ -35,7 +36,8 @@ export function entriesToMove({ managedFields = [] }: ObjectMeta, version: strin
 /** Has the API server store one object again. No field is sent, so no concurrent write can be undone. */
 export function rewrite(job: Rewriting, listed: ObjectMeta): Promise<Rewritten> {
   const { api, crd, version, compareWith, dryRun } = job;
-  const read = (at: string): Promise<KubeObject> => getObject(api, crd, at, listed);
+  const read = (at: string): Promise<KubeObject> =>
+    getObject(api, subPath(collectionPath(crd, at, listed.namespace), listed.name));
   const apiVersion = `${crd.spec.group}/${version}`;
 
   return retryConflicts(async (retry) => {

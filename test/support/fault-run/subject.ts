@@ -26,12 +26,9 @@ const fieldsOf = ({ spec }) =>
 
 /** Tries until the API server is back. */
 async function eventually(what, request) {
-  let result;
-  await waitFor(what, async () => {
-    result = await request();
-    return true;
-  });
-  return result;
+  const answers = [];
+  await waitFor(what, async () => answers.push(await request()) > 0);
+  return answers[0];
 }
 
 /** One CRD of the fault run. Each step does something to it, and throws if etcd shows that the server answered wrongly. */
@@ -183,12 +180,16 @@ export class Subject {
       }
       wasAnswerLost ||= typeof error.code !== 'number' || error.code === 504;
       if (Date.now() - started > PATIENCE_MS) this.#fail(`${what} never passed`, error.message);
-      const isBlamed = /\[(fields-pruned|objects-unmigrated)\]/.test(error.message);
-      this.note(`${what}: ${isBlamed ? 'denied' : 'held up by a fault'}`);
-      if (atRisk.length > 0 && isBlamed) await repair(atRisk);
-      else if (isBlamed) await this.#afterFalseDenial(what, error);
-      else await sleep(500);
+      await this.#afterRefusal(what, error, { atRisk, repair });
     }
+  }
+
+  async #afterRefusal(what, error, { atRisk, repair }) {
+    const isBlamed = /\[(fields-pruned|objects-unmigrated)\]/.test(error.message);
+    this.note(`${what}: ${isBlamed ? 'denied' : 'held up by a fault'}`);
+    if (!isBlamed) await sleep(500);
+    else if (atRisk.length > 0) await repair(atRisk);
+    else await this.#afterFalseDenial(what, error);
   }
 
   async #checkAdmitted(what, harmed, { crd, warnings }) {
