@@ -7,6 +7,7 @@ const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 export const FLUX_NAME = 'helm.toolkit.fluxcd.io/name';
 const FLUX_NAMESPACE = 'helm.toolkit.fluxcd.io/namespace';
+const FLUX_KUSTOMIZATION = 'kustomize.toolkit.fluxcd.io/name';
 const ARGO_CD_MANAGERS = ['argocd-controller', 'argocd-application-controller'];
 
 export interface ReleaseName {
@@ -40,6 +41,10 @@ export function argoCdOwner({ annotations, labels, managedFields = [] }: ObjectM
     labels?.['argocd.argoproj.io/instance'] ??
     managedFields.find(({ manager = '' }) => ARGO_CD_MANAGERS.includes(manager))?.manager
   );
+}
+
+export function isDeployedByGitOps(metadata: ObjectMeta): boolean {
+  return Boolean(argoCdOwner(metadata) ?? fluxOwner(metadata) ?? metadata.labels?.[FLUX_KUSTOMIZATION]);
 }
 
 export function isManagedByHelm({ labels }: ObjectMeta): boolean {

@@ -25,7 +25,7 @@ export interface ReviewerDependencies {
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
-  snapshots: Pick<Snapshots, 'beforeLoss' | 'afterDeniedDelete' | 'beforeEmptyDelete'>;
+  snapshots: Pick<Snapshots, 'lookBack' | 'beforeLoss' | 'afterDeniedDelete' | 'beforeEmptyDelete'>;
   log: Logger;
 }
 
@@ -75,13 +75,23 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
   /** Saves the objects before a loss is admitted, and decides again knowing whether that worked. */
   async function withSnapshot(draft: Decision, circumstances: Circumstances, call: Call<unknown>): Promise<Decision> {
     const { change, report } = draft;
-    const snapshot = draft.takesEffect && losesData(draft) ? await snapshots.beforeLoss(change, call) : undefined;
-    const decision = snapshot ? decide(change, report, { ...circumstances, snapshot }) : draft;
-    // Whoever was refused the CRD often deletes its objects a moment later.
-    if (change.type === 'delete' && decision.verdict === 'deny' && report.total !== 0 && !report.gap) {
+    if (!draft.takesEffect || !losesData(draft)) return draft;
+    return decide(change, report, { ...circumstances, snapshot: await snapshots.beforeLoss(change, call) });
+  }
+
+  /** A delete can also cost objects that it does not take itself, since its client deletes those one by one. */
+  async function withDeleteSnapshots(
+    draft: Decision,
+    circumstances: Circumstances,
+    call: Call<unknown>,
+  ): Promise<Decision> {
+    const { change, report } = draft;
+    if (report.countedAt) snapshots.lookBack(change, report.countedAt, draft.takesEffect ? 'admitted' : 'denied', call);
+    const decision = await withSnapshot(draft, circumstances, call);
+    if (decision.verdict === 'deny' && report.total !== 0 && !report.gap) {
       snapshots.afterDeniedDelete(change, report.countedAt, call);
     }
-    if (change.type === 'delete' && decision.takesEffect && !snapshot) await snapshots.beforeEmptyDelete(change, call);
+    if (decision.takesEffect && !losesData(draft)) await snapshots.beforeEmptyDelete(change, call);
     return decision;
   }
 
@@ -98,7 +108,8 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
       findings,
       runScans: (_, ignored) => runScans({ change, ignored, denying, deadline }, call),
     });
-    return real && settings.snapshots !== 'never' ? withSnapshot(decision, circumstances, call) : decision;
+    if (!real || settings.snapshots === 'never') return decision;
+    return (change.type === 'delete' ? withDeleteSnapshots : withSnapshot)(decision, circumstances, call);
   };
 }
 

@@ -1,10 +1,13 @@
 import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { CHART } from '../../scripts/manifests/render.ts';
+import { SAMPLE_MS } from '../../src/webhook/snapshots/look-back.ts';
 import { cli } from '../support/cli.ts';
 import { getCrd, listObjects } from '../support/cluster.ts';
 import { objectOf, widgets, withVersions } from '../support/crds.ts';
+import { untilGone } from '../support/snapshots.ts';
 import { eventually, expectIntact } from '../support/verdicts.ts';
 import { startArgoCd } from './support/argo-cd.ts';
 import {
@@ -130,15 +133,17 @@ test('a prune is stopped by protectObjects', async () => {
 
 test('a prune that takes the objects is undone from the snapshot', async () => {
   const crd = await deploy('pruned');
-  const first = await syncTo('pruned', []);
-  console.log(JSON.stringify(first));
-  expect(first).toMatchObject({ phase: 'Failed', message: expect.stringContaining('[objects-deleted]') });
+  // Nothing shows when the server has next sampled the cluster's revision.
+  await sleep(2 * SAMPLE_MS);
+  // The deletes race. The CRD's is denied unless every object went before the server counted them.
+  await syncTo('pruned', []);
   await eventually(
     () => liveSpecs(crd),
     (it) => it.toEqual([]),
   );
-  // Argo CD's retry finds the CRD empty, and deletes it.
+  // At the latest, Argo CD's retry finds the CRD empty and deletes it.
   expect(await syncTo('pruned', [])).toMatchObject(SUCCEEDED);
+  await untilGone(cluster, crd);
 
   await eventually(
     () => cli(cluster, ['undo', crd.metadata.name, '--yes']),

@@ -1,8 +1,10 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/cluster/api.ts';
 import { collectionPath, corePath, subPath } from '../../src/cluster/paths.ts';
+import { SAMPLE_MS } from '../../src/webhook/snapshots/look-back.ts';
 import { cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createCrd, createObject, listObjects, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
@@ -132,6 +134,44 @@ describe.concurrent('after a delete', () => {
     const second = await undo(crd);
     expect(second).toMatchObject({ code: 0, snapshot: { id: first.next }, restored: { restored: 2 }, notes: [] });
     expect(await contentsOf(plane, crd)).toEqual(before);
+  });
+
+  describe('that came after some of the objects had been deleted', () => {
+    const ARGO_CD = { annotations: { 'argocd.argoproj.io/tracking-id': 'shop:apiextensions.k8s.io/CRD:default/w' } };
+    const FLUX = { labels: { 'kustomize.toolkit.fluxcd.io/name': 'shop' } };
+
+    async function afterDeleting(names, metadata) {
+      const crd = await withObjects(plane, 3, undefined, widgets(undefined, { metadata }));
+      const before = await contentsOf(plane, crd);
+      // Nothing shows when the server has next sampled the cluster's revision.
+      await sleep(2 * SAMPLE_MS);
+      for (const name of names) await plane.api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, name)) });
+      return { crd, before };
+    }
+
+    test('a denied prune brings back those too, and its retries make no further copy', async () => {
+      const { crd, before } = await afterDeleting(['w0', 'w1'], ARGO_CD);
+      expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
+      expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
+      await deleteObjects(crd);
+      await must(deleteCrd(plane, crd));
+      expect(await snapshotsOf(plane, crd)).toMatchObject([{ reason: 'denied', contents: { objects: 3 } }]);
+      expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 3 } });
+      expect(await contentsOf(plane, crd)).toEqual(before);
+    });
+
+    test.for([ARGO_CD, FLUX])('a prune that found the CRD empty is undone (%j)', async (metadata) => {
+      const { crd, before } = await afterDeleting(['w0', 'w1', 'w2'], metadata);
+      await must(deleteCrd(plane, crd));
+      expect(await undo(crd)).toMatchObject({ code: 0, snapshot: { reason: 'admitted' }, restored: { restored: 3 } });
+      expect(await contentsOf(plane, crd)).toEqual(before);
+    });
+
+    test('emptying a CRD by hand and then deleting it takes no snapshot', async () => {
+      const { crd } = await afterDeleting(['w0', 'w1', 'w2'], {});
+      await must(deleteCrd(plane, crd));
+      expect(await snapshotsOf(plane, crd)).toEqual([]);
+    });
   });
 
   test('an object that was made again since is kept, unless --overwrite is given', async () => {

@@ -4,9 +4,9 @@ import { clusterSource } from '../../cluster/object-source.ts';
 import { type ApiPath, collectionPath } from '../../cluster/paths.ts';
 import { WriteFeed } from '../../cluster/write-feed.ts';
 import { objectName } from '../../kube/crd.ts';
-import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../../kube/types.ts';
-import type { Holdings } from './ledger.ts';
+import type { HeldObjects } from './ledger.ts';
 
 /** The writes are held in memory. Past this, or past the patience, a whole new copy is made. */
 const MAX_BYTES = 16 * 2 ** 20;
@@ -22,7 +22,7 @@ export interface CaughtUp {
 }
 
 /** Every write that was made between a snapshot and this call. Rejects if any may have been missed. */
-export async function writesSince(api: Api, crd: Crd, holds: Holdings): Promise<CaughtUp> {
+export async function writesSince(api: Api, crd: Crd, holds: HeldObjects): Promise<CaughtUp> {
   const files: CaughtUp['files'] = {};
   const reads = Object.entries(holds.versions).map(async ([file, version]) => {
     files[file] = await follow(api, collectionPath(crd, version), holds);
@@ -31,7 +31,7 @@ export async function writesSince(api: Api, crd: Crd, holds: Holdings): Promise<
   return { files, writes: Object.values(files).flat().length, objects: total ?? holds.objects };
 }
 
-async function follow(api: Api, path: ApiPath, holds: Holdings): Promise<string[]> {
+async function follow(api: Api, path: ApiPath, holds: HeldObjects): Promise<string[]> {
   const lines = new Map<string, string>();
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
@@ -47,6 +47,7 @@ async function follow(api: Api, path: ApiPath, holds: Holdings): Promise<string[
     const feed = new WriteFeed(api, {
       path,
       metadataOnly: false,
+      parse: parseExact,
       resourceVersion: holds.resourceVersion ?? '',
       population: holds.objects,
       onWrite,

@@ -4,7 +4,7 @@ import { writeCopy } from '../../backup/write-copy.ts';
 import { changeDigest } from '../../kube/change.ts';
 import type { Change, Crd } from '../../kube/types.ts';
 import type { Progress } from '../../util/progress.ts';
-import type { Holdings, LedgerEntry } from './ledger.ts';
+import type { HeldObjects, LedgerEntry } from './ledger.ts';
 import type { SnapshotStore } from './store.ts';
 import { crdState, digestOf } from './survey.ts';
 
@@ -27,7 +27,7 @@ export interface Occasion {
   progress?: Progress;
 }
 
-export type Filling = Omit<Holdings, 'tookMs'> & { notes: string[] };
+export type Filling = Omit<HeldObjects, 'tookMs'> & { notes: string[] };
 
 /** A snapshot that is being written. */
 export class Draft {

@@ -25,7 +25,7 @@ export interface LedgerEntry extends Pick<SnapshotOrigin, 'id' | 'crd' | 'operat
   /** While a denied delete is being saved: what another server needs to do it again, should this one be killed. */
   denial?: { user: string; resourceVersion?: string };
   /** Booked with the last part. */
-  holds?: Holdings;
+  holds?: HeldObjects;
   marks?: Marks;
   /**
    * `needed`: the loss took place. `spare`: it did, but a later snapshot holds the same objects.
@@ -36,7 +36,7 @@ export interface LedgerEntry extends Pick<SnapshotOrigin, 'id' | 'crd' | 'operat
   overtaken?: boolean;
 }
 
-export interface Holdings {
+export interface HeldObjects {
   objects: number;
   resourceVersion?: string;
   /** For each file of objects, the version at which they were read. */

@@ -4,15 +4,17 @@ import type { Logger } from 'pino';
 import type { SnapshotReason } from '../../backup/snapshots/format.ts';
 import { findExactCrd } from '../../cluster/crds.ts';
 import { lacksPermission } from '../../cluster/failures.ts';
+import { isDeployedByGitOps } from '../../kube/ownership.ts';
 import { clip, numeral, oneLine } from '../../kube/text.ts';
 import type { Change, Update } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Call } from '../call.ts';
 import type { Metrics } from '../metrics.ts';
 import { saveAdmitted } from './admitted.ts';
-import { entriesOnceQuiet, saveDenied } from './denied.ts';
 import { isBeingWritten, type Occasion } from './draft.ts';
 import type { LedgerEntry } from './ledger.ts';
+import { type RevisionSample, revisionBeforePrune, sampleRevisions } from './look-back.ts';
+import { entriesOnceQuiet, savePast } from './past.ts';
 import { SnapshotQueue } from './queue.ts';
 import { SnapshotStore, type StoreOptions } from './store.ts';
 import { crdState } from './survey.ts';
@@ -52,11 +54,13 @@ export class Snapshots {
   readonly #progress = new Map<string, string>();
   readonly #failures = new LRUCache<string, string>({ max: 100, ttl: 10 * 60_000 });
   readonly #stopped = new AbortController();
+  readonly #recentRevisions: () => RevisionSample[];
 
   constructor(options: SnapshotsOptions) {
     this.#options = options;
     this.#store = new SnapshotStore(options, (bytes) => options.metrics.snapshotSpace(bytes, options.maxBytes));
     options.metrics.snapshotSpace(0, options.maxBytes);
+    this.#recentRevisions = sampleRevisions(options.api, this.#stopped.signal);
     void this.#sweepUntilStopped();
   }
 
@@ -86,7 +90,17 @@ export class Snapshots {
   /** Saves the objects in the background, as they were at the revision of the count that denied the delete. */
   afterDeniedDelete(change: Change, resourceVersion: string | undefined, call: Call<unknown>): void {
     const ask = askOf(change, call, 'denied');
-    void this.#save(ask, (occasion) => saveDenied(this.#store, { ...occasion, resourceVersion }));
+    void this.#save(ask, (occasion) => savePast(this.#store, { ...occasion, resourceVersion }));
+  }
+
+  /** Saves the objects that a GitOps tool deleted just before their CRD's delete was counted. */
+  lookBack(change: Change, countedAt: string, reason: SnapshotReason, call: Call<unknown>): void {
+    if (!isDeployedByGitOps(change.before.metadata)) return;
+    const samples = this.#recentRevisions();
+    void this.#save(askOf(change, call, reason), async (occasion) => {
+      const resourceVersion = await revisionBeforePrune(this.#options.api, occasion.crd, samples, countedAt);
+      return resourceVersion ? savePast(this.#store, { ...occasion, resourceVersion }) : undefined;
+    });
   }
 
   /** Once a CRD is gone, its objects cannot be read at any revision, so any replica's snapshot gets time to finish. */
@@ -144,7 +158,7 @@ export class Snapshots {
       if (!denial || stage !== 'writing' || isBeingWritten(entry)) continue;
       const { user, resourceVersion } = denial;
       const ask: Ask = { name, uid, reason: 'denied', user, bytes: DELETE_BYTES };
-      await this.#save(ask, (occasion) => saveDenied(this.#store, { ...occasion, resourceVersion }));
+      await this.#save(ask, (occasion) => savePast(this.#store, { ...occasion, resourceVersion }));
     }
   }
 

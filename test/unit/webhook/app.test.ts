@@ -26,7 +26,12 @@ function validating(parts = {}) {
     scan: async () => fault(),
     policy: () => DEFAULT_POLICY,
     kubernetes: () => undefined,
-    snapshots: { beforeLoss: async () => ({ id: 's1' }), afterDeniedDelete() {}, beforeEmptyDelete: async () => {} },
+    snapshots: {
+      lookBack() {},
+      beforeLoss: async () => ({ id: 's1' }),
+      afterDeniedDelete() {},
+      beforeEmptyDelete: async () => {},
+    },
     log,
   };
   return validateRoute(undefined, createReviewer({ ...defaults, ...parts }), () => {});

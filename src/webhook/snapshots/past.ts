@@ -7,8 +7,8 @@ import { type Survey, survey } from './survey.ts';
 
 const POLL_MS = 250;
 
-/** Saves the objects as they were when their CRD's delete was denied. Undefined if a snapshot holds them already. */
-export async function saveDenied(store: SnapshotStore, occasion: Occasion): Promise<LedgerEntry | undefined> {
+/** Saves the objects as they were at, or just before, a delete of their CRD. Undefined if a snapshot holds them already. */
+export async function savePast(store: SnapshotStore, occasion: Occasion): Promise<LedgerEntry | undefined> {
   const { crd, resourceVersion } = occasion;
   const draft = new Draft(store, occasion);
   const latestIn = (entries: LedgerEntry[]): LedgerEntry | undefined =>
