@@ -266,7 +266,12 @@ describe.concurrent('backup and restore', () => {
       request.path.endsWith('/v1/widgets')
         ? Promise.reject(new ApiError(500, { message: 'etcd is down' }))
         : send(request);
-    const api = { ...plane.api, text: failing(plane.api.text), json: failing(plane.api.json) };
+    const api = {
+      ...plane.api,
+      stream: failing(plane.api.stream),
+      text: failing(plane.api.text),
+      json: failing(plane.api.json),
+    };
     await expect(backUpWith(api, [crd.metadata.name], scratch(plane), () => {})).rejects.toThrow('etcd is down');
   });
 

@@ -9,6 +9,7 @@ import { object, objectOf, version, widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import {
   afterWrites,
+  annotationsOf,
   collectorCaughtUp,
   createCore,
   createOwner,
@@ -178,7 +179,7 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
 
     expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ restored: 1, failures: [] }] });
     const { metadata, spec: restored } = await findCrd(plane.api, crd.metadata.name);
-    expect([metadata.annotations, restored.versions]).toEqual([undefined, strict]);
+    expect([annotationsOf(metadata), restored.versions]).toEqual([{}, strict]);
     expect(await listObjects(plane, crd)).toMatchObject([{ spec: { size: 50 } }]);
     const edit = () => mergePatch(plane, objectPath(crd, item), { spec: { size: 51 } }, { dryRun: 'All' });
     await waitFor('the schema to be in force', () =>

@@ -22,7 +22,7 @@ const ONLY_V2_SERVED = [version('v1', FREE_FORM, { served: false, storage: false
 
 /** A CRD that stores v2, with one object that `legacy-operator` wrote at v1. */
 async function midMigration(versions = storing('v2')) {
-  const crd = widgets(storing('v1'));
+  const crd = widgets([version('v1')]);
   await createCrd(plane, crd);
   await createObject(plane, crd, objectOf(crd, 'a', { spec: { size: 1 } }), { fieldManager: 'legacy-operator' });
   await must(setVersions(plane, crd, versions));

@@ -11,6 +11,7 @@ import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.t
 import { startWebhook } from '../support/object-webhook.ts';
 import {
   afterWrites,
+  collectorLostKind,
   createOwner,
   expectWhole,
   find,
@@ -54,6 +55,7 @@ async function removeAheadOfCollector({ crd, owner }, paths) {
     'the kind to leave discovery',
     async () => !(await plane.api.text({ path: apiPath`/apis` })).includes(crd.spec.group),
   );
+  await collectorLostKind(plane, crd);
   for (const path of paths) await mergePatch(plane, path, { metadata: ownedBy(owner) });
 }
 

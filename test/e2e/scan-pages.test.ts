@@ -1,8 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
-import { waitFor } from '../../scripts/control-plane/process.ts';
-import { collectionPath } from '../../src/cluster/paths.ts';
+import { describe, expect, test } from 'vitest';
 import { cliJson, scratch } from '../support/cli.ts';
 import { startConverter } from '../support/converter.ts';
 import { logged } from '../support/log.ts';
@@ -57,17 +55,20 @@ test.concurrent('backup rides out a 503 with Retry-After, and a page that fails'
   expect([...stopping, ...pages]).toEqual([]);
 });
 
-test.concurrent('slow conversions keep pages small, so that the scan shows progress', async ({ onTestFinished }) => {
-  const converter = await startConverter();
-  onTestFinished(converter.stop);
-  const scan = await stalling({ converter, count: 300 });
-  const fromCache = { path: collectionPath(scan.crd, 'v2'), query: { resourceVersion: 0 } };
-  await waitFor('the watch cache', async () => (await plane.api.json(fromCache)).items.length === 300);
-  converter.before = (objects) => sleep(65 * objects.length);
-  scan.pages.open();
-  expect(await scan.verdict()).toMatchObject({ code: 0 });
-  const limits = scan.answers('continue=').map(({ url }) => Number(url.match(/limit=(\d+)/)[1]));
-  expect(limits.length).toBeGreaterThan(2);
-  expect(Math.max(...limits)).toBeLessThan(200);
-  expect(scan.started).toBe(1);
+// A warm watch cache holds objects that are converted already, and the API server may take later pages from it.
+describe('without a watch cache', () => {
+  const uncached = useSlowScans({ apiServerArgs: ['--watch-cache=false'] });
+
+  test('slow conversions keep pages small, so that the scan shows progress', async ({ onTestFinished }) => {
+    const converter = await startConverter();
+    onTestFinished(converter.stop);
+    const scan = await uncached.stalling({ converter, count: 300 });
+    converter.before = (objects) => sleep(65 * objects.length);
+    scan.pages.open();
+    expect(await scan.verdict()).toMatchObject({ code: 0 });
+    const limits = scan.answers('continue=').map(({ url }) => Number(url.match(/limit=(\d+)/)[1]));
+    expect(limits.length).toBeGreaterThan(2);
+    expect(Math.max(...limits)).toBeLessThan(200);
+    expect(scan.started).toBe(1);
+  });
 });

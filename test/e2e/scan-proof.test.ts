@@ -17,7 +17,8 @@ async function writeBehindStall(scan, converter) {
   };
   await scan.write(3, 'x');
   await stalled;
-  return stall;
+  // Returning the gate itself would wait for it.
+  return { open: stall.open };
 }
 
 async function converted(rig, { onTestFinished }) {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { MUTATING_WEBHOOKS } from '../../src/cluster/paths.ts';
+import { MUTATING_WEBHOOKS, subPath } from '../../src/cluster/paths.ts';
 import { issuerFor } from '../../src/tls/issue.ts';
 import { createObject } from './cluster.ts';
 import { objectOf } from './crds.ts';
@@ -40,5 +40,10 @@ export async function startWebhook(plane, crd, admit) {
     await createObject(plane, crd, objectOf(crd, 'probe'), { dryRun: 'All' });
     return called;
   });
-  return { stop: () => server.close().closeAllConnections() };
+  return {
+    async stop() {
+      await plane.api.text({ method: 'DELETE', path: subPath(MUTATING_WEBHOOKS, name) });
+      server.close().closeAllConnections();
+    },
+  };
 }

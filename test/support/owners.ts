@@ -45,13 +45,19 @@ export async function createOwner(
   return { crd, name: crd.metadata.name, owner, secret: await createCore(plane, 'secrets', ownedBy(owner)) };
 }
 
+/** Without the list of used approvals, which the server keeps for itself. */
+export function annotationsOf({ annotations = {} }) {
+  const { 'crd-keeper/used-approvals': _, ...others } = annotations;
+  return others;
+}
+
 /** What `createOwner` made is all there and linked, and no mark of a command is left on it. */
 export async function expectWhole(plane, { crd, name, owner, secret }) {
   await collectorCaughtUp(plane, crd);
   const { metadata, spec } = await findCrd(plane.api, name);
-  expect([metadata.deletionTimestamp, metadata.annotations, spec]).toEqual([
+  expect([metadata.deletionTimestamp, annotationsOf(metadata), spec]).toEqual([
     undefined,
-    crd.metadata.annotations,
+    annotationsOf(crd.metadata),
     crd.spec,
   ]);
   const live = (await listObjects(plane, crd)).find((item) => item.metadata.name === 'db');
@@ -71,6 +77,20 @@ export async function collectorCaughtUp(plane, crd) {
     const canary = await createCore(plane, 'configmaps', ownedBy(nobody));
     await new Promise((resolve) => setTimeout(resolve, 1500));
     return !(await ifFound(plane.api.json({ method: 'DELETE', path: canary.path })));
+  });
+}
+
+/** Resolves once the garbage collector leaves a ConfigMap alone because it cannot look up its owner, of this kind. */
+export async function collectorLostKind(plane, crd) {
+  const nobody = objectOf(crd, 'nobody', { metadata: { uid: randomUUID() } });
+  const goneConfigMap = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'nobody', uid: randomUUID() } };
+  await waitFor('the garbage collector to forget the kind', async () => {
+    const canary = await createCore(plane, 'configmaps', ownedBy(nobody));
+    // Once it has collected a later object, it has had its chance at the canary.
+    const later = await createCore(plane, 'configmaps', ownedBy(goneConfigMap));
+    await waitFor('the garbage collector', async () => !(await find(plane, later)));
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+    return Boolean(await ifFound(plane.api.json({ method: 'DELETE', path: canary.path })));
   });
 }
 

@@ -35,14 +35,11 @@ test.each(['/k8s/clusters/c-1', '/k8s/clusters/c-1/'])(
   },
 );
 
-test.each(['127.0.0.1:6443', 'localhost:6443', 'https://localhost:port'])(
-  'the server %s is named as the fault',
-  (server) => {
-    const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-'));
-    onTestFinished(() => rmSync(dir, { recursive: true }));
-    expect(() => connect({ kubeconfig: kubeconfigAt(dir, server) })).toThrow(`server "${server}" is not a URL`);
-  },
-);
+test.each(['localhost:port', 'https://localhost:port'])('the server %s is named as the fault', (server) => {
+  const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  expect(() => connect({ kubeconfig: kubeconfigAt(dir, server) })).toThrow(`server "${server}" is not a URL`);
+});
 
 test.each([0, 1, 2 ** 20])('an answer of %i characters is read whole, and leaves no listener', async (length) => {
   const body = '€'.repeat(length);

@@ -8,7 +8,12 @@ import { POLICY_SCHEMA as schema } from '../../src/verdict/policy/schema.ts';
 import { Metrics } from '../../src/webhook/metrics.ts';
 
 const read = (file) => readFileSync(file, 'utf8');
-const rowsOf = (file) => [...read(file).matchAll(/^\| `(.+?)` \|(.*?)\|/gm)].map(([, key, cell]) => [key, cell.trim()]);
+const sectionOf = (file, heading) =>
+  read(file)
+    .split(/^## /m)
+    .find((section) => section.startsWith(`${heading}\n`));
+const rowsOf = (file, heading) =>
+  [...sectionOf(file, heading).matchAll(/^\| `(.+?)` \|(.*?)\|/gm)].map(([, key, cell]) => [key, cell.trim()]);
 const IDS = RULES.map(({ id }) => id);
 
 test('every rule has a file, is listed, and has a heading and a row in the reference', () => {
@@ -28,7 +33,7 @@ test('every rule that a policy can set has tests of its own', () => {
 test('every policy key is documented, and the example is valid', () => {
   const { approvals, waivers, ...top } = schema.properties;
   const matchers = Object.keys(top.exceptions.items.properties).filter((key) => !(key in top));
-  expect(rowsOf('docs/policy.md').map(([key]) => key)).toEqual([
+  expect(rowsOf('docs/policy.md', 'Keys').map(([key]) => key)).toEqual([
     ...Object.keys(top),
     ...matchers.map((key) => `exceptions[].${key}`),
     ...Object.keys(approvals.properties).map((key) => `approvals.${key}`),
@@ -43,7 +48,7 @@ test('every metric is documented with its labels, and the chart uses no other', 
   const all = metrics.registry.getMetricsAsArray();
   const own = all.filter(({ name }) => !/^crd_keeper_(process|nodejs)_/.test(name));
   const expected = own.map(({ name, labelNames }) => [name, labelNames.map((label) => `\`${label}\``).join(', ')]);
-  expect(rowsOf('docs/monitoring.md').sort()).toEqual(expected.sort());
+  expect(rowsOf('docs/monitoring.md', 'Metrics').sort()).toEqual(expected.sort());
 
   const files = readdirSync('manifests/chart', { recursive: true }).filter((file) => /\.(yaml|json)$/.test(file));
   const used = files.flatMap((file) => read(join('manifests/chart', file)).match(/crd_keeper_\w+/g) ?? []);

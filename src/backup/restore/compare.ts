@@ -7,7 +7,7 @@ export interface Comparison {
   added: string[];
 }
 
-interface Pair {
+interface ComparedValues {
   path: string;
   before: unknown;
   after: unknown;
@@ -17,7 +17,7 @@ export function compare(saved: object, live: object): Comparison {
   const comparison: Comparison = { lost: [], added: [] };
   if (jsonEqual(saved, live)) return comparison;
   // A queue, because the API server stores values that are nested too deeply for recursion.
-  const queue: Pair[] = [{ path: '', before: saved, after: live }];
+  const queue: ComparedValues[] = [{ path: '', before: saved, after: live }];
   for (const pair of queue) {
     const children = childrenOf(pair);
     if (children) for (const child of children) queue.push(child);
@@ -27,7 +27,7 @@ export function compare(saved: object, live: object): Comparison {
 }
 
 /** Undefined unless both values are objects, or both are lists. */
-function childrenOf({ path, before, after }: Pair): Pair[] | undefined {
+function childrenOf({ path, before, after }: ComparedValues): ComparedValues[] | undefined {
   if (isObject(before) && isObject(after)) {
     const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])];
     return keys.map((key) => ({

@@ -42,7 +42,7 @@ const UNPROVEN =
 
 type StartJob = (request: ScanRequest, listener: ScanListener) => ScanJob;
 
-interface Entry {
+interface JobEntry {
   job: ScanJob;
   /** Of the request that started the job. */
   request: ScanRequest;
@@ -62,7 +62,7 @@ interface Visit {
   /** Aborts at the request's deadline. */
   late: AbortSignal;
   /** The job that was there when the request arrived, and so may have passed over a write before it. */
-  older?: Entry;
+  older?: JobEntry;
 }
 
 /** Answers requests from scans that may outlive them. */
@@ -70,7 +70,7 @@ export class Jobs {
   readonly #startJob: StartJob;
   readonly #onEvent: (event: ScanEvent) => void;
   /** By key, in the order in which they were last asked for. */
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, JobEntry>();
 
   constructor(startJob: StartJob, onEvent: (event: ScanEvent) => void) {
     this.#startJob = startJob;
@@ -93,21 +93,21 @@ export class Jobs {
     }
   }
 
-  #start(request: ScanRequest, earlierFailure?: string): Entry {
+  #start(request: ScanRequest, earlierFailure?: string): JobEntry {
     for (const other of this.#entries.values()) if (isOutdatedBy(other.request, request)) this.#drop(other);
     const crd = request.change.before.metadata.name;
     const job = this.#startJob(request, {
       onObstacle: (obstacle) => this.#onEvent({ type: 'held up', crd, obstacle }),
       onSpoiled: () => entry.waiters === 0 && this.#shelve(entry),
     });
-    const entry: Entry = { job, request, startedAt: Date.now(), waiters: 0, earlierFailure };
+    const entry: JobEntry = { job, request, startedAt: Date.now(), waiters: 0, earlierFailure };
     this.#entries.set(request.key, entry);
     this.#reportLoad();
     void job.paged.then(() => this.#finish(entry));
     return entry;
   }
 
-  #finish(entry: Entry): void {
+  #finish(entry: JobEntry): void {
     const { job, request, startedAt } = entry;
     entry.tookMs = Date.now() - startedAt;
     this.#onEvent({
@@ -122,7 +122,7 @@ export class Jobs {
     this.#reportLoad();
   }
 
-  async #attend(entry: Entry, visit: Visit): Promise<Report | undefined> {
+  async #attend(entry: JobEntry, visit: Visit): Promise<Report | undefined> {
     entry.waiters++;
     clearTimeout(entry.expiry);
     this.#entries.delete(entry.request.key);
@@ -140,7 +140,7 @@ export class Jobs {
   }
 
   /** Nobody is waiting for the job. It stays only if a later request could use it, or should hear why it failed. */
-  #shelve(entry: Entry): void {
+  #shelve(entry: JobEntry): void {
     const { job, request, startedAt, tookMs } = entry;
     // A request that has to leave time for a snapshot has only half as long as a dry run.
     const isShort = tookMs !== undefined && fits(tookMs, (request.deadline - startedAt) / 2);
@@ -166,7 +166,7 @@ export class Jobs {
     }
   }
 
-  #unlessCrowded(entry: Entry, report: Report): Report {
+  #unlessCrowded(entry: JobEntry, report: Report): Report {
     const unattended = [...this.#entries.values()].filter(({ tookMs, waiters }) => tookMs === undefined && !waiters);
     if (!report.gap || !unattended.includes(entry) || unattended.length <= MAX_UNATTENDED) return report;
     // The newest gives way, so that the others finish and make room.
@@ -176,7 +176,7 @@ export class Jobs {
   }
 
   /** Requests that are already waiting for the job still get its result. */
-  #drop(entry: Entry): void {
+  #drop(entry: JobEntry): void {
     if (this.#entries.get(entry.request.key) === entry) this.#entries.delete(entry.request.key);
     clearTimeout(entry.expiry);
     if (entry.waiters === 0) entry.job.stop();
@@ -190,7 +190,7 @@ export class Jobs {
 }
 
 /** The job's answer to a request, or undefined if the request needs a new job. */
-async function reportFor(entry: Entry, visit: Visit): Promise<Report | undefined> {
+async function reportFor(entry: JobEntry, visit: Visit): Promise<Report | undefined> {
   const { job } = entry;
   const { request, late } = visit;
   const isOlder = entry === visit.older;
@@ -206,7 +206,7 @@ async function reportFor(entry: Entry, visit: Visit): Promise<Report | undefined
   return reportOnceCaughtUp(entry, visit);
 }
 
-async function reportOnceCaughtUp(entry: Entry, { request, late }: Visit): Promise<Report | undefined> {
+async function reportOnceCaughtUp(entry: JobEntry, { request, late }: Visit): Promise<Report | undefined> {
   const { job } = entry;
   job.follow();
   const currency = await job.prove({ deadline: request.deadline, signal: late });
@@ -215,7 +215,7 @@ async function reportOnceCaughtUp(entry: Entry, { request, late }: Visit): Promi
   return currency === 'proven' || isDenied(job.report(), request) ? job.report() : job.reportInDoubt(UNPROVEN);
 }
 
-function progressOf({ job, earlierFailure }: Entry): Report {
+function progressOf({ job, earlierFailure }: JobEntry): Report {
   return job.report(new StillChecking(job.obstacle ?? earlierFailure));
 }
 

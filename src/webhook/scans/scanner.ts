@@ -14,7 +14,7 @@ const STUCK_MS = 30_000;
 const IDLE_MS = 5 * 60_000;
 const HEAP = { maxOldGenerationSizeMb: 160, maxYoungGenerationSizeMb: 12, stackSizeMb: 8 };
 
-interface Pending {
+interface PendingCall {
   resolve(result: unknown): void;
   reject(error: Error): void;
   timers: NodeJS.Timeout[];
@@ -30,7 +30,7 @@ export class Scanner {
   readonly #startThread: () => Worker;
   readonly #log: Logger;
   readonly #onEvent: (event: ScanEvent) => void;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new Map<number, PendingCall>();
   #worker?: Worker;
   #idle?: NodeJS.Timeout;
   #jobs = 0;
@@ -108,7 +108,7 @@ export class Scanner {
     this.start();
   }
 
-  #take(id: number): Pending | undefined {
+  #take(id: number): PendingCall | undefined {
     const pending = this.#pending.get(id);
     this.#pending.delete(id);
     pending?.timers.forEach(clearTimeout);

@@ -91,7 +91,9 @@ export class Subject {
   async #write() {
     const fields = this.choose.some(fieldsOf(await this.#live()), 30);
     const [name, at] = [this.choose.pick(NAMES), this.choose.pick(VERSIONS)];
-    const body = objectOf(this.crd, name, { at, spec: Object.fromEntries(fields.map((field) => [field, 1])) });
+    // An apply that leaves spec empty would make it null.
+    const spec = Object.fromEntries(['tick', ...fields].map((field) => [field, 1]));
+    const body = objectOf(this.crd, name, { at, spec });
     const query = { fieldManager: 'user', force: true };
     const request = { method: 'PATCH', path: this.#pathOf(name, at), contentType: APPLY_PATCH, query, body };
     await eventually('a write', () => this.plane.api.text(request));

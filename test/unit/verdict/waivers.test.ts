@@ -3,7 +3,7 @@ import { decide, losesData, waiversUsed } from '../../../src/verdict/decide.ts';
 import { warningLines } from '../../../src/verdict/message.ts';
 import { narrowestWaivers, waiversYaml } from '../../../src/verdict/narrowest-waiver.ts';
 import { parsePolicy } from '../../../src/verdict/policy/parse.ts';
-import { gapOver, NOTHING_FOUND, STILL_CHECKING } from '../../../src/verdict/report.ts';
+import { gapOver, NOTHING_FOUND, StillChecking } from '../../../src/verdict/report.ts';
 import { rulesSureToDeny } from '../../../src/verdict/waivers.ts';
 import { object, objectOf, version, withVersions } from '../../support/crds.ts';
 import { decideOn, deleting, live, NOW, UNREADABLE, updating } from '../../support/decisions.ts';
@@ -104,7 +104,7 @@ describe('objects that cannot be read', () => {
   });
 
   test('yet are waited for, even under a waiver of check-incomplete', () => {
-    const report = { ...NOTHING_FOUND, gap: gapOver([{ rule: 'fields-pruned' }], STILL_CHECKING) };
+    const report = { ...NOTHING_FOUND, gap: gapOver([{ rule: 'fields-pruned' }], new StillChecking()) };
     const circumstances = { ...under(waiver('check-incomplete')), user: {}, now: NOW };
     expect(decide(pruning, report, circumstances).verdict).toBe('deny');
   });

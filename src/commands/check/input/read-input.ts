@@ -20,15 +20,15 @@ export interface Input {
   chartFolder?: 'crds' | 'templates';
 }
 
-export interface Listing {
+export interface FolderContents {
   files: string[];
   /** What the folders hold besides, and is not read. */
   passedOver: { path: string; as: 'file' | 'hidden' | 'link' }[];
 }
 
 /** The paths that are not folders, and the YAML and JSON files in the folders and their subfolders. */
-export async function listFiles(paths: string[]): Promise<Listing> {
-  const listing: Listing = { files: [], passedOver: [] };
+export async function listFiles(paths: string[]): Promise<FolderContents> {
+  const listing: FolderContents = { files: [], passedOver: [] };
   for (const path of new Set(paths)) {
     if (await isFolder(path)) await addFolder(listing, path);
     else listing.files.push(path);
@@ -36,7 +36,7 @@ export async function listFiles(paths: string[]): Promise<Listing> {
   return listing;
 }
 
-async function addFolder(listing: Listing, folder: string): Promise<void> {
+async function addFolder(listing: FolderContents, folder: string): Promise<void> {
   const entries = await readdir(folder, { withFileTypes: true });
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const path = join(folder, entry.name);

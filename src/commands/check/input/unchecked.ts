@@ -4,7 +4,7 @@ import { parseDocuments } from '../../../kube/documents/parse.ts';
 import type { YamlOptions } from '../../../kube/documents/yaml.ts';
 import { command } from '../../../kube/text.ts';
 import { KUSTOMIZATION_FILES } from './kustomize.ts';
-import type { Input, Listing } from './read-input.ts';
+import type { FolderContents, Input } from './read-input.ts';
 
 /** Git's own folder, and the folders through which the kubelet updates a mounted ConfigMap. */
 const NEVER_MANIFESTS = /^\.(git$|\.)/;
@@ -13,7 +13,7 @@ const NEVER_MANIFESTS = /^\.(git$|\.)/;
 const GENERATOR = /\.(jsonnet|cue)$|\.ya?ml\.(gotmpl|tmpl|tpl|j2)$/;
 
 /** What stands among the files, and decides what is applied without being rendered here. */
-export function unrenderedNotes({ files, passedOver }: Listing): string[] {
+export function unrenderedNotes({ files, passedOver }: FolderContents): string[] {
   return [...files, ...passedOver.map(({ path }) => path)].flatMap((path) => {
     const [folder, name] = [dirname(path), basename(path)];
     if (name === 'Chart.yaml') return `the chart in ${folder} was not rendered: use ${command('--chart', folder)}`;
@@ -23,7 +23,7 @@ export function unrenderedNotes({ files, passedOver }: Listing): string[] {
   });
 }
 
-export function passedOverNotes({ passedOver }: Listing): string[] {
+export function passedOverNotes({ passedOver }: FolderContents): string[] {
   const links = passedOver.filter(({ as }) => as === 'link').map(({ path }) => path);
   const hidden = passedOver
     .filter(({ path, as }) => as === 'hidden' && !NEVER_MANIFESTS.test(basename(path)))
