@@ -19,6 +19,7 @@ import {
   throughRelay,
   WITH_STATUS,
 } from '../support/owners.ts';
+import { untilGone } from '../support/snapshots.ts';
 import { approvalIn, deleteCrd, expectDenied, setVersions } from '../support/verdicts.ts';
 
 const plane = useGuard({ controllers: true });
@@ -80,6 +81,24 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
     const saving = (url) => url.includes(made.crd.spec.group) && readdirSync(folder).length > 0;
     await killAt(plane, rescuing(made.name, folder), step === 'saving' ? saving : afterWrites(STEPS.indexOf(step)));
     expect(await cliJson(plane, rescuing(made.name, folder))).toMatchObject({ code: 0, crds: [{ failures: [] }] });
+    await expectWhole(plane, made);
+  });
+
+  test('finishes if the CRD goes while a second run is under way', async ({ expect }) => {
+    const made = await stuckOwner();
+    const folder = scratch(plane);
+    await killAt(plane, rescuing(made.name, folder), afterWrites(STEPS.indexOf('releasing the object')));
+    let going;
+    const letItGo = async () => {
+      await mergePatch(plane, objectPath(made.crd, made.owner), { metadata: { finalizers: null } });
+      await untilGone(plane, made.crd);
+    };
+    const atFirstList = (url) => {
+      if (url.startsWith(`/apis/${made.crd.spec.group}/`)) going ??= letItGo();
+      return going;
+    };
+    const result = await throughRelay(plane, (via) => cliJson(plane, rescuing(made.name, folder), via), atFirstList);
+    expect(result).toMatchObject({ code: 0, crds: [{ restored: 1, relinked: 1 }] });
     await expectWhole(plane, made);
   });
 

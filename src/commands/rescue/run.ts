@@ -20,7 +20,7 @@ import { release, requireWayBack } from '../../backup/removal/release.ts';
 import { isLoosened, tightenSchema } from '../../backup/restore/loosen.ts';
 import { restore } from '../../backup/restore/restore.ts';
 import { type Api, connect } from '../../cluster/api.ts';
-import { findExactCrd } from '../../cluster/crds.ts';
+import { findCrd, findExactCrd } from '../../cluster/crds.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import type { OwnedObjects } from '../../cluster/owned.ts';
 import { parseExact } from '../../kube/documents/exact-json.ts';
@@ -50,8 +50,21 @@ export async function runRescue(name: string, flags: RescueFlags): Promise<void>
   boundHeap();
   const api = connect(flags);
   const crd = await findExactCrd(api, name);
-  if (crd?.metadata.deletionTimestamp) return rescueTerminating(api, crd, flags);
+  if (!crd?.metadata.deletionTimestamp) return finishRescue(api, name, crd, flags);
+  const { to: folder, skipUnlisted } = flags;
+  const removal: Removal = { api, crd, folder, madeBy: 'rescue', keepDependents: true, skipUnlisted };
+  try {
+    await rescueTerminating(removal, flags);
+  } catch (error) {
+    // Once its last object is released, the CRD can go at any step, and every request for its objects then fails.
+    const live = await findCrd(api, name).catch(() => crd);
+    if (live || !(await earlierCopy(removal, isByRescue))) throw error;
+    await finishRescue(api, name, undefined, flags);
+  }
+}
 
+/** `crd` is the one that an earlier run has created again, if it got that far. */
+async function finishRescue(api: Api, name: string, crd: Crd | undefined, flags: RescueFlags): Promise<void> {
   const copy = await findCopy(flags.to, name, isByRescue);
   if (!copy && crd) throw new Error(`${name} is not being deleted, so there is nothing to rescue`);
   if (!copy) {
@@ -64,9 +77,8 @@ export async function runRescue(name: string, flags: RescueFlags): Promise<void>
   return restoreRescued(api, copy, flags, { fields: {}, lines: [] });
 }
 
-async function rescueTerminating(api: Api, crd: Crd, flags: RescueFlags): Promise<void> {
-  const { to: folder, skipUnlisted } = flags;
-  const removal: Removal = { api, crd, folder, madeBy: 'rescue', keepDependents: true, skipUnlisted };
+async function rescueTerminating(removal: Removal, flags: RescueFlags): Promise<void> {
+  const { api, crd } = removal;
   const earlier = await earlierRescue(removal);
   await requireWayBack(api, crd);
   const owned = await withProgress((progress) => surveyDependents(removal, progress));
