@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../kube/types.ts';
+import type { Crd, KubeObject } from '../kube/types.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { hasCode } from './errors.ts';
 import { METADATA, METADATA_LIST, peek } from './list.ts';
-import type { ApiPath } from './paths.ts';
+import { type ApiPath, collectionPath } from './paths.ts';
 import { type WatchEvent, type WatchOptions, watch } from './watch.ts';
 
 const WATCH_SECONDS = 60;
@@ -25,7 +25,8 @@ export interface NamedObject {
 }
 
 export interface FeedOptions extends Pick<WatchOptions, 'parse'> {
-  path: ApiPath;
+  crd: Crd;
+  version: string;
   metadataOnly: boolean;
   /** The snapshot to go on from, and how many objects it holds. */
   resourceVersion: string;
@@ -77,14 +78,18 @@ export class WriteFeed {
   async prove({ deadline, signal: caller }: TimeLimit): Promise<Currency> {
     const signal = AbortSignal.any([caller, this.#lost.signal]);
     const shareOfTheRest = (share: number): number => Math.max(0, Math.round((deadline - Date.now()) * share));
-    const { path, control } = this.#options;
+    const { crd, version, control } = this.#options;
+    const path = collectionPath(crd, version);
     this.error = undefined;
     try {
       const fresh = await peek(this.#api, { path, query: { limit: 1 }, signal });
       const revision = BigInt(fresh.resourceVersion ?? Number.NaN);
       if (this.#position >= revision) return 'proven';
-      // No object has this name, so the answer is empty.
-      const isCacheCurrent = await this.#cacheReaches({ path, name: '-' }, revision, shareOfTheRest(CACHE_SHARE));
+      const isCacheCurrent = await this.#cacheReaches(
+        absentObject(crd, version),
+        revision,
+        shareOfTheRest(CACHE_SHARE),
+      );
       if (this.#position >= revision) return 'proven';
       const quietMs = Math.min(isCacheCurrent ? PROBE_SECONDS * 1000 : QUIET_MS, shareOfTheRest(0.7));
       const [{ lastWrite, reached }, isCacheLagging] = await Promise.all([
@@ -175,9 +180,9 @@ export class WriteFeed {
   }
 
   #request(timeoutSeconds: number, signal: AbortSignal): ApiRequest {
-    const { path, metadataOnly } = this.#options;
+    const { crd, version, metadataOnly } = this.#options;
     const query = { resourceVersion: String(this.#position), allowWatchBookmarks: true, timeoutSeconds };
-    return { path, query, accept: metadataOnly ? METADATA : undefined, signal };
+    return { path: collectionPath(crd, version), query, accept: metadataOnly ? METADATA : undefined, signal };
   }
 
   async #take(event: WatchEvent<KubeObject>): Promise<void> {
@@ -192,6 +197,11 @@ export class WriteFeed {
     this.#options.onLost(error);
     this.#lost.abort();
   }
+}
+
+/** It is named in full, or else an API server with no watch cache would read the whole collection to look for it. */
+function absentObject(crd: Crd, version: string): NamedObject {
+  return { path: collectionPath(crd, version, crd.spec.scope === 'Namespaced' ? 'default' : undefined), name: '-' };
 }
 
 function revisionOf({ object }: WatchEvent<KubeObject>): bigint {

@@ -4,7 +4,6 @@ import type { Api } from '../../cluster/api.ts';
 import { hasCode } from '../../cluster/errors.ts';
 import type { ByteBudget } from '../../cluster/list-parts.ts';
 import { clusterSource, explain } from '../../cluster/object-source.ts';
-import { collectionPath } from '../../cluster/paths.ts';
 import { SchemaLag } from '../../cluster/schema-lag.ts';
 import { type Currency, type NamedObject, type TimeLimit, WriteFeed } from '../../cluster/write-feed.ts';
 import { objectName } from '../../kube/crd.ts';
@@ -75,7 +74,8 @@ export class LiveScan {
     const lag = new SchemaLag(api, crd, { paths });
     if (!this.#finished) this.#written = new LRUCache({ maxSize: MAX_WRITTEN, sizeCalculation: () => 1 });
     this.#feed = new WriteFeed(api, {
-      path: collectionPath(crd, version),
+      crd,
+      version,
       metadataOnly,
       resourceVersion,
       population,

@@ -1,7 +1,6 @@
 import type { ObjectWrite } from '../../backup/snapshots/format.ts';
 import type { Api } from '../../cluster/api.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
-import { type ApiPath, collectionPath } from '../../cluster/paths.ts';
 import { WriteFeed } from '../../cluster/write-feed.ts';
 import { objectName } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
@@ -25,13 +24,13 @@ export interface CaughtUp {
 export async function writesSince(api: Api, crd: Crd, holds: HeldObjects): Promise<CaughtUp> {
   const files: CaughtUp['files'] = {};
   const reads = Object.entries(holds.versions).map(async ([file, version]) => {
-    files[file] = await follow(api, collectionPath(crd, version), holds);
+    files[file] = await follow(api, crd, version, holds);
   });
   const [{ total }] = await Promise.all([clusterSource(api).count(crd), ...reads]);
   return { files, writes: Object.values(files).flat().length, objects: total ?? holds.objects };
 }
 
-async function follow(api: Api, path: ApiPath, holds: HeldObjects): Promise<string[]> {
+async function follow(api: Api, crd: Crd, version: string, holds: HeldObjects): Promise<string[]> {
   const lines = new Map<string, string>();
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
@@ -45,7 +44,8 @@ async function follow(api: Api, path: ApiPath, holds: HeldObjects): Promise<stri
   };
   try {
     const feed = new WriteFeed(api, {
-      path,
+      crd,
+      version,
       metadataOnly: false,
       parse: parseExact,
       resourceVersion: holds.resourceVersion ?? '',
