@@ -112,8 +112,8 @@ test('several names are migrated in turn, but none if one is mistyped', async ()
 
 test('--all takes every CRD with an old stored version, and goes on past one that fails', async () => {
   const unserved = [
-    version('v1', FREE_FORM, { storage: false }),
-    version('v2', object({}, FREE_FORM), { served: false }),
+    version('v1', object({ size: { type: 'integer' } }), { storage: false }),
+    version('v2', FREE_FORM, { served: false }),
   ];
   const [stuck, pending, done] = await Promise.all([
     midMigration(unserved),

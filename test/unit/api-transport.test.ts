@@ -35,7 +35,7 @@ test.each(['/k8s/clusters/c-1', '/k8s/clusters/c-1/'])(
   },
 );
 
-test.each(['localhost:port', 'https://localhost:port'])('the server %s is named as the fault', (server) => {
+test.each(['ftp://localhost', 'https://localhost:port'])('the server %s is named as the fault', (server) => {
   const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-'));
   onTestFinished(() => rmSync(dir, { recursive: true }));
   expect(() => connect({ kubeconfig: kubeconfigAt(dir, server) })).toThrow(`server "${server}" is not a URL`);
