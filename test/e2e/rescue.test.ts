@@ -88,7 +88,7 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
     const made = await stuckOwner();
     const folder = scratch(plane);
     await killAt(plane, rescuing(made.name, folder), afterWrites(STEPS.indexOf('releasing the object')));
-    let going;
+    let going: Promise<void> | undefined;
     const letItGo = async () => {
       await mergePatch(plane, objectPath(made.crd, made.owner), { metadata: { finalizers: null } });
       await untilGone(plane, made.crd);
