@@ -6,7 +6,7 @@ import { VALIDATING_WEBHOOKS } from './paths.ts';
 /** It has this name whatever the install is called, and no match condition of the chart's own. */
 const GUARD_WEBHOOK = 'deletes.crd-keeper.internal';
 
-/** How the API server's errors name any of the guard's webhooks. */
+/** How the API server's errors name any of crd-keeper's webhooks. */
 export const DENIED_BY_GUARD = /admission webhook "[a-z-]+\.crd-keeper\.internal" denied the request: /;
 export const GUARD_UNREACHABLE = /failed calling webhook "[a-z-]+\.crd-keeper\.internal"/;
 
