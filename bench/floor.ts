@@ -14,10 +14,10 @@ interface Webhook {
 }
 
 /**
- * What the API server alone spends on the guard: the shipped webhooks, called for CRDs labelled `arm: floor`,
- * in front of a server that admits each review without parsing it.
+ * What the API server alone spends on crd-keeper: the shipped webhooks, called for CRDs labelled `arm: floor`,
+ * in front of a server that admits each review without parsing it. `beforeVerdict` is given the name of the CRD.
  */
-export async function startFloor({ plane }: Rig): Promise<Server> {
+export async function startFloor({ plane }: Rig, beforeVerdict?: (crd: string) => Promise<unknown>): Promise<Server> {
   const service = { name: DEFAULT_NAME, namespace: DEFAULT_NAMESPACE, port: await freePort() };
   const files = await writeCertificates({ ...service, dir: join(plane.dir, 'floor') });
   const caBundle = await readFile(files.ca, 'base64');
@@ -34,10 +34,13 @@ export async function startFloor({ plane }: Rig): Promise<Server> {
   const tls = { cert: await readFile(files.cert), key: await readFile(files.key), keepAliveTimeout: 0 };
   const server = createServer(tls, (request, reply) => {
     let uid: string | undefined;
+    let name: string | undefined;
     request.on('data', (chunk: Buffer) => {
       uid ??= /"uid":"([^"]+)"/.exec(chunk.toString())?.[1];
+      name ??= /"name":"([^"]+)"/.exec(chunk.toString())?.[1];
     });
-    request.on('end', () => {
+    request.on('end', async () => {
+      if (name && request.url?.startsWith('/validate')) await beforeVerdict?.(name);
       const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: { uid, allowed: true } };
       reply.setHeader('content-type', 'application/json').end(JSON.stringify(review));
     });

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { startBalancer } from '../scripts/control-plane/balancer.ts';
@@ -8,7 +9,8 @@ import { collectionPath } from '../src/cluster/paths.ts';
 import { storageVersion } from '../src/kube/crd.ts';
 import { readStorageRecord } from '../src/kube/storage-record.ts';
 import type { Crd, CrdVersion } from '../src/kube/types.ts';
-import { install, widgetCrd, widgetSpec } from './fixtures.ts';
+import { type Arm, install, widgetCrd, widgetSpec } from './fixtures.ts';
+import { startFloor } from './floor.ts';
 import { interleave, print, printRatio } from './measure.ts';
 import type { Rig } from './rig.ts';
 
@@ -30,25 +32,35 @@ interface Provider {
 /** Every CRD of a provider loses a field and switches its storage version, behind two replicas. */
 export async function providerUpgrade(rig: Rig): Promise<void> {
   const { plane, installed } = rig;
+  const providers = {
+    none: await installProvider(rig, 'none'),
+    floor: await installProvider(rig, 'floor'),
+    guard: await installProvider(rig, 'guard'),
+  };
+  // No webhook can know that the field is unused with less than one list for each CRD.
+  const paths = new Map(providers.floor.crds.map((crd) => [crd.metadata.name, collectionPath(crd, 'v1')]));
+  const floor = await startFloor(rig, (name) => plane.api.text({ path: paths.get(name) ?? assert.fail(name) }));
   await rig.guard.stop();
   const replicas = await pMap([1, 2], async () => startGuard(plane, installed, { port: await freePort() }));
   const balancer = await startBalancer(installed.port, () => replicas.map(({ port }) => port));
   try {
-    const providers = { none: await installProvider(rig, 'none'), guard: await installProvider(rig, 'guard') };
     for (const concurrency of AT_ONCE) {
       Object.assign(providers.guard, { refused: 0, unrecorded: 0 });
       const arms = {
         none: () => upgrade(rig, providers.none, concurrency),
+        floor: () => upgrade(rig, providers.floor, concurrency),
         guard: () => upgrade(rig, providers.guard, concurrency),
       };
       const samples = await interleave(arms, { rounds: ROUNDS, before: (arm) => useObjects(rig, providers[arm]) });
       const { refused, unrecorded } = providers.guard;
       const measure = `provider upgrade, ${CRDS} CRDs, ${concurrency} at once`;
       printRatio(`${measure}: guard / no webhook`, samples.guard, samples.none);
+      printRatio(`${measure}: one list / no webhook`, samples.floor, samples.none);
       print(`${measure}: refused, and unrecorded`, `${refused} and ${unrecorded} of ${CRDS * ROUNDS}`);
     }
-    if (providers.none.refused > 0) throw new Error('the API server refused upgrades with no webhook');
+    if (providers.none.refused + providers.floor.refused > 0) throw new Error('an arm to compare with was refused');
   } finally {
+    floor.close();
     await Promise.all([balancer.stop(), ...replicas.map((replica) => replica.stop())]);
   }
 }
@@ -61,7 +73,7 @@ function versionsOf(release: number): CrdVersion[] {
   return ['v1', 'v2'].map((name, index) => ({ name, served: true, storage: index === release % 2, schema }));
 }
 
-async function installProvider({ plane }: Rig, arm: 'none' | 'guard'): Promise<Provider> {
+async function installProvider({ plane }: Rig, arm: Arm): Promise<Provider> {
   const installOne = (): Promise<Crd> => {
     const crd = widgetCrd(arm);
     return install(plane, { ...crd, spec: { ...crd.spec, versions: versionsOf(0) } }, OBJECTS);
