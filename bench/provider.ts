@@ -17,7 +17,7 @@ import type { Rig } from './rig.ts';
 const CRDS = 300;
 const OBJECTS = 5;
 const AT_ONCE = [50, 300];
-const ROUNDS = Number(process.env.BENCH_PROVIDER_ROUNDS ?? 5);
+const ROUNDS = Number(process.env.BENCH_PROVIDER_ROUNDS ?? 3);
 /** The API server tears down a changed CRD's old handler after five seconds, which must not fall on the next sample. */
 const TEARDOWN_MS = 6000;
 
@@ -60,7 +60,7 @@ export async function providerUpgrade(rig: Rig): Promise<void> {
     }
     if (providers.none.refused + providers.floor.refused > 0) throw new Error('an arm to compare with was refused');
   } finally {
-    floor.close();
+    floor.close().closeAllConnections();
     await Promise.all([balancer.stop(), ...replicas.map((replica) => replica.stop())]);
   }
 }
