@@ -1,4 +1,4 @@
-import { object, version } from '../../support/crds.ts';
+import { FREE_FORM, object, version } from '../../support/crds.ts';
 import { crdOf, findingsTable, keyedBy, list, STRING, UNSTORED } from '../../support/judge.ts';
 
 const onDelete = (value) => object({ onDelete: { ...STRING, default: value } });
@@ -20,6 +20,8 @@ findingsTable(
   [
     ['another default', KEEP, DESTROY, showing('Keep'), changed('spec.onDelete')],
     ['a default that goes', KEEP, NONE, showing('Keep'), changed('spec.onDelete')],
+    ['a field that becomes free-form', KEEP, FREE_FORM, showing('Keep'), changed('spec.onDelete')],
+    ['a list that becomes free-form', disks(KEEP), FREE_FORM, twoDisks('a'), changed('spec.disks[*].onDelete')],
     ['a default for a field that the object lacks', NONE, DESTROY, { spec: {} }, changed('spec.onDelete')],
     ['a default for a field that the object has', NONE, DESTROY, showing('Keep'), []],
     ['a default for a new field', object({}), DESTROY, { spec: {} }, []],
