@@ -58,7 +58,8 @@ function refusesApply(plane, crd, { apiVersion, kind, metadata: { name, namespac
   const body = { apiVersion, kind, metadata: { name, namespace } };
   return apply(plane, crd, body, { ...DRY_RUN, fieldManager: 'probe' }).then(
     () => false,
-    (error) => error.message.includes('failed to create typed live object'),
+    // The second wording is for an object that has no managedFields.
+    (error) => /failed to create (typed live object|manager for existing fields)/.test(error.message),
   );
 }
 
