@@ -17,6 +17,16 @@ export function isWithin(field: Location, location: Location): boolean {
   return location.every((step, index) => field[index] === (typeof step === 'number' ? 0 : step));
 }
 
+/** Each use of the rule's value, with the field that it selects unless that is a call, as in `self.all(…)`. */
+const USES_OF_SELF = /\b(?:self|oldSelf)\b(?:\.(\w+)(?![\w\s]*\())?/g;
+
+/** Whether a constraint could depend on this field of its value. A CEL rule that only selects other fields cannot. */
+export function mayRead(rule: string | undefined, field: Location[number] | undefined): boolean {
+  if (rule === undefined || field === undefined) return true;
+  // Two underscores start an escape, which can stand for any name.
+  return [...rule.matchAll(USES_OF_SELF)].some(([, name]) => !name || name === field || name.includes('__'));
+}
+
 function find(fields: Json | undefined, from: Schema, to: Schema, path: Location): Location[] {
   if (!isObject(fields) || from === ANY || path.length > MAX_DEPTH) return [];
   return Object.entries(fields).flatMap(([member, inner]): Location[] => {

@@ -13,7 +13,7 @@ import type { Validator } from '../schema/validate.ts';
 import type { Violation } from '../schema/violation.ts';
 import { distinctBy, type Hit, type Inspect, type Risk, type Stake } from './check.ts';
 import { brokenFor } from './merging.ts';
-import { isWithin, restoredFields } from './restored.ts';
+import { isWithin, mayRead, restoredFields } from './restored.ts';
 import { RATCHETS_STATUS_SINCE, type WriteCheck, type WritePath } from './writes.ts';
 
 export type WriteRule = 'objects-stuck' | 'objects-invalid' | 'apply-broken' | 'not-evaluated';
@@ -68,8 +68,8 @@ function likelihood(check: WriteCheck, { sticks, isRule, path, reason }: RatedCo
   return reason !== DUPLICATES && runsOnStatusWrite(check, isRule, path[0]) ? 'yes' : sticks;
 }
 
-function runsOnStatusWrite({ strictStatus }: WriteCheck, isRule: boolean | undefined, topField: unknown): boolean {
-  return strictStatus && (isRule === true || topField === 'status');
+function runsOnStatusWrite({ strictStatus }: WriteCheck, isRule: boolean, topField: unknown): boolean {
+  return strictStatus && (isRule || topField === 'status');
 }
 
 /** The version at which every object is validated comes first, so that it stands for the others. */
@@ -140,11 +140,11 @@ function onStatusWrite(before: Place, after: Place, check: WriteCheck, validate:
 function hitsFor(violations: Violation[], object: KubeObject, check: WriteCheck): Hit<WriteRule>[] {
   if (violations.length === 0) return [];
   const restored = restoredFields(object.metadata, check.before.stored, check.after.stored);
-  return violations.map(({ location, reason, effect, isRule }) => {
-    const hidden = restored.find((field) => isWithin(field, location));
+  return violations.map(({ location, reason, effect, rule }) => {
+    const hidden = restored.find((field) => isWithin(field, location) && mayRead(rule, field[location.length]));
     const path = pathOf(check.after.served, hidden ?? location);
     if (hidden) return riskAt(check, 'not-evaluated', path, 'may be restored from etcd, and cannot be read until then');
-    if (effect === 'ratcheted' && runsOnStatusWrite(check, isRule, location[0])) {
+    if (effect === 'ratcheted' && runsOnStatusWrite(check, rule !== undefined, location[0])) {
       const why = `status writes are not ratcheted before Kubernetes 1.${RATCHETS_STATUS_SINCE}`;
       return riskAt(check, 'objects-stuck', path, `${reason} (${why})`);
     }

@@ -46,7 +46,7 @@ function violationOf(outcome: Cel.RuleOutcome, rule: ValidationRule, trial: Tria
   // Ratcheting forgives a rule that is false, but not one that ends in an error.
   return {
     location: [],
-    isRule: true,
+    rule: rule.rule,
     effect: outcome.result === 'fail' && outcome.error ? 'stuck' : trial.effect(),
     reason: fails(quoteRule(rule)),
   };

@@ -12,6 +12,7 @@ export interface Violation {
    * - `unknown`: the constraint could not be run.
    */
   effect: 'stuck' | 'ratcheted' | 'create-only' | 'unknown';
-  isRule?: boolean;
+  /** The source of the CEL rule that failed, if it was one. */
+  rule?: string;
   wrongType?: boolean;
 }

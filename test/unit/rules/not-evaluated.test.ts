@@ -81,6 +81,20 @@ findingsTable([
   ],
   ['the same field when nobody ever wrote it', ...restoring, a, ["[objects-stuck] fails the rule self.spec.b != ''"]],
   [
+    'a rule above a restored field that reads only others',
+    restoring[0],
+    rooted(object({ spec: AB }, rules("self.kind == ''"))),
+    { ...a, metadata: wroteB },
+    ["[objects-stuck] fails the rule self.kind == ''"],
+  ],
+  [
+    'a rule that reaches a restored field under another name',
+    restoring[0],
+    rooted(object({ spec: AB }, rules('[self].all(it, has(it.spec.b))'))),
+    { ...a, metadata: wroteB },
+    unjudged('spec.b may be restored from etcd, and cannot be read until then'),
+  ],
+  [
     'a failure beside a restored map key',
     A,
     mapOf(INTEGER),
