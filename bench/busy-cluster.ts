@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Guard, startGuard } from '../scripts/control-plane/guard.ts';
 import { freePort } from '../scripts/control-plane/process.ts';
-import { JSON_PATCH, MERGE_PATCH } from '../src/cluster/api.ts';
+import { JSON_PATCH, MERGE_PATCH } from '../src/client/api.ts';
+import { collectionPath, crdPath, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
 import { isStillChecking, retryWhileChecking } from '../src/cluster/failures.ts';
-import { collectionPath, crdPath, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
 import { DEFAULT_NAME } from '../src/kube/names.ts';
 import type { Crd, Schema } from '../src/kube/types.ts';
 import { startDrainingRelay } from './draining-relay.ts';

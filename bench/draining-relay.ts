@@ -4,9 +4,9 @@ import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { type ApiRequest, connect } from '../src/cluster/api.ts';
-import { ApiError } from '../src/cluster/errors.ts';
-import type { ApiPath } from '../src/cluster/paths.ts';
+import { type ApiRequest, connect } from '../src/client/api.ts';
+import { ApiError } from '../src/client/errors.ts';
+import type { ApiPath } from '../src/client/paths.ts';
 import type { Rig } from './rig.ts';
 
 export interface DrainingRelay {

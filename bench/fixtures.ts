@@ -3,8 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ControlPlane } from '../scripts/control-plane/control-plane.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
+import { CRDS, collectionPath } from '../src/client/paths.ts';
 import { requireCrd } from '../src/cluster/crds.ts';
-import { CRDS, collectionPath } from '../src/cluster/paths.ts';
 import { hasCondition, storageVersion } from '../src/kube/crd.ts';
 import type { Crd, KubeObject, Schema } from '../src/kube/types.ts';
 

@@ -3,10 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { createServer, type Server } from 'node:https';
 import { join } from 'node:path';
 import { freePort } from '../scripts/control-plane/process.ts';
-import { MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
+import { MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
+import { ADMIT, annotate } from '../src/server/response.ts';
 import { writeCertificates } from '../src/tls/write-files.ts';
-import { ADMIT, annotate } from '../src/webhook/response.ts';
 import type { Rig } from './rig.ts';
 
 interface Webhook {

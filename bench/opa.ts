@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { condaBin } from '../scripts/control-plane/binaries.ts';
 import { LOOPBACK_SERVICE } from '../scripts/control-plane/guard.ts';
 import { type Daemon, freePort, must, startDaemon } from '../scripts/control-plane/process.ts';
-import { corePath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
+import { corePath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import { writeCertificates } from '../src/tls/write-files.ts';
 import type { Rig } from './rig.ts';

@@ -7,9 +7,9 @@ import {
   installGuard,
   startGuard,
 } from '../scripts/control-plane/guard.ts';
-import { JSON_PATCH } from '../src/cluster/api.ts';
-import { hasCode } from '../src/cluster/errors.ts';
-import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/cluster/paths.ts';
+import { JSON_PATCH } from '../src/client/api.ts';
+import { hasCode } from '../src/client/errors.ts';
+import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
 import { DEFAULT_NAME } from '../src/kube/names.ts';
 import type { Crd } from '../src/kube/types.ts';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../src/cluster/errors.ts';
-import { type List, listPages } from '../src/cluster/list.ts';
-import { collectionPath } from '../src/cluster/paths.ts';
+import { hasCode } from '../src/client/errors.ts';
+import { type List, listPages } from '../src/client/list.ts';
+import { collectionPath } from '../src/client/paths.ts';
 import type { Crd, Schema } from '../src/kube/types.ts';
 import { edited, install, widgetCrd, widgetSpec } from './fixtures.ts';
 import { interleave, memoryOf, print, printRatio, timed } from './measure.ts';

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '../scripts/control-plane/process.ts';
-import { listSnapshots } from '../src/backup/snapshots/list.ts';
-import { byteSize } from '../src/backup/snapshots/size.ts';
 import { deleteCrd } from '../src/cluster/crds.ts';
 import { readDenial } from '../src/cluster/denial.ts';
-import { deleteSecret } from '../src/cluster/snapshot-store.ts';
 import { DEFAULT_NAMESPACE } from '../src/kube/names.ts';
+import { listSnapshots } from '../src/recovery/snapshots/list.ts';
+import { deleteSecret } from '../src/recovery/snapshots/secrets.ts';
+import { byteSize } from '../src/recovery/snapshots/size.ts';
 import { install, widgetCrd } from './fixtures.ts';
 import { interleave, memoryOf, print, printRatio } from './measure.ts';
 import { metric, type Rig } from './rig.ts';

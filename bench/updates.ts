@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { APPLY_PATCH, type ApiRequest, MERGE_PATCH } from '../src/cluster/api.ts';
+import { APPLY_PATCH, type ApiRequest, MERGE_PATCH } from '../src/client/api.ts';
+import { crdPath } from '../src/client/paths.ts';
 import { requireCrd } from '../src/cluster/crds.ts';
-import { crdPath } from '../src/cluster/paths.ts';
 import type { Crd, Schema } from '../src/kube/types.ts';
 import { type Arm, edited, install, prometheus } from './fixtures.ts';
 import { startFloor } from './floor.ts';

@@ -32,7 +32,7 @@ const requireHttp = {
 await rm(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
-  entryPoints: { main: 'src/commands/main.ts', 'scan-worker': 'src/webhook/scans/worker.ts' },
+  entryPoints: { main: 'src/cli/main.ts', 'scan-worker': 'src/server/scans/worker.ts' },
   outdir: 'dist',
   bundle: true,
   // Each dynamic import becomes a chunk, so CEL, ajv and node-forge load only when they are needed.

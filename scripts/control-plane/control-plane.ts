@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Api, connect } from '../../src/cluster/api.ts';
-import { apiPath } from '../../src/cluster/paths.ts';
+import { type Api, connect } from '../../src/client/api.ts';
+import { apiPath } from '../../src/client/paths.ts';
 import { type HelmMajor, helmBinary, kubernetesBinary } from './binaries.ts';
 import { type Daemon, freePort, type Result, run, startDaemon, waitFor } from './process.ts';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { MERGE_PATCH } from '../../src/cluster/api.ts';
-import { hasCode, ifFound } from '../../src/cluster/errors.ts';
-import { apiPath, CRDS, crdPath } from '../../src/cluster/paths.ts';
+import { MERGE_PATCH } from '../../src/client/api.ts';
+import { hasCode, ifFound } from '../../src/client/errors.ts';
+import { apiPath, CRDS, crdPath } from '../../src/client/paths.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { type Daemon, waitFor } from './process.ts';
 

@@ -1,9 +1,9 @@
+import type { Api } from '../client/api.ts';
+import { ifFound } from '../client/errors.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import type { Api } from './api.ts';
 import { patchCrd } from './crds.ts';
 import { readDenial } from './denial.ts';
-import { ifFound } from './errors.ts';
 import { retryWhileChecking } from './failures.ts';
 
 /** An update or a delete of one CRD. */

@@ -1,12 +1,12 @@
 import { json } from 'node:stream/consumers';
+import { APPLY_PATCH, type Api, type ApiRequest, JSON_PATCH } from '../client/api.ts';
+import { listPages } from '../client/list.ts';
+import { CRDS, crdPath } from '../client/paths.ts';
+import { warningsOf } from '../client/warnings.ts';
 import { type CrdNames, heldNames } from '../kube/documents/crd-names.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import type { Crd } from '../kube/types.ts';
-import { APPLY_PATCH, type Api, type ApiRequest, JSON_PATCH } from './api.ts';
-import { listPages } from './list.ts';
-import { CRDS, crdPath } from './paths.ts';
-import { warningsOf } from './warnings.ts';
 
 export interface ManifestWriteOptions {
   dryRun?: boolean;

@@ -1,9 +1,9 @@
+import type { Api } from '../client/api.ts';
+import { listPages, METADATA } from '../client/list.ts';
+import { CRDS } from '../client/paths.ts';
+import { pause } from '../client/reconcile.ts';
+import { type WatchEvent, watch } from '../client/watch.ts';
 import type { KubeObject } from '../kube/types.ts';
-import type { Api } from './api.ts';
-import { listPages, METADATA } from './list.ts';
-import { CRDS } from './paths.ts';
-import { pause } from './reconcile.ts';
-import { type WatchEvent, watch } from './watch.ts';
 
 /** Shorter than the silence after which the client gives a connection up. */
 const WATCH_SECONDS = 60;

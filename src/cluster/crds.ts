@@ -1,8 +1,8 @@
+import { type Api, MERGE_PATCH } from '../client/api.ts';
+import { ifFound } from '../client/errors.ts';
+import { crdPath, subPath } from '../client/paths.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd } from '../kube/types.ts';
-import { type Api, MERGE_PATCH } from './api.ts';
-import { ifFound } from './errors.ts';
-import { crdPath, subPath } from './paths.ts';
 
 export interface CrdWriteOptions {
   fieldManager?: string;

@@ -1,6 +1,6 @@
+import { hasCode } from '../client/errors.ts';
 import { APPROVAL_TOKEN_CAUSE, RETRY_CAUSE, type StatusCause } from '../kube/causes.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import { hasCode } from './errors.ts';
 import { DENIED_BY_GUARD } from './install.ts';
 
 /** A denial by crd-keeper's server, as a client receives it. */

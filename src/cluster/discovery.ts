@@ -1,8 +1,8 @@
 import pMap from 'p-map';
+import type { Api } from '../client/api.ts';
+import { ApiError, ifFound } from '../client/errors.ts';
+import { type ApiPath, apiPath, subPath } from '../client/paths.ts';
 import { CONCURRENCY } from '../util/progress.ts';
-import type { Api } from './api.ts';
-import { ApiError, ifFound } from './errors.ts';
-import { type ApiPath, apiPath, subPath } from './paths.ts';
 
 /** A kind of object that the API server serves, such as `deployments` at `apps/v1`. */
 export interface ApiResource {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, hasCode } from '../client/errors.ts';
 import { readDenial } from './denial.ts';
-import { ApiError, hasCode } from './errors.ts';
 
 const CONFLICT_ATTEMPTS = 20;
 const STALLED_MS = 120_000;

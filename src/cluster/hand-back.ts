@@ -1,6 +1,6 @@
+import type { Api } from '../client/api.ts';
 import { FIELD_MANAGER, moveEntries } from '../kube/managed-fields.ts';
 import type { Crd } from '../kube/types.ts';
-import type { Api } from './api.ts';
 import { patchCrd, requireCrd } from './crds.ts';
 import { retryConflicts } from './failures.ts';
 

@@ -1,5 +1,5 @@
-import type { Api } from './api.ts';
-import { apiPath } from './paths.ts';
+import type { Api } from '../client/api.ts';
+import { apiPath } from '../client/paths.ts';
 
 /** Who the API server takes the caller to be. Every authenticated user may ask. */
 export async function whoAmI(api: Api): Promise<{ username?: string; groups?: string[] }> {

@@ -1,7 +1,7 @@
+import type { Api } from '../client/api.ts';
+import { listPages } from '../client/list.ts';
+import { VALIDATING_WEBHOOKS } from '../client/paths.ts';
 import type { ServiceReference } from '../kube/types.ts';
-import type { Api } from './api.ts';
-import { listPages } from './list.ts';
-import { VALIDATING_WEBHOOKS } from './paths.ts';
 
 /** It has this name whatever the install is called, and no match condition of the chart's own. */
 const GUARD_WEBHOOK = 'deletes.crd-keeper.internal';

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api } from '../client/api.ts';
+import { hasCode, ifFound, isConversionFailure } from '../client/errors.ts';
+import { type ListOptions, type ListPage, listPages, METADATA, peek } from '../client/list.ts';
+import { collectionPath, corePath, subPath } from '../client/paths.ts';
 import { readableVersions, usesConversionWebhook } from '../kube/crd.ts';
 import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { SAMPLES } from '../verdict/report.ts';
 import type { Listing, ObjectCount, ObjectSource, Page } from '../verdict/source.ts';
-import type { Api } from './api.ts';
-import { hasCode, ifFound, isConversionFailure } from './errors.ts';
-import { type ListOptions, type ListPage, listPages, METADATA, peek } from './list.ts';
-import { collectionPath, corePath, subPath } from './paths.ts';
 import { SchemaLag } from './schema-lag.ts';
 
 /** A hanging conversion webhook holds a list for 30 s. After this long, other versions are tried. */

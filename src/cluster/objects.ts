@@ -1,10 +1,10 @@
+import { type Api, type ApiRequest, JSON_PATCH, MERGE_PATCH } from '../client/api.ts';
+import { hasCode, ifFound } from '../client/errors.ts';
+import { listPages, METADATA } from '../client/list.ts';
+import { type ApiPath, apiPath, subPath } from '../client/paths.ts';
 import { parseExact, stringifyExact } from '../kube/documents/exact-json.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import type { KubeObject, ObjectMeta } from '../kube/types.ts';
-import { type Api, type ApiRequest, JSON_PATCH, MERGE_PATCH } from './api.ts';
-import { hasCode, ifFound } from './errors.ts';
-import { listPages, METADATA } from './list.ts';
-import { type ApiPath, apiPath, subPath } from './paths.ts';
 
 export interface ObjectWriteOptions {
   dryRun?: boolean;

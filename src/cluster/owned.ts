@@ -1,14 +1,14 @@
 import pMap from 'p-map';
+import type { Api } from '../client/api.ts';
+import { ApiError, hasCode } from '../client/errors.ts';
+import { listPages } from '../client/list.ts';
+import { type ApiPath, subPath } from '../client/paths.ts';
 import { readableVersions } from '../kube/crd.ts';
 import { detachedReferences } from '../kube/detached.ts';
 import type { OwnerReference } from '../kube/types.ts';
 import { CONCURRENCY, type Progress } from '../util/progress.ts';
-import type { Api } from './api.ts';
 import { findCrd } from './crds.ts';
 import { type ApiResource, discoverAll, resourceName, resourcePath } from './discovery.ts';
-import { ApiError, hasCode } from './errors.ts';
-import { listPages } from './list.ts';
-import { type ApiPath, subPath } from './paths.ts';
 
 /** An object of any kind that has owners. */
 export interface Owned {

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
+import type { Api } from '../client/api.ts';
+import { hasCode, ifFound } from '../client/errors.ts';
+import { type List, METADATA, METADATA_LIST } from '../client/list.ts';
+import { type ApiPath, subPath } from '../client/paths.ts';
 import type { KubeObject, ObjectMeta, OwnerReference } from '../kube/types.ts';
-import type { Api } from './api.ts';
 import { type ApiResource, discoverVersion, resourcePath } from './discovery.ts';
-import { hasCode, ifFound } from './errors.ts';
-import { type List, METADATA, METADATA_LIST } from './list.ts';
-import { type ApiPath, subPath } from './paths.ts';
 
 /** `unknown`: the kind is not served, or may not be read. */
 type FoundOwner = { uid: string; terminating: boolean; finalizers: string[] } | 'absent' | 'unknown';

@@ -1,9 +1,9 @@
+import type { Api } from '../client/api.ts';
+import { ifFound } from '../client/errors.ts';
+import { corePath, subPath } from '../client/paths.ts';
 import { decodeText } from '../kube/documents/decode.ts';
 import { POLICY_KEY, policyConfigMapName } from '../kube/names.ts';
 import type { ObjectMeta } from '../kube/types.ts';
-import type { Api } from './api.ts';
-import { ifFound } from './errors.ts';
-import { corePath, subPath } from './paths.ts';
 
 export interface ConfigMap {
   metadata: ObjectMeta;

@@ -1,8 +1,8 @@
 import { text } from 'node:stream/consumers';
+import { type Api, MERGE_PATCH } from '../client/api.ts';
+import { crdPath } from '../client/paths.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import { type Api, MERGE_PATCH } from './api.ts';
 import { readDenial } from './denial.ts';
-import { crdPath } from './paths.ts';
 
 /** No policy accepts an approval that lasts this long, so the server objects to it however it is set up. */
 const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;

@@ -1,9 +1,9 @@
 import { text } from 'node:stream/consumers';
+import { type Api, MERGE_PATCH } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
+import { peek } from '../client/list.ts';
+import { collectionPath, crdPath } from '../client/paths.ts';
 import type { Crd } from '../kube/types.ts';
-import { type Api, MERGE_PATCH } from './api.ts';
-import { hasCode } from './errors.ts';
-import { peek } from './list.ts';
-import { collectionPath, crdPath } from './paths.ts';
 
 /** The warnings that a dry run of this merge patch draws, as one text. */
 export async function warningsOfDryRun(api: Api, crdName: string, patch: object): Promise<string> {

@@ -1,6 +1,6 @@
-import type { Api } from './api.ts';
-import { type List, METADATA_LIST } from './list.ts';
-import { CRDS } from './paths.ts';
+import type { Api } from '../client/api.ts';
+import { type List, METADATA_LIST } from '../client/list.ts';
+import { CRDS } from '../client/paths.ts';
 
 /**
  * The cluster's present revision, from a list of CRDs that matches none. CRDs share one etcd with their objects, and

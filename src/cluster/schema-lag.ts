@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
+import { type List, METADATA } from '../client/list.ts';
+import { collectionPath, crdPath } from '../client/paths.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
 import type { Page } from '../verdict/source.ts';
-import type { Api } from './api.ts';
-import { hasCode } from './errors.ts';
 import { hiddenFields } from './hidden-fields.ts';
-import { type List, METADATA } from './list.ts';
-import { collectionPath, crdPath } from './paths.ts';
 
 /** No API server is taken to be further behind than this, with room for clocks that differ. */
 const LONGEST_LAG_MS = 120_000;

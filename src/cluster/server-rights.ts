@@ -1,9 +1,9 @@
+import { type Api, MERGE_PATCH } from '../client/api.ts';
+import { hasCode, ifFound } from '../client/errors.ts';
+import { apiPath, subPath } from '../client/paths.ts';
+import { type Follower, followObject } from '../client/watch.ts';
 import type { ObjectMeta } from '../kube/types.ts';
-import { type Api, MERGE_PATCH } from './api.ts';
-import { hasCode, ifFound } from './errors.ts';
-import { apiPath, subPath } from './paths.ts';
 import { type PolicyRule, readableIn } from './rbac.ts';
-import { type Follower, followObject } from './watch.ts';
 
 const CLUSTER_ROLES = apiPath`/apis/rbac.authorization.k8s.io/v1/clusterroles`;
 const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
+import { apiPath } from '../client/paths.ts';
 import { hasCondition, servedVersions, storageVersion } from '../kube/crd.ts';
 import type { Crd } from '../kube/types.ts';
-import type { Api } from './api.ts';
 import { requireCrd } from './crds.ts';
-import { hasCode } from './errors.ts';
-import { apiPath } from './paths.ts';
 
 const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json';
 const PATIENCE_MS = 120_000;

@@ -1,5 +1,5 @@
-import type { Api } from './api.ts';
-import { apiPath } from './paths.ts';
+import type { Api } from '../client/api.ts';
+import { apiPath } from '../client/paths.ts';
 
 export interface ServerVersion {
   /** Such as `v1.32.3-eks-4711`. */

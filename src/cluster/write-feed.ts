@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api, ApiRequest } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
+import { METADATA, METADATA_LIST, peek } from '../client/list.ts';
+import { type ApiPath, collectionPath } from '../client/paths.ts';
+import { type WatchEvent, type WatchOptions, watch } from '../client/watch.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
-import type { Api, ApiRequest } from './api.ts';
-import { hasCode } from './errors.ts';
-import { METADATA, METADATA_LIST, peek } from './list.ts';
-import { type ApiPath, collectionPath } from './paths.ts';
-import { type WatchEvent, type WatchOptions, watch } from './watch.ts';
 
 const WATCH_SECONDS = 60;
 /** The API server sends a bookmark about two seconds before it ends a watch, but none on a shorter one. */

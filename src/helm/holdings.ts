@@ -1,5 +1,5 @@
-import type { Api } from '../cluster/api.ts';
-import { hasCode } from '../cluster/errors.ts';
+import type { Api } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
 import { type ReleaseName, releaseTitle } from '../kube/ownership.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';

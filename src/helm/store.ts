@@ -1,9 +1,9 @@
-import type { Api } from '../cluster/api.ts';
-import { getHelmSecret, listHelmRecords, patchHelmSecret } from '../cluster/helm-storage.ts';
+import type { Api } from '../client/api.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
 import { fluxOwnerOf } from './contents.ts';
 import { compareNumbered } from './numbered.ts';
 import { decodeRelease, encodeRelease, type Release } from './release.ts';
+import { getHelmSecret, listHelmRecords, patchHelmSecret } from './storage.ts';
 
 export interface Revision extends ReleaseName {
   revision: number;

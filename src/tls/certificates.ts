@@ -1,10 +1,8 @@
 import type { Logger } from 'pino';
-import type { Api } from '../cluster/api.ts';
-import { type ApiPath, corePath } from '../cluster/paths.ts';
-import { reconcileForever } from '../cluster/reconcile.ts';
-import { readTlsSecret } from '../cluster/tls-secret.ts';
-import { followObject } from '../cluster/watch.ts';
-import { type ConfigurationKind, readRegistration, WEBHOOK_CONFIGURATIONS } from '../cluster/webhook-configurations.ts';
+import type { Api } from '../client/api.ts';
+import { type ApiPath, corePath } from '../client/paths.ts';
+import { reconcileForever } from '../client/reconcile.ts';
+import { followObject } from '../client/watch.ts';
 import { tlsSecretName } from '../kube/names.ts';
 import { messageOf } from '../util/errors.ts';
 import { type CertificateFiles, fileSource } from './file-source.ts';
@@ -14,9 +12,11 @@ import { type Lifetimes, lifetimes } from './lifetimes.ts';
 import { createPublisher, type Publisher } from './publisher.ts';
 import { type CertificateStatus, createReplica } from './replica.ts';
 import { decodeSecret, encodeSecret } from './secret-format.ts';
+import { readTlsSecret } from './secret-requests.ts';
 import { secretSource } from './secret-source.ts';
 import type { Source } from './source.ts';
 import { serviceHost } from './trust.ts';
+import { type ConfigurationKind, readRegistration, WEBHOOK_CONFIGURATIONS } from './webhook-configurations.ts';
 import { chainPem, parseCertificates, toPem } from './x509.ts';
 
 export type { CertificateStatus };

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { pause } from '../cluster/reconcile.ts';
+import { pause } from '../client/reconcile.ts';
 import { decodeText } from '../kube/documents/decode.ts';
 import { messageOf } from '../util/errors.ts';
 

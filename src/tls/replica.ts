@@ -1,10 +1,10 @@
-import type { RoundOutcome } from '../cluster/reconcile.ts';
-import type { ConfigurationKind } from '../cluster/webhook-configurations.ts';
+import type { RoundOutcome } from '../client/reconcile.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Moment, shouldSwitch } from './plan.ts';
 import type { Publisher } from './publisher.ts';
 import type { Offer, Source } from './source.ts';
 import { anchorOf, type Bundle, whyDistrusted } from './trust.ts';
+import type { ConfigurationKind } from './webhook-configurations.ts';
 import { type Certificate, chainPem, type Pair } from './x509.ts';
 
 export interface CertificateStatus {

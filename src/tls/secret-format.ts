@@ -1,6 +1,6 @@
-import type { TlsSecret } from '../cluster/tls-secret.ts';
 import { canSignWith } from './issue.ts';
 import type { Stored } from './plan.ts';
+import type { TlsSecret } from './secret-requests.ts';
 import { chainPem, type Pair, parseCertificates, parsePair, toPem } from './x509.ts';
 
 // Releases must open each other's Secrets, so these keys keep their meaning. See docs/tls.md.

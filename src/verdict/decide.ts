@@ -1,8 +1,16 @@
 import type { Change } from '../kube/types.ts';
-import { RULE } from '../rules/all.ts';
+import { RULE, type RuleId } from '../rules/all.ts';
 import { type ApprovalState, approvalRefusal, approvalSetBy, approvalState, approvalToken } from './approval.ts';
 import { allowsNone, approvalTermsFor } from './policy/approval-terms.ts';
-import { type Policy, type Settings, type Subjects, settingsFor, type User, type Waiver } from './policy/policy.ts';
+import {
+  type Policy,
+  rulesSetTo,
+  type Settings,
+  type Subjects,
+  settingsFor,
+  type User,
+  type Waiver,
+} from './policy/policy.ts';
 import type { Report } from './report.ts';
 import { type Ruling, rulingsOn } from './rulings.ts';
 import { waiversFor } from './waivers.ts';
@@ -59,6 +67,12 @@ export function decide(change: Change, report: Report, circumstances: Circumstan
   const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), settings, snapshot);
   const takesEffect = real && verdict.verdict !== 'deny';
   return { change, report, ...verdict, setsApproval: approvalSetBy(change), takesEffect, snapshot };
+}
+
+/** The rules under which any harmed object means a denial, so that the rest of a scan need not be waited for. */
+export function rulesSureToDeny(crdName: string, { policy, user, now }: Circumstances): RuleId[] {
+  const waived = waiversFor(policy, crdName, now).flatMap(({ rules }) => rules);
+  return rulesSetTo('deny', settingsFor(policy, crdName, user)).filter((rule) => !waived.includes(rule));
 }
 
 /** Whether the change loses data, or may, under a rule that is not ignored. */

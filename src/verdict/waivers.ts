@@ -3,8 +3,7 @@ import { storageVersion } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { RULE, type RuleId } from '../rules/all.ts';
 import { checksFor } from './checks.ts';
-import type { Circumstances } from './decide.ts';
-import { matches, type Policy, rulesSetTo, settingsFor, type Waiver } from './policy/policy.ts';
+import { matches, type Policy, type Waiver } from './policy/policy.ts';
 import type { Gap } from './report.ts';
 
 const DAY_MS = 86_400_000;
@@ -23,12 +22,6 @@ export function waiversInForce({ waivers = [] }: Policy, now: number): Waiver[] 
 /** Those in force that name the CRD. */
 export function waiversFor(policy: Policy, crdName: string, now: number): Waiver[] {
   return waiversInForce(policy, now).filter(({ crds }) => matches(crds, crdName));
-}
-
-/** The rules under which any harmed object means a denial, so that the rest of a scan need not be waited for. */
-export function rulesSureToDeny(crdName: string, { policy, user, now }: Circumstances): RuleId[] {
-  const waived = waiversFor(policy, crdName, now).flatMap(({ rules }) => rules);
-  return rulesSetTo('deny', settingsFor(policy, crdName, user)).filter((rule) => !waived.includes(rule));
 }
 
 /** The first waiver that covers all that the finding is about. */

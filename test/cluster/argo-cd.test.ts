@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { CHART } from '../../scripts/manifests/render.ts';
-import { SAMPLE_MS } from '../../src/webhook/snapshots/look-back.ts';
+import { SAMPLE_MS } from '../../src/server/snapshots/look-back.ts';
 import { cli } from '../support/cli.ts';
 import { getCrd, listObjects } from '../support/cluster.ts';
 import { objectOf, widgets, withVersions } from '../support/crds.ts';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import pMap from 'p-map';
 import { expect, test, vi } from 'vitest';
-import { crdPath } from '../../src/cluster/paths.ts';
+import { crdPath } from '../../src/client/paths.ts';
 import { createCrd, createObject, mergePatch } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 import { cluster, install, NARROW, protectedCrd, serverPods, useCluster, WIDE } from './support/cluster.ts';

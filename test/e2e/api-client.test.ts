@@ -7,9 +7,9 @@ import { pipeline } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { connect } from '../../src/cluster/api.ts';
-import { apiPath, corePath, subPath } from '../../src/cluster/paths.ts';
-import { followObject } from '../../src/cluster/watch.ts';
+import { connect } from '../../src/client/api.ts';
+import { apiPath, corePath, subPath } from '../../src/client/paths.ts';
+import { followObject } from '../../src/client/watch.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 

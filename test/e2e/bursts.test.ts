@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { expect, test } from 'vitest';
-import { connect } from '../../src/cluster/api.ts';
+import { connect } from '../../src/client/api.ts';
 import { readStorageRecord } from '../../src/kube/storage-record.ts';
 import { accountWith } from '../support/cli.ts';
 import { createCrd } from '../support/cluster.ts';

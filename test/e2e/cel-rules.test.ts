@@ -1,6 +1,6 @@
 import { test } from 'vitest';
 import { KUBERNETES_VERSION } from '../../scripts/control-plane/binaries.ts';
-import { hasCode } from '../../src/cluster/errors.ts';
+import { hasCode } from '../../src/client/errors.ts';
 import { CEL_GROUPS } from '../support/cel-cases.ts';
 import { createCrd, createObject, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets } from '../support/crds.ts';

@@ -3,11 +3,11 @@ import { readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSyn
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
-import { backUp as backUpWith } from '../../src/backup/backup.ts';
-import { APPLY_PATCH } from '../../src/cluster/api.ts';
+import { APPLY_PATCH } from '../../src/client/api.ts';
+import { ApiError } from '../../src/client/errors.ts';
+import { apiPath, crdPath, subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { ApiError } from '../../src/cluster/errors.ts';
-import { apiPath, crdPath, subPath } from '../../src/cluster/paths.ts';
+import { backUp as backUpWith } from '../../src/recovery/backup.ts';
 import { accountWith, cli, cliJson, scratch } from '../support/cli.ts';
 import {
   createCrd,

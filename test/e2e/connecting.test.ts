@@ -13,7 +13,7 @@ import { stringify } from 'yaml';
 import { kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, run, startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
-import { connect } from '../../src/cluster/api.ts';
+import { connect } from '../../src/client/api.ts';
 import { whoAmI } from '../../src/cluster/identity.ts';
 import { useControlPlane } from '../support/cluster.ts';
 

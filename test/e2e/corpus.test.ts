@@ -1,6 +1,6 @@
 import { describe, test } from 'vitest';
-import { hasCode } from '../../src/cluster/errors.ts';
-import { apiPath } from '../../src/cluster/paths.ts';
+import { hasCode } from '../../src/client/errors.ts';
+import { apiPath } from '../../src/client/paths.ts';
 import { createCrd } from '../support/cluster.ts';
 import { CORPUS, caseNames, loadCase, ownCases } from '../support/corpus.ts';
 import { useGuard } from '../support/guard.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { connect } from '../../src/cluster/api.ts';
-import { ifFound } from '../../src/cluster/errors.ts';
-import { CRDS, collectionPath } from '../../src/cluster/paths.ts';
+import { connect } from '../../src/client/api.ts';
+import { ifFound } from '../../src/client/errors.ts';
+import { CRDS, collectionPath } from '../../src/client/paths.ts';
 import { createCrd, getCrd, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';

@@ -6,8 +6,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { hasReleased, releasedFolder } from '../../scripts/released.ts';
-import { connect } from '../../src/cluster/api.ts';
-import { collectionPath, corePath, crdPath } from '../../src/cluster/paths.ts';
+import { connect } from '../../src/client/api.ts';
+import { collectionPath, corePath, crdPath } from '../../src/client/paths.ts';
 import { findGrant, hasLimits, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
 import { OPTIONS } from '../support/chart.ts';
 import { cliJson, fileOf } from '../support/cli.ts';

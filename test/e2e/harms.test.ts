@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { KUBERNETES_VERSION } from '../../scripts/control-plane/binaries.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
-import { CRDS, collectionPath, crdPath, subPath } from '../../src/cluster/paths.ts';
+import { CRDS, collectionPath, crdPath, subPath } from '../../src/client/paths.ts';
 import { hasCondition } from '../../src/kube/crd.ts';
 import { cliJson } from '../support/cli.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';

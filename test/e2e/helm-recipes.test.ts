@@ -4,7 +4,7 @@ import { split } from 'shlex';
 import { describe, expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { must } from '../../scripts/control-plane/process.ts';
-import { corePath, subPath } from '../../src/cluster/paths.ts';
+import { corePath, subPath } from '../../src/client/paths.ts';
 import { cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createObject, getCrd } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';

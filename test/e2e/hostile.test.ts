@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { BODY_LIMIT } from '../../src/webhook/app.ts';
+import { BODY_LIMIT } from '../../src/server/app.ts';
 import { createCrd } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';

@@ -2,8 +2,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { installGuard } from '../../scripts/control-plane/guard.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
-import { connect, JSON_PATCH, MERGE_PATCH } from '../../src/cluster/api.ts';
-import { CRDS, corePath, crdPath, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS } from '../../src/cluster/paths.ts';
+import { connect, JSON_PATCH, MERGE_PATCH } from '../../src/client/api.ts';
+import { CRDS, corePath, crdPath, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS } from '../../src/client/paths.ts';
 import { BUILT_IN_GROUPS, isGrantable, rulesToRead } from '../../src/cluster/rbac.ts';
 import { ofKind, render } from '../support/chart.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';

@@ -5,8 +5,8 @@ import { LOOPBACK_SERVICE, MAIN, startGuard, workloadOf } from '../../scripts/co
 import { freePort, must, run, waitFor } from '../../scripts/control-plane/process.ts';
 import { CHART } from '../../scripts/manifests/render.ts';
 import { hasReleased, releasedFolder } from '../../scripts/released.ts';
+import { crdPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { crdPath } from '../../src/cluster/paths.ts';
 import { hasLimits, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
 import { OPTIONS, render } from '../support/chart.ts';
 import { createCrd, listObjects, mergePatch, useControlPlane } from '../support/cluster.ts';

@@ -1,8 +1,8 @@
 // The chart's protectObjects. No server runs, and the garbage collector and the namespace controller do.
 import { beforeAll, describe, test } from 'vitest';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
-import { ifFound } from '../../src/cluster/errors.ts';
-import { apiPath, collectionPath } from '../../src/cluster/paths.ts';
+import { ifFound } from '../../src/client/errors.ts';
+import { apiPath, collectionPath } from '../../src/client/paths.ts';
 import { render } from '../support/chart.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';

@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { describe, test } from 'vitest';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
+import { crdPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { crdPath } from '../../src/cluster/paths.ts';
 import { accountWith, cli, cliJson, scratch } from '../support/cli.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';

@@ -1,7 +1,7 @@
 import { beforeAll, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
+import { crdPath } from '../../src/client/paths.ts';
 import { readDenial } from '../../src/cluster/denial.ts';
-import { crdPath } from '../../src/cluster/paths.ts';
 import { RULES } from '../../src/rules/all.ts';
 import { createCrd, mergePatch } from '../support/cluster.ts';
 import { objectOf, widgets, withVersions } from '../support/crds.ts';

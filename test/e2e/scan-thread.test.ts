@@ -4,8 +4,8 @@ import { Worker } from 'node:worker_threads';
 import { pino } from 'pino';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
-import { scanRequest } from '../../src/webhook/scans/request.ts';
-import { Scanner, scanThread } from '../../src/webhook/scans/scanner.ts';
+import { scanRequest } from '../../src/server/scans/request.ts';
+import { Scanner, scanThread } from '../../src/server/scans/scanner.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets } from '../support/crds.ts';
 

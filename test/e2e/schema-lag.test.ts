@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { APPLY_PATCH } from '../../src/cluster/api.ts';
+import { APPLY_PATCH } from '../../src/client/api.ts';
 import { createCrd, mergePatch, objectPath } from '../support/cluster.ts';
 import { objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { startLaggingServer } from '../support/lagging-server.ts';

@@ -1,9 +1,9 @@
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
-import { listSnapshots } from '../../src/backup/snapshots/list.ts';
-import { openSnapshot } from '../../src/backup/snapshots/open.ts';
-import { collectionPath, corePath, subPath } from '../../src/cluster/paths.ts';
+import { collectionPath, corePath, subPath } from '../../src/client/paths.ts';
+import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
+import { openSnapshot } from '../../src/recovery/snapshots/open.ts';
 import { accountWith, cliJson, fileOf } from '../support/cli.ts';
 import { createObject, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll } from 'vitest';
 import { startControlPlane } from '../../scripts/control-plane/control-plane.ts';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { MERGE_PATCH } from '../../src/cluster/api.ts';
-import { listPages } from '../../src/cluster/list.ts';
-import { CRDS, collectionPath, crdPath, subPath } from '../../src/cluster/paths.ts';
+import { MERGE_PATCH } from '../../src/client/api.ts';
+import { listPages } from '../../src/client/list.ts';
+import { CRDS, collectionPath, crdPath, subPath } from '../../src/client/paths.ts';
 import { hasCondition, readableVersions } from '../../src/kube/crd.ts';
 
 /** A control plane for this test file. The returned object is filled in before the first test. */

@@ -4,10 +4,10 @@ import { expect, onTestFinished } from 'vitest';
 import { startBalancer } from '../../scripts/control-plane/balancer.ts';
 import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, waitFor } from '../../scripts/control-plane/process.ts';
-import { ifFound } from '../../src/cluster/errors.ts';
-import { corePath, crdPath, subPath } from '../../src/cluster/paths.ts';
-import { readTlsSecret } from '../../src/cluster/tls-secret.ts';
-import { readRegistration } from '../../src/cluster/webhook-configurations.ts';
+import { ifFound } from '../../src/client/errors.ts';
+import { corePath, crdPath, subPath } from '../../src/client/paths.ts';
+import { readTlsSecret } from '../../src/tls/secret-requests.ts';
+import { readRegistration } from '../../src/tls/webhook-configurations.ts';
 import { parseCertificates } from '../../src/tls/x509.ts';
 import { getCrd, listObjects } from './cluster.ts';
 

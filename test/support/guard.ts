@@ -2,7 +2,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { stringify } from 'yaml';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { corePath, subPath } from '../../src/cluster/paths.ts';
+import { corePath, subPath } from '../../src/client/paths.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../../src/kube/names.ts';
 import { mergePatch, useControlPlane } from './cluster.ts';
 

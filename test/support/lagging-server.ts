@@ -3,8 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { connect as connectHttp2, createServer } from 'node:http2';
 import { pipeline } from 'node:stream';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { connect } from '../../src/cluster/api.ts';
-import { apiPath } from '../../src/cluster/paths.ts';
+import { connect } from '../../src/client/api.ts';
+import { apiPath } from '../../src/client/paths.ts';
 import { fileOf } from './cli.ts';
 
 const CRD_KEYS = '/registry/apiextensions.k8s.io/customresourcedefinitions/';

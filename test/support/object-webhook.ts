@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { MUTATING_WEBHOOKS, subPath } from '../../src/cluster/paths.ts';
+import { MUTATING_WEBHOOKS, subPath } from '../../src/client/paths.ts';
 import { issuerFor } from '../../src/tls/issue.ts';
 import { createObject } from './cluster.ts';
 import { objectOf } from './crds.ts';

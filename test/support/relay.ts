@@ -4,7 +4,7 @@ import { request } from 'node:https';
 import { pipeline } from 'node:stream';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
-import { loadCredentials } from '../../src/cluster/credentials.ts';
+import { loadCredentials } from '../../src/client/credentials.ts';
 import { kubeconfigAt } from './cli.ts';
 
 /**

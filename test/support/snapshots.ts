@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { listSnapshots } from '../../src/backup/snapshots/list.ts';
+import { subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { subPath } from '../../src/cluster/paths.ts';
+import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { cliJson } from './cli.ts';
 import { createCrd, listObjects, mergePatch, objectPath } from './cluster.ts';
 import { objectOf, version, widgets } from './crds.ts';

@@ -1,7 +1,7 @@
 import { json } from 'node:stream/consumers';
 import { waitFor } from '../../scripts/control-plane/process.ts';
-import { JSON_PATCH, MERGE_PATCH } from '../../src/cluster/api.ts';
-import { crdPath, MUTATING_WEBHOOKS, subPath } from '../../src/cluster/paths.ts';
+import { JSON_PATCH, MERGE_PATCH } from '../../src/client/api.ts';
+import { crdPath, MUTATING_WEBHOOKS, subPath } from '../../src/client/paths.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
 import { createCrd, mergePatch } from './cluster.ts';
 import { FREE_FORM, version, widgets } from './crds.ts';

@@ -1,5 +1,5 @@
-import { ApiError } from '../../src/cluster/errors.ts';
-import { crdPath } from '../../src/cluster/paths.ts';
+import { ApiError } from '../../src/client/errors.ts';
+import { crdPath } from '../../src/client/paths.ts';
 import { getCrd } from './cluster.ts';
 
 const rulesIn = (text) => [...new Set([...text.matchAll(/\[([a-z]+(?:-[a-z]+)+)\]/g)].map(([, id]) => id))].sort();

@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { connect } from '../../src/cluster/api.ts';
-import { apiPath } from '../../src/cluster/paths.ts';
+import { connect } from '../../src/client/api.ts';
+import { apiPath } from '../../src/client/paths.ts';
 import { kubeconfigAt } from '../support/cli.ts';
 
 const path = apiPath`/apis`;

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { checkOutcome } from '../../src/commands/check/run.ts';
+import { checkOutcome } from '../../src/cli/check/run.ts';
 import { fileOf, offline, scratch } from '../support/cli.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { folderOf } from '../support/folders.ts';

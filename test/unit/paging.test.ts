@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { listPages } from '../../src/cluster/list.ts';
-import { byteBudget, listParts } from '../../src/cluster/list-parts.ts';
-import { PageSize } from '../../src/cluster/page-size.ts';
+import { listPages } from '../../src/client/list.ts';
+import { byteBudget, listParts } from '../../src/client/list-parts.ts';
+import { PageSize } from '../../src/client/page-size.ts';
 
 const MIB = 2 ** 20;
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { environmentProxy } from '../../src/cluster/proxy.ts';
+import { environmentProxy } from '../../src/client/proxy.ts';
 
 test.each([
   ['https://10.96.0.1:443', '.svc, 10.96.0.0/12', false],

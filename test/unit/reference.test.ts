@@ -3,9 +3,9 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { rulesPage } from '../../scripts/rules-page.ts';
 import { RULES } from '../../src/rules/all.ts';
+import { Metrics } from '../../src/server/metrics.ts';
 import { parsePolicy } from '../../src/verdict/policy/parse.ts';
 import { POLICY_SCHEMA as schema } from '../../src/verdict/policy/schema.ts';
-import { Metrics } from '../../src/webhook/metrics.ts';
 
 const read = (file) => readFileSync(file, 'utf8');
 const sectionOf = (file, heading) =>

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { lostLocations, narrowingOf } from '../../src/backup/snapshots/undo/lost-values.ts';
-import { mergeValues } from '../../src/backup/snapshots/undo/merge-values.ts';
-import { oldSpec, widenedSpec } from '../../src/backup/snapshots/undo/old-spec.ts';
+import { lostLocations, narrowingOf } from '../../src/recovery/undo/lost-values.ts';
+import { mergeValues } from '../../src/recovery/undo/merge-values.ts';
+import { oldSpec, widenedSpec } from '../../src/recovery/undo/old-spec.ts';
 import { prune } from '../../src/schema/prune.ts';
 import { schemaAt } from '../../src/schema/structure.ts';
 import { FREE_FORM, object, version, widgets } from '../support/crds.ts';

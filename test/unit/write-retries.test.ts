@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ApiError } from '../../src/cluster/errors.ts';
+import { ApiError } from '../../src/client/errors.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
 
 const denial = (cause) =>

@@ -2,7 +2,7 @@ import { afterAll, beforeEach, inject } from 'vitest';
 import { helmBinary, kubernetesBinary } from '../../../scripts/control-plane/binaries.ts';
 import { must, run } from '../../../scripts/control-plane/process.ts';
 import { CHART } from '../../../scripts/manifests/render.ts';
-import { connect } from '../../../src/cluster/api.ts';
+import { connect } from '../../../src/client/api.ts';
 import { createCrd } from '../../support/cluster.ts';
 import { object, objectOf, version, widgets } from '../../support/crds.ts';
 import { deleteCrd, eventually } from '../../support/verdicts.ts';

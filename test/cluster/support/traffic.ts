@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { waitFor } from '../../../scripts/control-plane/process.ts';
-import { crdPath } from '../../../src/cluster/paths.ts';
+import { crdPath } from '../../../src/client/paths.ts';
 import { mergePatch } from '../../support/cluster.ts';
 import { expectIntact } from '../../support/verdicts.ts';
 import { cluster, NARROW } from './cluster.ts';

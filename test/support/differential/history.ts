@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { KUBERNETES_VERSION } from '../../../scripts/control-plane/binaries.ts';
-import { hasCode } from '../../../src/cluster/errors.ts';
-import { crdPath, subPath } from '../../../src/cluster/paths.ts';
+import { hasCode } from '../../../src/client/errors.ts';
+import { crdPath, subPath } from '../../../src/client/paths.ts';
 import { storageVersion } from '../../../src/kube/crd.ts';
 import { createCrd, createObject, getCrd, mergePatch, objectPath } from '../cluster.ts';
 import { objectOf, version, widgets } from '../crds.ts';

@@ -1,7 +1,7 @@
 import { waitFor } from '../../../scripts/control-plane/process.ts';
-import { APPLY_PATCH, JSON_PATCH } from '../../../src/cluster/api.ts';
-import { hasCode } from '../../../src/cluster/errors.ts';
-import { collectionPath, crdPath, subPath } from '../../../src/cluster/paths.ts';
+import { APPLY_PATCH, JSON_PATCH } from '../../../src/client/api.ts';
+import { hasCode } from '../../../src/client/errors.ts';
+import { collectionPath, crdPath, subPath } from '../../../src/client/paths.ts';
 import { servedVersions } from '../../../src/kube/crd.ts';
 import { createObject, listObjects, mergePatch, objectPath } from '../cluster.ts';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '../../../scripts/control-plane/process.ts';
-import { APPLY_PATCH } from '../../../src/cluster/api.ts';
-import { crdPath } from '../../../src/cluster/paths.ts';
+import { APPLY_PATCH } from '../../../src/client/api.ts';
+import { crdPath } from '../../../src/client/paths.ts';
 import { storageVersion } from '../../../src/kube/crd.ts';
 import { readStorageRecord } from '../../../src/kube/storage-record.ts';
 import { cli } from '../cli.ts';

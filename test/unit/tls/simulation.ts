@@ -1,5 +1,5 @@
 import { pino } from 'pino';
-import { ApiError } from '../../../src/cluster/errors.ts';
+import { ApiError } from '../../../src/client/errors.ts';
 import { lifetimes } from '../../../src/tls/lifetimes.ts';
 import { createPublisher } from '../../../src/tls/publisher.ts';
 import { createReplica } from '../../../src/tls/replica.ts';

@@ -1,10 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { decide, losesData, waiversUsed } from '../../../src/verdict/decide.ts';
+import { decide, losesData, rulesSureToDeny, waiversUsed } from '../../../src/verdict/decide.ts';
 import { warningLines } from '../../../src/verdict/message.ts';
 import { narrowestWaivers, waiversYaml } from '../../../src/verdict/narrowest-waiver.ts';
 import { parsePolicy } from '../../../src/verdict/policy/parse.ts';
 import { gapOver, NOTHING_FOUND, StillChecking } from '../../../src/verdict/report.ts';
-import { rulesSureToDeny } from '../../../src/verdict/waivers.ts';
 import { object, objectOf, version, withVersions } from '../../support/crds.ts';
 import { decideOn, deleting, live, NOW, UNREADABLE, updating } from '../../support/decisions.ts';
 import { list, STRING } from '../../support/judge.ts';

@@ -1,0 +1,87 @@
+import { hasCode } from '../../client/errors.ts';
+import type { Install } from '../../cluster/install.ts';
+import { isGrantable } from '../../cluster/rbac.ts';
+import { grantName, hasLimits, limitsName, readGrantedCrds, readListedGroups } from '../../cluster/server-rights.ts';
+import { command } from '../../kube/text.ts';
+import type { Cluster, ClusterCheck } from '../check.ts';
+import type { AuditFinding } from '../finding.ts';
+
+const UNREAD = 'so it cannot judge their deletion or a risky change';
+
+export const guardCannotRead = installCheck("the server's rights", 'ClusterRoles', async (install, cluster) => {
+  const listed = await readListedGroups(cluster.api, install.name);
+  return listed ? beyondList(listed, cluster) : beyondGrant(install, cluster);
+});
+
+export const guardLimitsMissing = installCheck(
+  "the server's limits",
+  'admission policies',
+  async ({ name }, { api }) => {
+    if (await hasLimits(api, name)) return [];
+    return [
+      {
+        id: 'guard-limits-missing',
+        message: `the ValidatingAdmissionPolicy ${limitsName(name)} or its binding is missing, so nothing holds the server's rights to their purpose`,
+        fix: "Upgrade crd-keeper's chart, or apply its manifests again",
+      },
+    ];
+  },
+);
+
+/** A check of the install, which few who may audit have the permission for. */
+function installCheck(
+  subject: string,
+  needed: string,
+  inspect: (install: Install, cluster: Cluster) => Promise<AuditFinding[]>,
+): ClusterCheck {
+  return {
+    subject,
+    async run(cluster): Promise<AuditFinding[]> {
+      const { install } = cluster.guard;
+      if (typeof install !== 'object') return [];
+      return inspect(install, cluster).catch((error: unknown) => {
+        if (!hasCode(error, 403)) throw error;
+        cluster.note(`${needed} may not be read, so ${subject} were not checked`);
+        return [];
+      });
+    },
+  };
+}
+
+/** For an install with a list in `rbac.apiGroups`. */
+function beyondList(listed: string[], { crds, everyCrd, note }: Cluster): AuditFinding[] {
+  if (listed.includes('*')) {
+    note('rbac.apiGroups is ["*"], so the server may read every Secret. With [], it reads only the objects of CRDs');
+    return [];
+  }
+  // The value is for the whole cluster, even if only some CRDs are audited.
+  const groups = [...new Set([...listed, ...everyCrd.map(({ spec }) => spec.group)])].sort();
+  return crds
+    .filter(({ spec }) => !listed.includes(spec.group))
+    .map(({ metadata, spec }) => ({
+      id: 'guard-cannot-read',
+      crd: metadata.name,
+      message: `the server may not read the objects of group ${spec.group}, ${UNREAD}`,
+      fix: `Upgrade crd-keeper's chart with ${command('--set', `rbac.apiGroups={${groups.join(',')}}`)}`,
+    }));
+}
+
+/** For an install that follows the cluster's CRDs. */
+async function beyondGrant({ name, namespace }: Install, { api, crds, note }: Cluster): Promise<AuditFinding[]> {
+  const granted = await readGrantedCrds(api, name);
+  if (!granted) note("the server's ClusterRoles are not the chart's, so its rights were not checked");
+  const missing = crds.filter(({ metadata }) => granted && !granted.has(metadata.name));
+  return missing.map(({ metadata, spec }): AuditFinding => {
+    const unread = { id: 'guard-cannot-read', crd: metadata.name } as const;
+    if (!isGrantable(metadata.name)) {
+      const message = `the server may not grant itself the objects of the built-in group ${spec.group}, ${UNREAD}`;
+      return { ...unread, message, fix: "Bind a ClusterRole with list and watch on it to the server's ServiceAccount" };
+    }
+    return {
+      ...unread,
+      message: `the server has not added its objects to ClusterRole ${grantName(name)}, ${UNREAD}`,
+      fix: 'Unless the CRD was created a moment ago, see why in its log',
+      command: command('kubectl', 'logs', '-n', namespace, `deployment/${name}`),
+    };
+  });
+}

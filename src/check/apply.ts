@@ -1,0 +1,75 @@
+import type { Api } from '../client/api.ts';
+import { applyCrd, type ManifestWriteOptions, overwriteCrd } from '../cluster/crd-manifests.ts';
+import { findCrd } from '../cluster/crds.ts';
+import { retryConflicts, retryWhileChecking } from '../cluster/failures.ts';
+import { handBack } from '../cluster/hand-back.ts';
+import { waitUntilServed } from '../cluster/serving.ts';
+import { changeDigest } from '../kube/change.ts';
+import type { Manifest } from '../kube/documents/manifest.ts';
+import { ownersOf, predict } from '../kube/documents/predict.ts';
+import { lostFields } from '../kube/lost-fields.ts';
+import { FIELD_MANAGER } from '../kube/managed-fields.ts';
+import { helmOwner } from '../kube/ownership.ts';
+import type { Crd } from '../kube/types.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Progress } from '../util/progress.ts';
+import { bodyToApply, bodyToOverwrite } from './bodies.ts';
+import type { Checked } from './check.ts';
+
+/** Writes CRDs that have passed their checks, and waits until objects of each can be created. Returns their warnings. */
+export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<Map<string, string[]>> {
+  const warningsByCrd = new Map<string, string[]>();
+  const applied: string[] = [];
+  for (const checked of all) {
+    const { crd, manifest, unchanged } = checked;
+    if (!manifest || unchanged) continue;
+    progress(`applying ${crd}`, applied.length, all.length);
+    const warnings: string[] = [];
+    warningsByCrd.set(crd, warnings);
+    try {
+      await retryWhileChecking(
+        () => retryConflicts(() => write(api, manifest, checked, { onWarning: (text) => warnings.push(text) })),
+        () => progress(`waiting for the webhook to check ${crd}`, applied.length, all.length),
+      );
+    } catch (error) {
+      throw new Error(`cannot apply ${crd} (applied so far: ${applied.join(', ') || 'none'}): ${messageOf(error)}`);
+    }
+    applied.push(crd);
+  }
+  progress('waiting for discovery', all.length, all.length);
+  await waitUntilServed(
+    api,
+    all.map(({ crd }) => crd),
+  );
+  return warningsByCrd;
+}
+
+async function write(
+  api: Api,
+  manifest: Manifest,
+  { crd, decision }: Checked,
+  options: ManifestWriteOptions,
+): Promise<void> {
+  let live = await findCrd(api, crd);
+  const prediction = predict(manifest, live);
+  const now = live && changeDigest({ type: 'update', before: live, after: prediction.after });
+  if (now !== (decision && changeDigest(decision.change))) {
+    throw new Error('it was changed after it was checked: run this again');
+  }
+  const previousManager = live
+    ? ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager
+    : helmOwner(manifest.crd.metadata) && 'helm';
+  // A server-side apply cannot remove a field that another manager owns.
+  if (live && removesFields(live, prediction.after)) {
+    live = await overwriteCrd(api, bodyToOverwrite(prediction, live.metadata.resourceVersion), options);
+    // The change is made, so a write by someone else since then is no reason to start again.
+    live.metadata.resourceVersion = undefined;
+  }
+  await applyCrd(api, bodyToApply(manifest, prediction, live), options);
+  if (previousManager && previousManager !== FIELD_MANAGER) await handBack(api, crd, previousManager);
+}
+
+/** `spec.versions` is left out, since an apply replaces that list as a whole. */
+function removesFields(live: Crd, after: Crd): boolean {
+  return lostFields({ metadata: live.metadata, spec: { ...live.spec, versions: [] } }, after).length > 0;
+}

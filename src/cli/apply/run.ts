@@ -1,0 +1,43 @@
+import { asApplied } from '../../check/applied.ts';
+import { applyAll } from '../../check/apply.ts';
+import { clusterBaseline } from '../../check/baselines.ts';
+import { checkAll } from '../../check/changes.ts';
+import type { Checked } from '../../check/check.ts';
+import { readRequest } from '../../check/request.ts';
+import { type CheckResult, checkResult } from '../../check/result.ts';
+import { connect } from '../../client/api.ts';
+import { EXIT } from '../../util/exit.ts';
+import type { ChangeFlags } from '../check/change-flags.ts';
+import { resultJson } from '../check/formats/json.ts';
+import { textLines } from '../check/formats/text.ts';
+import { confirm } from '../shared/confirm.ts';
+import type { WriteFlags } from '../shared/flags.ts';
+import { count, dryRunLines, finish, type Line } from '../shared/output.ts';
+import { withProgress } from '../shared/progress.ts';
+
+export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
+  const { dryRun = false } = flags;
+  const request = await readRequest(flags);
+  const api = connect(flags);
+  const baseline = await clusterBaseline(api, flags, request.policy);
+  const changes = await withProgress((progress) => checkAll(flags, request, baseline, { applying: true, progress }));
+  // Even under another policy, since the server's denial would stop the run halfway.
+  const resultOf = (all: Checked[]): CheckResult => checkResult({ ...changes, all }, baseline, { serverDecides: true });
+  const report = (result: CheckResult, summary: Line[], { applied = false } = {}): void => {
+    const data = { dryRun, applied, ...resultJson(result) };
+    finish(flags, { kind: 'ApplyResult', data, lines: [...textLines(result), ...summary], exitCode: result.exitCode });
+  };
+  const { all } = changes;
+  const planned = resultOf(all);
+  if (planned.exitCode !== EXIT.ok) return report(planned, [{ text: 'Nothing was applied.', tone: 'bad' }]);
+  const blocked = all.find(({ obstacle }) => obstacle);
+  if (blocked) throw new Error(`nothing was applied: ${blocked.crd}: ${blocked.obstacle}`);
+  if (dryRun) return report(planned, dryRunLines(flags));
+
+  const changed = all.filter(({ unchanged }) => !unchanged).length;
+  if (changed > 0)
+    await confirm(flags, api.server, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
+  const warnings = await withProgress((progress) => applyAll(api, all, progress));
+  const done = resultOf(all.map((checked) => asApplied(checked, warnings.get(checked.crd) ?? [], baseline)));
+  report(done, [`${count(changed, 'CRD')} applied, ${all.length - changed} unchanged.`], { applied: true });
+}

@@ -1,0 +1,76 @@
+import type { Api } from '../client/api.ts';
+import { groupOf } from '../cluster/discovery.ts';
+import { retryConflicts } from '../cluster/failures.ts';
+import { findMetadata, patchMetadata } from '../cluster/objects.ts';
+import { type Owned, ownedPath } from '../cluster/owned.ts';
+import { annotationsFit } from '../kube/annotations.ts';
+import { objectName } from '../kube/crd.ts';
+import { DETACHED_ANNOTATION, detachedReferences, detachedValue } from '../kube/detached.ts';
+import { jsonEqual } from '../kube/json.ts';
+import type { ObjectMeta, OwnerReference } from '../kube/types.ts';
+import { resourceOf } from './dependents.ts';
+
+/** `gone`: it has been deleted, or is another object under the same name. */
+export type LinkOutcome = 'changed' | 'unchanged' | 'terminating' | 'gone';
+
+/** Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. */
+export function editReferences(
+  api: Api,
+  dependent: Owned,
+  edit: (present: OwnerReference[]) => OwnerReference[],
+  options: { dryRun?: boolean } = {},
+): Promise<LinkOutcome> {
+  const path = ownedPath(dependent);
+  return retryConflicts(async () => {
+    const live = await findMetadata(api, path);
+    if (!live || live.uid !== dependent.uid) return 'gone';
+    const { resourceVersion, ownerReferences: present = [], deletionTimestamp } = live;
+    const ownerReferences = edit(present);
+    const changed = !jsonEqual(ownerReferences, present);
+    const before = detachedReferences(live);
+    const detached = withoutOwners(withReferences(before, present), ownerReferences);
+    // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
+    if (changed || !jsonEqual(detached, before)) {
+      const annotations = { [DETACHED_ANNOTATION]: detachedAnnotation(live, detached) };
+      await patchMetadata(api, path, { resourceVersion, ownerReferences, annotations }, options);
+    }
+    if (deletionTimestamp) return 'terminating';
+    return changed ? 'changed' : 'unchanged';
+  });
+}
+
+/** Null removes the annotation. Where it has no room, only a copy's list of dependents holds the links. */
+export function detachedAnnotation(metadata: ObjectMeta, detached: OwnerReference[]): string | null {
+  const value = detachedValue(metadata, detached);
+  const fits = annotationsFit({ ...metadata.annotations, [DETACHED_ANNOTATION]: value });
+  return detached.length > 0 && fits ? value : null;
+}
+
+/** One record for each dependent, with the references of all. Of two objects with one name, the later one counts. */
+export function mergeRecords(records: Owned[]): Owned[] {
+  const byPath = new Map<string, Owned>();
+  for (const record of records) {
+    const key = `${resourceOf(record)} ${objectName(record)}`;
+    const ownerReferences = withReferences(byPath.get(key)?.ownerReferences ?? [], record.ownerReferences);
+    byPath.set(key, { ...record, ownerReferences });
+  }
+  return [...byPath.values()];
+}
+
+/** Whether two references name the same owner, or one that was created again in its place. */
+function sameOwner(a: OwnerReference, b: OwnerReference): boolean {
+  return a.name === b.name && a.kind === b.kind && groupOf(a.apiVersion) === groupOf(b.apiVersion);
+}
+
+export function withoutOwners(present: OwnerReference[], owners: OwnerReference[]): OwnerReference[] {
+  return present.filter((reference) => !owners.some((owner) => sameOwner(owner, reference)));
+}
+
+/** `present` with each of `wanted` in the place of any reference to an earlier owner of that name. */
+export function withReferences(present: OwnerReference[], wanted: OwnerReference[]): OwnerReference[] {
+  const repointed = present.map((reference) => {
+    const uid = wanted.find((other) => sameOwner(other, reference))?.uid;
+    return uid ? { ...reference, uid } : reference;
+  });
+  return [...repointed, ...wanted.filter((reference) => !present.some((other) => sameOwner(other, reference)))];
+}

@@ -1,0 +1,105 @@
+/**
+ * The API server lets an object live on under a schema that it fails, but refuses to create it, and may refuse to remove
+ * its finalizers. For those objects the schema of one version is loosened, and put back afterwards. An annotation on the
+ * CRD names that version meanwhile, so that a later run can finish what an interrupted one began.
+ */
+import type { Api } from '../../client/api.ts';
+import { hasCode, ifFound } from '../../client/errors.ts';
+import { crdPath } from '../../client/paths.ts';
+import { requireApprover, writeApproved } from '../../cluster/approved.ts';
+import { findExactCrd, patchCrd } from '../../cluster/crds.ts';
+import { retryConflicts } from '../../cluster/failures.ts';
+import { patchMetadata } from '../../cluster/objects.ts';
+import { findVersion } from '../../kube/crd.ts';
+import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { jsonEqual } from '../../kube/json.ts';
+import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
+import type { Crd, CrdVersion, Schema } from '../../kube/types.ts';
+import { LOOSENED_ANNOTATION } from '../copy/format.ts';
+import { creatableSpec } from './legacy.ts';
+
+/** Time for the API server to take up a new schema, or for a webhook's cache to see a new object. */
+export const CATCH_UP_MS = 1000;
+
+type Loosening = (version: CrdVersion) => CrdVersion;
+
+/** The gentler first. Only a value of the wrong type, or a list whose keys repeat or are missing, needs the second. */
+export const LOOSENINGS: Loosening[] = [
+  (version) => ({ ...version, schema: { openAPIV3Schema: withoutValidations(version.schema?.openAPIV3Schema ?? {}) } }),
+  (version) => ({
+    ...version,
+    schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+    selectableFields: undefined,
+  }),
+];
+
+/** The keywords that say how an object is pruned, defaulted and merged. */
+const STRUCTURE =
+  /^(type|default|nullable|additionalProperties|x-kubernetes-(list-.*|map-type|int-or-string|embedded-resource|preserve-unknown-fields))$/;
+
+function withoutValidations(schema: Schema, listKeys: string[] = []): Schema {
+  const { properties, items, additionalProperties, required } = schema;
+  const loose: Schema = Object.fromEntries(Object.entries(schema).filter(([keyword]) => STRUCTURE.test(keyword)));
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withoutValidations(field)]);
+  if (properties) loose.properties = Object.fromEntries(fields);
+  if (items) loose.items = withoutValidations(items, schema['x-kubernetes-list-map-keys']);
+  if (typeof additionalProperties === 'object') loose.additionalProperties = withoutValidations(additionalProperties);
+  // The API server insists that the keys of a list stay required.
+  if (listKeys.length > 0) loose.required = required?.filter((name) => listKeys.includes(name));
+  return loose;
+}
+
+/** Whether the CRD's schema refused a write, as opposed to a webhook or an admission policy. */
+export function isSchemaRefusal(error: unknown): boolean {
+  if (!hasCode(error, 422) || error.message.startsWith('admission webhook')) return false;
+  return (error.status.details?.causes ?? []).some(({ field }) => field);
+}
+
+export function isLoosened({ metadata }: Crd): boolean {
+  return metadata.annotations?.[LOOSENED_ANNOTATION] !== undefined;
+}
+
+/** Only the schema that the objects lived under is loosened. One that has changed since was meant to refuse them. */
+export function mayLoosen(live: Crd, saved: Crd, version: string): boolean {
+  const schemaOf = (crd: Crd): unknown => versionOf(crd, version).schema;
+  return isLoosened(live) || jsonEqual(schemaOf(live), schemaOf(saved));
+}
+
+export async function loosenSchema(api: Api, saved: Crd, version: string, loosening: Loosening): Promise<void> {
+  // Putting the schema back may need an approval, and must not be found impossible only then.
+  await requireApprover(api, saved.metadata.name);
+  await setVersion(api, saved, loosening(versionOf(saved, version)), version);
+}
+
+/** Puts the saved schema back, if the CRD is there and loosened. */
+export async function tightenSchema(api: Api, saved: Crd): Promise<void> {
+  const { name } = saved.metadata;
+  const version = (await findExactCrd(api, name))?.metadata.annotations?.[LOOSENED_ANNOTATION];
+  if (version !== undefined) await ifFound(setVersion(api, saved, versionOf(saved, version), null));
+}
+
+function versionOf(crd: Crd, name: string): CrdVersion {
+  const version = findVersion({ ...crd, spec: creatableSpec(crd.spec) }, name);
+  if (!version) throw new Error(`the copy of ${crd.metadata.name} has no version ${name}`);
+  return version;
+}
+
+async function setVersion(api: Api, saved: Crd, wanted: CrdVersion, mark: string | null): Promise<void> {
+  const { name } = saved.metadata;
+  const before = await findExactCrd(api, name);
+  if (!before) return;
+  const { schema, selectableFields } = wanted;
+  const write = async ({ dryRun }: { dryRun: boolean }): Promise<unknown> => {
+    const { metadata, spec } = (await findExactCrd(api, name)) ?? before;
+    const versions = spec.versions.map((one) =>
+      one.name === wanted.name ? { ...one, schema, selectableFields } : one,
+    );
+    const annotations = { [LOOSENED_ANNOTATION]: mark };
+    const patch = { metadata: { resourceVersion: metadata.resourceVersion, annotations }, spec: { versions } };
+    return patchCrd(api, name, stringifyExact(patch), { fieldManager: FIELD_MANAGER, dryRun });
+  };
+  await writeApproved(api, name, (options) => retryConflicts(() => write(options)));
+  // The write took spec.versions from its manager, whose next server-side apply would conflict.
+  const { managedFields } = before.metadata;
+  if (managedFields) await patchMetadata(api, crdPath(name), { managedFields });
+}

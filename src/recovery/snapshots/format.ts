@@ -1,0 +1,75 @@
+/**
+ * A snapshot is the files of one backup copy, kept in Secrets. Each file is compressed, and the results are laid end to
+ * end and cut into parts, one Secret each. A small snapshot is a single Secret. Only the last part says what the
+ * snapshot contains, so one that was cut short cannot pass for complete. docs/recovery.md describes the format.
+ */
+import { randomBytes } from 'node:crypto';
+import type { KubeObject } from '../../kube/types.ts';
+import { type BackupManifest, OBJECTS_FILE } from '../copy/format.ts';
+
+export const SECRET_TYPE = 'crd-keeper/snapshot';
+/** On every part. Its value is the snapshot's id. */
+export const SNAPSHOT_LABEL = 'crd-keeper/snapshot';
+/** On every part: a `SnapshotOrigin` as JSON. */
+export const ORIGIN_ANNOTATION = 'crd-keeper/snapshot-origin';
+/** On the last part: a `SnapshotContents` as JSON. */
+export const CONTENTS_ANNOTATION = 'crd-keeper/snapshot-contents';
+
+/** The CRD that an update asked for, without its metadata. It tells the values that the update lost from those that were removed later. */
+export const REQUESTED_FILE = 'requested.json';
+
+export type SnapshotReason = 'admitted' | 'denied';
+
+/** Who asked for what, and when. */
+export interface SnapshotOrigin {
+  id: string;
+  crd: string;
+  operation: 'delete' | 'update';
+  reason: SnapshotReason;
+  user: string;
+  createdAt: string;
+}
+
+export interface SnapshotContents {
+  objects: number;
+  parts: number;
+  /** Compressed. */
+  bytes: number;
+  /** For each file, the key under which the parts hold its pieces. */
+  files: Record<string, string>;
+  /** What the snapshot may lack. */
+  notes: string[];
+  /** The id of an earlier snapshot. If it is set, the files of objects hold only what was written since that one. */
+  base?: string;
+}
+
+/** A line in a file of objects, in a snapshot that has a base. */
+export interface ObjectWrite {
+  object: KubeObject;
+  deleted: boolean;
+}
+
+/** Such as `20270131-120000-9f3c1a`. */
+export function newSnapshotId(time: Date): string {
+  const stamp = time.toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+  return `${stamp}-${randomBytes(3).toString('hex')}`;
+}
+
+/** Parts are numbered from 1. */
+export function partName(install: string, id: string, part: number): string {
+  return `${install}-snapshot-${id}-${part}`;
+}
+
+export function partNumber(name: string): number {
+  return Number(name.split('-').at(-1));
+}
+
+/** For each of a copy's files of objects, the version at which they were read. */
+export function objectFiles({ version, sha256 }: BackupManifest): Record<string, string> {
+  const files: Record<string, string> = { [OBJECTS_FILE]: version };
+  for (const file of Object.keys(sha256)) {
+    const other = /^objects\.(.+)\.jsonl$/.exec(file)?.[1];
+    if (other) files[file] = other;
+  }
+  return files;
+}

@@ -1,0 +1,65 @@
+import type { Logger } from 'pino';
+import type { Api } from '../client/api.ts';
+import { clusterSource } from '../cluster/object-source.ts';
+import { followServerVersion } from '../cluster/version.ts';
+import type { Policy } from '../verdict/policy/policy.ts';
+import type { Route } from './app.ts';
+import { createTrail } from './audit-trail.ts';
+import { withConversionMoves } from './conversion-move.ts';
+import { createEventRecorder } from './events.ts';
+import { keepGrant } from './grant.ts';
+import { helmKeepRoute } from './helm-keep.ts';
+import { helmPreflightRoute } from './helm-preflight.ts';
+import type { VerifyCrd, WatchedCrds } from './known-crds.ts';
+import type { Metrics } from './metrics.ts';
+import { withUsedApprovals } from './record-approvals.ts';
+import { withServedSince } from './record-served.ts';
+import { recordStorageRoute } from './record-storage.ts';
+import { createReviewer } from './reviewer.ts';
+import type { Scanner } from './scans/scanner.ts';
+import type { Snapshots } from './snapshots/snapshots.ts';
+import { validateRoute } from './validate.ts';
+
+export interface RouteDependencies {
+  api: Api;
+  log: Logger;
+  metrics: Metrics;
+  scanner: Scanner;
+  snapshots: Snapshots;
+  verify: VerifyCrd;
+  watched: WatchedCrds;
+  /** Of the install. */
+  name: string;
+  namespace: string;
+  policy(): Policy;
+  /** Ends the work that goes on in the background. */
+  signal: AbortSignal;
+}
+
+/** Puts together what answers each path that the chart's webhooks name. */
+export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
+  const { api, log, metrics, scanner, snapshots, verify, policy, signal } = dependencies;
+  const awaitGrant = keepGrant(dependencies);
+  const beforeReading: VerifyCrd = async (crd, deadline) => {
+    await verify(crd, deadline);
+    await awaitGrant(crd, deadline);
+  };
+  const source = clusterSource(api);
+  const trail = createTrail(log, metrics, createEventRecorder(api, verify, log));
+  const review = createReviewer({
+    source,
+    verify: beforeReading,
+    log,
+    scan: (request) => scanner.scan(request),
+    policy,
+    snapshots,
+    kubernetes: followServerVersion(api, signal),
+  });
+  const validate = validateRoute(api, review, trail);
+  return [
+    validate,
+    helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
+    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(api, verify, log), validate))),
+    helmKeepRoute(policy),
+  ];
+}

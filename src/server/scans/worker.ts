@@ -1,0 +1,35 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { connect } from '../../client/api.ts';
+import { byteBudget } from '../../client/list-parts.ts';
+import { VALIDATING_WEBHOOKS } from '../../client/paths.ts';
+import { messageOf } from '../../util/errors.ts';
+import { startJob } from './job.ts';
+import { Jobs } from './jobs.ts';
+import type { FromWorker, Task, ThreadOptions, ToWorker } from './protocol.ts';
+
+/** The JSON that all scans together hold at one time. Parsed, it takes several times as much. */
+const PAGE_BUDGET_BYTES = 5 * 2 ** 20;
+
+process.noDeprecation = true;
+
+const send = (message: FromWorker): void => parentPort?.postMessage(message);
+const { cluster, name }: ThreadOptions = workerData;
+const resources = {
+  api: connect(cluster),
+  budget: byteBudget(PAGE_BUDGET_BYTES),
+  control: { path: VALIDATING_WEBHOOKS, name },
+};
+const jobs = new Jobs((request, listener) => startJob(resources, request, listener), send);
+
+async function perform(task: Task): Promise<unknown> {
+  if (task.type === 'scan') return jobs.answer(task);
+  return (await import('../../helm/release-crds.ts')).readReleaseCrds(task.secret);
+}
+
+parentPort?.on('message', async ({ id, ...task }: ToWorker) => {
+  try {
+    send({ type: 'answer', id, result: await perform(task) });
+  } catch (error) {
+    send({ type: 'answer', id, failure: messageOf(error) });
+  }
+});

@@ -1,0 +1,122 @@
+import type { Server } from 'node:https';
+import type { SecureContextOptions } from 'node:tls';
+import { pino } from 'pino';
+import { connect } from '../client/api.ts';
+import type { ClusterOptions } from '../client/kubeconfig.ts';
+import { type CertificateOptions, keepCertificates } from '../tls/certificates.ts';
+import { followClientCa } from '../tls/client-ca.ts';
+import { buildApp } from './app.ts';
+import { logRefusedClients, requireClientName } from './client-auth.ts';
+import { buildHealthApp } from './health.ts';
+import { crdVerifier, type WatchedCrds } from './known-crds.ts';
+import { Metrics } from './metrics.ts';
+import { PolicyKeeper } from './policy-keeper.ts';
+import { createRoutes } from './routes.ts';
+import { Scanner, scanThread } from './scans/scanner.ts';
+import { drainOnSignal } from './shutdown.ts';
+import { Snapshots } from './snapshots/snapshots.ts';
+
+/** So that starting the scan thread does not compete with getting ready. */
+const SCANNER_DELAY_MS = 1000;
+
+export interface ServeOptions {
+  cluster: ClusterOptions;
+  name: string;
+  namespace: string;
+  host?: string;
+  port: number;
+  healthPort: number;
+  policyFile?: string;
+  tls: Pick<CertificateOptions, 'files' | 'caLifetimeMs' | 'certLifetimeMs'>;
+  clientAuth?: { caFile: string; names?: string[] };
+  snapshots: { maxAgeMs: number; maxBytes: number };
+  shutdownDelayMs: number;
+  logLevel: string;
+}
+
+/** Runs the webhook until a signal stops it. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { name, namespace, clientAuth } = options;
+  const log = pino({ level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime });
+  const api = connect(options.cluster);
+  const stop = new AbortController();
+  const watched: WatchedCrds = {};
+  const verify = crdVerifier(api, watched);
+  const metrics = new Metrics(verify);
+  metrics.includeProcess();
+  const policy = new PolicyKeeper(log, metrics);
+  const scanner = new Scanner(
+    () => scanThread(options),
+    log,
+    (event) => metrics.scanEvent(event),
+  );
+  const snapshots = new Snapshots({ api, log, metrics, name, namespace, ...options.snapshots });
+
+  const routes = createRoutes({
+    api,
+    log,
+    metrics,
+    scanner,
+    snapshots,
+    verify,
+    watched,
+    name,
+    namespace,
+    policy: () => policy.policy,
+    signal: stop.signal,
+  });
+  const app = buildApp({ routes, log, metrics, https: { requestCert: Boolean(clientAuth) } });
+  logRefusedClients(app, log);
+  if (clientAuth?.names) requireClientName(app, clientAuth.names);
+  const shutdown = drainOnSignal(app, options.shutdownDelayMs);
+
+  // The pair and the client CA change apart, but Node takes only a whole context.
+  let accepted: SecureContextOptions = {};
+  const secure = (change: SecureContextOptions): void => {
+    const context = { ...accepted, ...change };
+    (app.server as Server).setSecureContext(context);
+    accepted = context;
+  };
+  if (clientAuth) await followClientCa(clientAuth.caFile, (ca) => secure({ ca }), log, stop.signal);
+  const certificates = keepCertificates({
+    api,
+    name,
+    namespace,
+    log,
+    signal: stop.signal,
+    onPair: secure,
+    ...options.tls,
+  });
+  void (options.policyFile
+    ? policy.followFile(options.policyFile, stop.signal)
+    : policy.followConfigMap(api, namespace, name, stop.signal));
+
+  const notReady = (): string | undefined => {
+    if (shutdown.begun) return 'shutting down';
+    return certificates.status().notReady ?? (policy.settled ? undefined : 'the policy has not been read yet');
+  };
+  const health = buildHealthApp({
+    notReady,
+    collect(): Metrics['registry'] {
+      metrics.certificates(certificates.status());
+      metrics.ready(notReady() === undefined);
+      return metrics.registry;
+    },
+  });
+
+  // An empty host is every address, IPv6 too where there is any.
+  const host = options.host ?? '';
+  await app.listen({ host, port: options.port });
+  await health.listen({ host, port: options.healthPort });
+  log.info({ port: options.port, healthPort: options.healthPort, namespace, install: name }, 'listening');
+
+  const warmUp = setTimeout(() => scanner.start(), SCANNER_DELAY_MS);
+
+  await shutdown.drained;
+  clearTimeout(warmUp);
+  await snapshots.stop();
+  stop.abort();
+  scanner.stop();
+  await health.close();
+  log.info('stopped');
+}

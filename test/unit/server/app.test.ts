@@ -1,0 +1,69 @@
+import { pino } from 'pino';
+import { expect, test } from 'vitest';
+import { buildApp } from '../../../src/server/app.ts';
+import { Metrics } from '../../../src/server/metrics.ts';
+import { readCrdReview } from '../../../src/server/review.ts';
+import { createReviewer } from '../../../src/server/reviewer.ts';
+import { validateRoute } from '../../../src/server/validate.ts';
+import { DEFAULT_POLICY } from '../../../src/verdict/policy/policy.ts';
+import { live, UNREADABLE } from '../../support/decisions.ts';
+import { reviewOf } from '../../support/reviews.ts';
+
+const log = pino({ enabled: false });
+const fault = () => {
+  throw new Error('a bug');
+};
+
+async function answer(route, payload, query = {}) {
+  const app = buildApp({ routes: [route], log, metrics: new Metrics() });
+  return (await app.inject({ method: 'POST', url: route.path, query, payload })).json().response;
+}
+
+function validating(parts = {}) {
+  const defaults = {
+    source: UNREADABLE,
+    verify: async () => {},
+    scan: async () => fault(),
+    policy: () => DEFAULT_POLICY,
+    kubernetes: () => undefined,
+    snapshots: {
+      lookBack() {},
+      beforeLoss: async () => ({ id: 's1' }),
+      afterDeniedDelete() {},
+      beforeEmptyDelete: async () => {},
+    },
+    log,
+  };
+  return validateRoute(undefined, createReviewer({ ...defaults, ...parts }), () => {});
+}
+
+test('an internal error is a denial that names it', async () => {
+  const status = { code: 403, message: 'crd-keeper had an internal error: a bug [check-incomplete]' };
+  const route = { path: '/r', read: readCrdReview, handle: fault };
+  expect(await answer(route, reviewOf(live()))).toMatchObject({ uid: 'r1', allowed: false, status });
+  expect(await answer({ ...route, failsOpen: true }, reviewOf(live()))).toMatchObject({
+    allowed: true,
+    warnings: [status.message],
+  });
+});
+
+test('a failed scan thread loses no finding that was certain, and can be approved past', async () => {
+  const { status } = await answer(validating(), reviewOf(live(['v2', 'v1']), live(['v2', '-v1'])));
+  expect(status.message).toMatch(/\[served-version-dropped\]\n.*a bug \[check-incomplete\]\n.*kubectl annotate/s);
+});
+
+test('an API server that never answers gets a denial at the deadline', async () => {
+  const count = (_, signal) =>
+    new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+  const { status } = await answer(validating({ source: { count } }), reviewOf(live()), { timeout: '0.1s' });
+  expect(status.message).toContain('the API server did not answer in time [check-incomplete]');
+});
+
+test("the API server's own status writes are never held up", async () => {
+  const before = live(['-v1'], {
+    metadata: { deletionTimestamp: 'then', finalizers: ['customresourcecleanup.apiextensions.k8s.io'] },
+  });
+  const by = (username) => reviewOf(before, live(['-v1']), { subResource: 'status', userInfo: { username } });
+  expect(await answer(validating(), by('system:apiserver'))).toMatchObject({ allowed: true });
+  expect(await answer(validating(), by('admin'))).toMatchObject({ allowed: false });
+});
