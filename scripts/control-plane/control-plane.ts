@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { type Api, connect } from '../../src/client/api.ts';
 import { apiPath } from '../../src/client/paths.ts';
 import { type HelmMajor, helmBinary, kubernetesBinary } from './binaries.ts';
+import { etcdBinary } from './etcd.ts';
 import { type Daemon, freePort, type Result, run, startDaemon, waitFor } from './process.ts';
 
 /** The name that the controllers have on a real cluster, by which the server recognises the garbage collector. */
@@ -54,7 +55,7 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
 
   try {
     const etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    const etcd = start(await kubernetesBinary('etcd'), [
+    const etcd = start(await etcdBinary(), [
       ...(await etcdArgs(dir, etcdUrl)),
       ...(options.etcdArgs ?? []),
     ]);
