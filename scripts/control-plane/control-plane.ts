@@ -55,10 +55,7 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
 
   try {
     const etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    const etcd = start(await etcdBinary(), [
-      ...(await etcdArgs(dir, etcdUrl)),
-      ...(options.etcdArgs ?? []),
-    ]);
+    const etcd = start(await etcdBinary(), [...(await etcdArgs(dir, etcdUrl)), ...(options.etcdArgs ?? [])]);
     await waitFor('etcd', async () => (await fetch(`${etcdUrl}/health`)).ok, etcd);
 
     const port = await freePort();
