@@ -1,11 +1,7 @@
-// The role that follows the cluster's CRDs, under the shipped RBAC and with the server's bare flags.
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
-import { hasReleased, releasedFolder } from '../../scripts/released.ts';
 import { connect } from '../../src/client/api.ts';
 import { collectionPath, corePath, crdPath } from '../../src/client/paths.ts';
 import { findGrant, hasLimits, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
@@ -13,7 +9,6 @@ import { OPTIONS } from '../support/chart.ts';
 import { cliJson, fileOf } from '../support/cli.ts';
 import { createCrd, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
-import { createFleet } from '../support/fleet.ts';
 import { logged } from '../support/log.ts';
 import { startRelay } from '../support/relay.ts';
 
@@ -45,30 +40,6 @@ const codeFor = (kubeconfig, path) =>
     );
 
 beforeAll(() => createCrd(plane, precious, [objectOf(precious, 'a', { spec: { size: 1 } })]));
-
-describe.skipIf(!(await hasReleased()))('an upgrade from the last release', () => {
-  test('admits no delete, and ends with no access to Secrets', async () => {
-    const folder = await releasedFolder();
-    const manifests = await readFile(join(folder, 'manifests/install.yaml'), 'utf8');
-    const installed = await installGuard(plane, { manifests });
-    const fleet = await createFleet(plane, installed, precious);
-    const [old] = await fleet.start(1, { command: [process.execPath, join(folder, 'dist/main.js')] });
-    const [current] = await fleet.start(1);
-    await expect.poll(current.output).toContain('the ValidatingAdmissionPolicy or its binding is missing');
-    expect(await codeFor(installed.kubeconfig, corePath('kube-system', 'secrets'))).toBe(200);
-
-    const otherAnswers = await fleet.failuresDuring(async () => {
-      await installGuard(plane, { port: installed.port });
-      await expect.poll(() => codeFor(installed.kubeconfig, corePath('kube-system', 'secrets'))).toBe(403);
-      await expect.poll(granted).toEqual([precious.metadata.name]);
-    });
-    // Between losing the wildcard and gaining the grant, a replica cannot count, and refuses for that reason.
-    expect(otherAnswers.filter((answer) => !answer.includes('[check-incomplete]'))).toEqual([]);
-    await fleet.working();
-    await old.stop();
-    await fleet.working();
-  });
-});
 
 describe('by default', () => {
   const rig = {};

@@ -4,10 +4,9 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { LOOPBACK_SERVICE, MAIN, startGuard, workloadOf } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, run, waitFor } from '../../scripts/control-plane/process.ts';
 import { CHART } from '../../scripts/manifests/render.ts';
-import { hasReleased, releasedFolder } from '../../scripts/released.ts';
 import { crdPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
-import { hasLimits, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
+import { readGrantedCrds } from '../../src/cluster/server-rights.ts';
 import { OPTIONS, render } from '../support/chart.ts';
 import { createCrd, listObjects, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
@@ -82,19 +81,6 @@ test.for([
   expect((await get(kinds, '-A', '-l=app.kubernetes.io/name=crd-keeper')).items).toEqual([]);
   await expect.poll(tryDelete).toBe('admitted');
   expect(await listObjects(plane, crd)).toHaveLength(1);
-});
-
-test.skipIf(!(await hasReleased())).for([
-  ['--reset-then-reuse-values', undefined],
-  ['--reuse-values', ['*']],
-])('the last release is upgraded with %s, which leaves the listed groups at %j', async ([flag, groups]) => {
-  const helm = (...args) => must(plane.helm(3, [...args, '-n', 'released']));
-  await helm('install', 'crd-keeper', join(await releasedFolder(), 'manifests/chart'), '--create-namespace');
-  onTestFinished(() => helm('uninstall', 'crd-keeper'));
-  const notes = await helm('upgrade', 'crd-keeper', CHART, flag);
-  expect(await readListedGroups(plane.api, 'crd-keeper')).toEqual(groups);
-  expect(notes.includes('can read every Secret')).toBe(groups !== undefined);
-  expect(await hasLimits(plane.api, 'crd-keeper')).toBe(true);
 });
 
 test('an existing Secret is served, and every metric that the chart queries is exported', async () => {

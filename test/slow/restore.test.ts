@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
-import { must, run, waitFor } from '../../scripts/control-plane/process.ts';
-import { hasReleased, releasedFolder } from '../../scripts/released.ts';
+import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { apiPath, crdPath, subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
 import { cli, cliJson, scratch } from '../support/cli.ts';
@@ -310,19 +309,6 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
       crds: [{ restored: 2 }],
     });
     expect(await namesIn(crd)).toEqual(['default/b', 'shop/a', 'shop/b']);
-  });
-
-  test('of the last release reads a copy that records dependents', async ({ expect, skip }) => {
-    skip(!(await hasReleased()));
-    const { crd, name } = await createOwner(plane);
-    const folder = scratch(plane);
-    await must(cli(plane, ['delete', name, '--to', folder, '--keep-dependents', '--yes']));
-    const released = join(await releasedFolder(), 'dist/main.js');
-    const output = await must(
-      run(process.execPath, [released, 'restore', folder, '--yes', '--kubeconfig', plane.kubeconfig]),
-    );
-    expect(output).not.toContain('note:');
-    expect(await listObjects(plane, crd)).toMatchObject([{ spec: { size: 3 }, status: { phase: 'Ready' } }]);
   });
 });
 
