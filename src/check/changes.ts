@@ -13,7 +13,7 @@ import type { Baseline } from './baselines.ts';
 import { type ChartManifests, chartManifests } from './chart-manifests.ts';
 import { type Checked, type CheckOptions, checkDelete, checkManifest } from './check.ts';
 import { type CheckRequest, removedCrds, requireCrds } from './request.ts';
-import { withStranded } from './stranded.ts';
+import { strandedFinder } from './stranded.ts';
 
 /** Each check may hold a page of objects and a compiled schema. */
 const CHECKS_AT_ONCE = 4;
@@ -53,7 +53,14 @@ export async function checkAll(
     return names;
   };
 
-  const options: CheckOptions = { strict: flags.strict, patient: applying, progress, allNames };
+  const options: CheckOptions = {
+    strict: flags.strict,
+    patient: applying,
+    progress,
+    allNames,
+    findStranded: strandedFinder(baseline.api, progress),
+    upgrade: applying ? undefined : input,
+  };
   const writes = await pMap(input.manifests, (manifest) => checkManifest(baseline, manifest, options), {
     concurrency: CHECKS_AT_ONCE,
   });
@@ -62,11 +69,7 @@ export async function checkAll(
     async ({ before, origin }) => ({ ...(await checkDelete(baseline, before, options)), origin }),
     { concurrency: CHECKS_AT_ONCE },
   );
-  const upgrade = applying ? undefined : input;
-  const all = [
-    ...(await withStranded(writes, baseline, { upgrade, progress })),
-    ...(await withDependents(deletes, deletions, baseline, progress)),
-  ];
+  const all = [...writes, ...(await withDependents(deletes, deletions, baseline, progress))];
   return { all, notes: [...baseline.notes, ...notes] };
 }
 

@@ -6,17 +6,20 @@ import { ownersGone } from '../cluster/owners.ts';
 import type { Origin, PlacedManifest } from '../input/manifests.ts';
 import type { CrdNames } from '../kube/documents/crd-names.ts';
 import { predict } from '../kube/documents/predict.ts';
-import type { Change, Crd } from '../kube/types.ts';
+import type { Change, Crd, Update } from '../kube/types.ts';
 import type { Dependents } from '../recovery/dependents.ts';
 import type { Progress } from '../util/progress.ts';
 import type { Decision } from '../verdict/decide.ts';
 import { judge } from '../verdict/judge.ts';
+import type { Finding } from '../verdict/report.ts';
 import type { Baseline } from './baselines.ts';
 import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import { caBundleFaults } from './ca-bundle.ts';
+import type { ChartManifests } from './chart-manifests.ts';
 import { askCluster, type ClusterAnswer } from './dry-run.ts';
 import { nameFaults } from './names.ts';
 import { type Fault, offlineRefusals, storedVersionAdvice } from './refusals.ts';
+import type { FindStranded } from './stranded.ts';
 
 export interface CheckOptions {
   strict?: boolean;
@@ -25,23 +28,9 @@ export interface CheckOptions {
   progress: Progress;
   /** Every CRD's names, as they will be after the whole change. */
   allNames(): Promise<CrdNames[]>;
-}
-
-/**
- * Something that stops working when a version is no longer served, and that only the command line can see: the server
- * may read neither Helm's releases nor objects of other kinds.
- */
-export interface Stranding {
-  action: 'deny' | 'warn';
-  version: string;
-  message: string;
-  /** The way forward. */
-  advice: string;
-  /** The Helm release, as `namespace/name`. */
-  release?: string;
-  /** How many children there are, and the first few. */
-  count?: number;
-  samples: string[];
+  findStranded: FindStranded;
+  /** The input, unless its CRDs are written ahead of whatever else it holds. */
+  upgrade?: ChartManifests;
 }
 
 /** The facts about one change, each as its source gave it. `conclusionOf` derives the verdict from them. */
@@ -60,7 +49,6 @@ export interface Checked extends Pick<ClusterAnswer, 'denial' | 'obstacle'> {
   warnings: Fault[];
   /** The policy's decision on what was found with the user's credentials. */
   decision?: Decision;
-  stranded?: Stranding[];
   dependents?: Dependents;
   ownersGone?: boolean;
   notes: string[];
@@ -121,7 +109,11 @@ export async function checkManifest(
     notes: [...manifest.notes, ...remarks(before, prediction.kept)],
   };
   if (!before || checked.refusals.length > 0) return checked;
-  return { ...checked, decision: await judgeIn(baseline, { type: 'update', before, after, kubernetes }, options) };
+
+  const update: Update = { type: 'update', before, after, kubernetes };
+  const { findings, notes } = await options.findStranded(update, manifest.templated ? options.upgrade : undefined);
+  const decision = await judgeIn(baseline, update, options, findings);
+  return { ...checked, decision, notes: [...checked.notes, ...notes] };
 }
 
 async function ask(
@@ -132,10 +124,15 @@ async function ask(
   return api ? askCluster(() => dryRun(api), options) : {};
 }
 
-function judgeIn({ objects, policy, user, now }: Baseline, change: Change, options: CheckOptions): Promise<Decision> {
+function judgeIn(
+  { objects, policy, user, now }: Baseline,
+  change: Change,
+  options: CheckOptions,
+  findings?: Finding[],
+): Promise<Decision> {
   const onProgress = (done: number, total?: number): void =>
     options.progress(`checking ${change.before.metadata.name}`, done, total);
-  return judge(change, objects, { policy, user, now }, { strict: options.strict, onProgress });
+  return judge(change, objects, { policy, user, now }, { strict: options.strict, onProgress, findings });
 }
 
 function essence({ spec, metadata: { labels = {}, annotations = {} } }: Crd): object {

@@ -1,7 +1,6 @@
 import type { Denial } from '../cluster/denial.ts';
 import type { Decision } from '../verdict/decide.ts';
 import type { Checked } from './check.ts';
-import { strandsRelease } from './stranded.ts';
 
 export type CheckVerdict = Decision['verdict'] | 'refused';
 
@@ -22,20 +21,19 @@ export interface ConclusionOptions {
 }
 
 export function conclusionOf(checked: Checked, { serverDecides }: ConclusionOptions): Conclusion {
-  const { refusals, decision, denial, stranded = [], warnings } = checked;
+  const { refusals, decision, denial, warnings } = checked;
   if (refusals.length > 0) return { verdict: 'refused', incomplete: false };
 
   const own = decision?.verdict ?? 'allow';
   const serverDenial = own === 'deny' ? undefined : denial;
   const deniedByServer = serverDecides && serverDenial !== undefined;
   const incomplete = (deniedByServer && isOnlyIncomplete(serverDenial)) || hasOpenDenial(decision);
-  if (strandsRelease(checked)) return { verdict: 'deny', incomplete, serverDenial };
 
   // The server's token fits its own policy and clock.
   const approvalToken = decision?.approval
     ? (denial?.approvalToken ?? decision.approval.token)
     : serverDenial?.approvalToken;
-  const warned = own === 'allow' && warnings.length + stranded.length > 0 ? 'warn' : own;
+  const warned = own === 'allow' && warnings.length > 0 ? 'warn' : own;
   return { verdict: deniedByServer ? 'deny' : warned, incomplete, serverDenial, approvalToken };
 }
 

@@ -1,22 +1,23 @@
+import { distinctBy } from '../impact/check.ts';
 import type { SourcePosition } from '../input/manifests.ts';
 import { type Dependents, dependentsSentences } from '../recovery/dependents.ts';
 import type { Advice } from '../rules/rule.ts';
+import { strandedAdvice } from '../rules/stranded.ts';
 import { EXIT, type ExitCode } from '../util/exit.ts';
 import { safeAdvice } from '../verdict/advice.ts';
 import { approvalAdvice } from '../verdict/approval-advice.ts';
 import type { Decision } from '../verdict/decide.ts';
 import { rulingLine } from '../verdict/message.ts';
+import { narrowestWaivers } from '../verdict/narrowest-waiver.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import type { Ruling } from '../verdict/rulings.ts';
-import { sentence } from '../verdict/sentences.ts';
+import { factsOf, sentence } from '../verdict/sentences.ts';
 import type { Baseline } from './baselines.ts';
 import type { CheckedChanges } from './changes.ts';
 import type { Checked } from './check.ts';
 import { type Conclusion, type ConclusionOptions, conclusionOf, isOnlyIncomplete } from './conclusion.ts';
 import { stepsTo } from './field-steps.ts';
 import type { Fault } from './refusals.ts';
-import { STRANDING_RULE, strandsRelease } from './stranded.ts';
-import { waiversToLift } from './waivers.ts';
 
 /** All that a check has to say. Each output format is made from this alone. */
 export interface CheckResult {
@@ -57,8 +58,6 @@ export interface PlacedMessage {
 export interface FindingResult extends Ruling, PlacedMessage {
   /** The message as the server words it in a list, with what the policy made of it and the rule. */
   line: string;
-  /** The Helm release that it is about, as `namespace/name`. */
-  release?: string;
 }
 
 export interface ResultOptions extends ConclusionOptions {
@@ -69,7 +68,7 @@ export function checkResult({ all, notes }: CheckedChanges, baseline: Baseline, 
   const crds = all.map((checked) => crdResult(checked, conclusionOf(checked, options)));
   const result = { policy: baseline.policySource, crds, notes, exitCode: exitCodeOf(crds) };
   if (!options.printWaiver) return result;
-  const waivers = all.flatMap((checked) => waiversToLift(checked, baseline.now));
+  const waivers = all.flatMap(({ decision }) => (decision ? narrowestWaivers(decision, baseline.now) : []));
   const left = unwaived({ ...result, waivers }).map(({ crd, incomplete }) =>
     incomplete ? `no waiver is printed for ${crd}, because its check is incomplete` : `no waiver lets ${crd} through`,
   );
@@ -97,7 +96,6 @@ function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
   const { crd, operation, unchanged = false, origin, decision, ownersGone = false, dependents } = checked;
   const { approvalToken } = conclusion;
   const placed = ({ message, steps = [] }: Fault): PlacedMessage => ({ message, position: origin?.positionOf(steps) });
-  const remarks = [...checked.advice, ...(checked.stranded ?? []).map((stranding) => stranding.advice)];
   return {
     ...conclusion,
     crd,
@@ -109,32 +107,30 @@ function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
     refusals: checked.refusals.map(placed),
     warnings: checked.warnings.map(placed),
     findings: decision ? findingsOf(checked, decision) : [],
-    advice: [...[...new Set(remarks)].map((text) => ({ text })), ...(decision ? safeAdvice(decision) : [])],
-    approvalAdvice: decision && !strandsRelease(checked) ? approvalAdvice(decision, { ownersGone, approvalToken }) : [],
+    advice: [...checked.advice.map((text) => ({ text })), ...(decision ? adviceOn(decision) : [])],
+    approvalAdvice: decision ? approvalAdvice(decision, { ownersGone, approvalToken }) : [],
     ownersGone,
     dependents,
     notes: notesOf(checked, conclusion),
   };
 }
 
-function findingsOf({ stranded = [], origin }: Checked, decision: Decision): FindingResult[] {
+/** What is stranded has advice even if it is only a warning, since nothing else will ever point it out. */
+function adviceOn(decision: Decision): Advice[] {
+  const ofStranded = decision.rulings.flatMap((ruling) =>
+    ruling.stranded ? strandedAdvice(ruling.stranded, factsOf(ruling, decision)) : [],
+  );
+  return distinctBy([...ofStranded, ...safeAdvice(decision)], ({ text }) => text);
+}
+
+function findingsOf({ origin }: Checked, decision: Decision): FindingResult[] {
   const { change, rulings } = decision;
-  const findings = [
-    ...stranded.map((stranding): FindingResult => {
-      return { ...stranding, rule: STRANDING_RULE, line: `${stranding.message} [${STRANDING_RULE}]` };
-    }),
-    ...rulings.map((ruling) => ({
-      ...ruling,
-      message: sentence(ruling, decision),
-      line: rulingLine(ruling, decision),
-    })),
-  ];
-  return findings
-    .sort((a, b) => Number(b.action === 'deny') - Number(a.action === 'deny'))
-    .map((finding) => {
-      const steps = change.type === 'update' ? stepsTo(change, finding) : [];
-      return { ...finding, position: origin?.positionOf(steps) };
-    });
+  return rulings.map((ruling) => ({
+    ...ruling,
+    message: sentence(ruling, decision),
+    line: rulingLine(ruling, decision),
+    position: origin?.positionOf(change.type === 'update' ? stepsTo(change, ruling) : []),
+  }));
 }
 
 function notesOf({ notes, decision, dependents, obstacle }: Checked, { serverDenial }: Conclusion): string[] {

@@ -1,12 +1,5 @@
-import { narrowestWaivers, waiversYaml } from '../verdict/narrowest-waiver.ts';
+import { waiversYaml } from '../verdict/narrowest-waiver.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
-import type { Checked } from './check.ts';
-import { strandsRelease } from './stranded.ts';
-
-/** None if they would not be enough to let the change through. */
-export function waiversToLift(checked: Checked, now: number): Waiver[] {
-  return checked.decision && !strandsRelease(checked) ? narrowestWaivers(checked.decision, now) : [];
-}
 
 export const WAIVER_INTRODUCTION = 'To let exactly this through, add to the policy';
 

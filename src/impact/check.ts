@@ -20,7 +20,16 @@ export interface Risk<Id extends string> extends Stake<Id> {
 export interface Hit<Id extends string> extends Risk<Id> {
   /** The field managers to name. */
   writers?: string[];
+  /** What is harmed, if it is not the CRD's own objects. Only the command line can see that. */
+  stranded?: Stranded;
 }
+
+/** What relies on a version that stops being served. A Helm release is given as `namespace/name`. */
+export type Stranded =
+  /** Its stored manifest holds an object at that version. If the change is its own upgrade, it is not stuck. */
+  | { type: 'stuck-release' | 'upgraded-release'; release: string }
+  /** Their owner references name that version. */
+  | { type: 'children' };
 
 interface PredictedRisks<Id extends string> {
   /** They stand in for hits where objects are not consulted, as under `check --strict`. */

@@ -7,6 +7,7 @@ import { recentlyServed } from '../kube/served-since.ts';
 import type { Crd } from '../kube/types.ts';
 import { NOT_SERVED, NOT_STORED, setVersions, version } from './example.ts';
 import type { Advice, Facts, Rule } from './rule.ts';
+import { strandedAdvice, strandedSentence } from './stranded.ts';
 import { writtenBy } from './wording.ts';
 
 const id = 'served-version-dropped';
@@ -24,17 +25,21 @@ export const servedVersionDropped: Rule<typeof id> = {
     // Certain, because clients that only read leave no trace on the objects.
     return dropped.length > 0 ? [{ ...writtenAt(id, dropped), risks, certain: true }] : [];
   },
-  excuses({ count, version = '' }, { change, servedVersions: setting, now }): boolean {
+  excuses({ count, version = '', stranded }, { change, servedVersions: setting, now }): boolean {
+    if (stranded) return stranded.type !== 'stuck-release';
     if (count !== 0 || change.type !== 'update' || servedVersions(change.after).length === 0) return false;
     return setting === 'in-use' || isHelmRollback(change.before, version, now);
   },
   sentence(facts): string {
-    const { change, crd, version, would } = facts;
+    const { change, crd, version, would, stranded } = facts;
+    if (stranded) return strandedSentence(stranded, facts);
     const isLast = change.type === 'update' && servedVersions(change.after).length === 0;
     const unreachable = isLast ? ' and leaves no version to reach the objects by' : '';
     return `${crd} ${would} stop serving ${version}, which breaks its clients${unreachable}${evidence(facts)}`;
   },
-  advice({ before, version = '', count, progress }): Advice[] {
+  advice(facts): Advice[] {
+    const { before, version = '', count, progress, stranded } = facts;
+    if (stranded) return [strandedAdvice(stranded, facts)];
     if (!findVersion(before, version)?.deprecated) {
       return [{ text: 'Keep the version served, with "deprecated: true", until its clients have moved.' }];
     }

@@ -12,7 +12,7 @@ import {
   type Waiver,
 } from './policy/policy.ts';
 import type { Report } from './report.ts';
-import { type Ruling, rulingsOn } from './rulings.ts';
+import { isFixed, type Ruling, rulingsOn } from './rulings.ts';
 import { waiversFor } from './waivers.ts';
 
 /** The attempt to save the objects before a loss. It has either an `id` or a `failure`. */
@@ -99,7 +99,7 @@ function verdictOn(
     const soften = (ruling: Ruling): Ruling => ({ ...ruling, action: 'warn', wouldDeny: ruling.action === 'deny' });
     return { verdict: 'warn', rulings: rulings.map(soften), softened: true };
   }
-  if (denials.some(({ rule }) => RULE[rule].fixed)) return { verdict: 'deny', rulings };
+  if (denials.some(isFixed)) return { verdict: 'deny', rulings };
   const terms = approvalTermsFor(policy, change.before.metadata.name, user);
   if (allowsNone(terms)) return { verdict: 'deny', rulings, noApprovals: true };
   const state = approvalState(change, terms, now);

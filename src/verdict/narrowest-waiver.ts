@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
-import { RULE } from '../rules/all.ts';
 import type { Decision } from './decide.ts';
 import type { Waiver } from './policy/policy.ts';
+import { isFixed } from './rulings.ts';
 import { fieldOf, versionsOf } from './waivers.ts';
 
 const LASTS_MS = 30 * 86_400_000;
@@ -13,7 +13,7 @@ const REASON = 'Replace this with why the change is safe, and where it was revie
  */
 export function narrowestWaivers({ change, rulings }: Decision, now: number): Waiver[] {
   const denials = rulings.filter(({ action, wouldDeny }) => action === 'deny' || wouldDeny);
-  if (denials.some(({ rule }) => RULE[rule].fixed || rule === 'check-incomplete')) return [];
+  if (denials.some((denial) => isFixed(denial) || denial.rule === 'check-incomplete')) return [];
   const crds = [change.before.metadata.name];
   const until = new Date(now + LASTS_MS).toISOString().slice(0, 10);
   // A waiver covers every combination of its rules, versions and paths, so only paths are gathered in one.

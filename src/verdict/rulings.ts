@@ -23,7 +23,7 @@ const SEVERITY: Action[] = ['ignore', 'warn', 'deny'];
 export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], occasion: ExcuseContext): Ruling[] {
   const { change } = occasion;
   const rate = (finding: Finding, action: Action): Finding & Rating => {
-    const waiver = action === 'deny' ? waiverFor(finding, change.before, waivers) : undefined;
+    const waiver = action === 'deny' && !isFixed(finding) ? waiverFor(finding, change.before, waivers) : undefined;
     return { ...finding, ...(waiver ? { action: 'warn', waiver } : { action }) };
   };
   const rated = report.findings
@@ -46,14 +46,19 @@ export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[],
   return settings.showObjectNames ? rulings : rulings.map(({ writers, ...ruling }) => ({ ...ruling, samples: [] }));
 }
 
+/** No approval or waiver lifts it. The server would let a change through that leaves a Helm release stuck. */
+export function isFixed({ rule, stranded }: Finding): boolean {
+  return Boolean(RULE[rule].fixed) || stranded?.type === 'stuck-release';
+}
+
 function weightOf({ action, waiver }: Ruling): number {
   if (action === 'deny') return 2;
   return waiver ? 1 : 0;
 }
 
 /** What the API server or the policy would refuse in any case comes before what could be approved. */
-function placeOf({ rule }: Finding): number {
-  return RULE[rule].fixed ? -1 : RULES.indexOf(RULE[rule]);
+function placeOf(finding: Finding): number {
+  return isFixed(finding) ? -1 : RULES.indexOf(RULE[finding.rule]);
 }
 
 function actionOn(finding: Finding, settings: Settings, occasion: ExcuseContext): Action {

@@ -106,7 +106,7 @@ function findingJson(finding: FindingResult): FindingJson {
     reason: finding.reason,
     writers: finding.writers,
     unproven: finding.unproven,
-    release: finding.release,
+    release: finding.stranded?.type === 'children' ? undefined : finding.stranded?.release,
     waiver: finding.waiver && waiverJson(finding.waiver),
     position: positionJson(finding),
   };
