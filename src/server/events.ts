@@ -11,7 +11,6 @@ import { rulingLine } from '../verdict/message.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import type { Ruling } from '../verdict/rulings.ts';
 import { type CrdEvent, writeEvent } from './event-requests.ts';
-import type { VerifyCrd } from './known-crds.ts';
 
 /** A decision that repeats is written at most this often, as one Event with a count. */
 const FOLD_MS = 10_000;
@@ -32,7 +31,7 @@ interface Series {
 }
 
 /** Writes Events in the background. A failure is logged and never touches a verdict. */
-export function createEventRecorder(api: Api, verify: VerifyCrd, log: Logger): EventRecorder {
+export function createEventRecorder(api: Api, log: Logger): EventRecorder {
   const all = new LRUCache<string, Series>({ max: 1000, ttl: 3_600_000, updateAgeOnGet: true });
   const limit = pLimit(2);
   const warn = (error: unknown): void => log.warn({ problem: messageOf(error) }, 'an Event was not written');
@@ -57,12 +56,11 @@ export function createEventRecorder(api: Api, verify: VerifyCrd, log: Logger): E
   }
 
   return (decision, user) => {
-    const { before } = decision.change;
-    const { name, uid } = before.metadata;
+    const { name, uid } = decision.change.before.metadata;
     for (const { subject, message, ...fields } of noticesOf(decision, oneLine(user))) {
       const key = JSON.stringify([uid, fields.reason, subject]);
       const event = { ...fields, message: clip(message, MESSAGE_LENGTH) };
-      verify(before).then(() => note(key, { name, uid }, event), warn);
+      note(key, { name, uid }, event);
     }
   };
 }

@@ -3,7 +3,6 @@ import { RULES } from '../rules/all.ts';
 import type { CertificateStatus } from '../tls/certificates.ts';
 import { type Decision, losesData } from '../verdict/decide.ts';
 import type { Settings } from '../verdict/policy/policy.ts';
-import type { VerifyCrd } from './known-crds.ts';
 import type { ScanEvent } from './scans/protocol.ts';
 
 const PREFIX = 'crd_keeper_';
@@ -17,7 +16,6 @@ type LabelValues = Record<string, readonly (string | number)[]>;
 /** Every label takes its values from a fixed set, but for the `crd` of would-be denials. None holds a user's name. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly #verify: VerifyCrd;
   readonly #decisions = this.#counter('decisions_total', 'Decisions', {
     operation: ['delete', 'update'],
     verdict: ['allow', 'warn', 'approved', 'deny'],
@@ -64,11 +62,6 @@ export class Metrics {
     buckets: [0.05, 0.25, 1, 2.5, 10, 30, 120, 600],
   });
 
-  /** Anyone can post a review, so only a name that `verify` accepts becomes a label. */
-  constructor(verify: VerifyCrd = async () => {}) {
-    this.#verify = verify;
-  }
-
   /** Memory, CPU and the like. */
   includeProcess(): void {
     collectDefaultMetrics({ register: this.registry, prefix: PREFIX, eventLoopMonitoringPrecision: 100 });
@@ -82,7 +75,7 @@ export class Metrics {
     if (dryRun) return;
     if (rulings.some(({ rule }) => rule === 'check-incomplete')) this.#incomplete.inc();
     if (decision.takesEffect && losesData(decision)) this.#losses.inc({ operation: change.type });
-    if (decision.softened) void this.#countWouldDeny(decision);
+    if (decision.softened) this.#countWouldDeny(decision);
   }
 
   snapshotTaken(reason: (typeof SNAPSHOT_REASONS)[number], result: (typeof SNAPSHOT_RESULTS)[number]): void {
@@ -138,12 +131,7 @@ export class Metrics {
     for (const [configuration, is] of Object.entries(registered)) this.#registered.set({ configuration }, Number(is));
   }
 
-  async #countWouldDeny({ change, rulings }: Decision): Promise<void> {
-    try {
-      await this.#verify(change.before);
-    } catch {
-      return;
-    }
+  #countWouldDeny({ change, rulings }: Decision): void {
     const rules = new Set(rulings.filter(({ wouldDeny }) => wouldDeny).map(({ rule }) => rule));
     for (const rule of rules) this.#wouldDeny.inc({ crd: change.before.metadata.name, rule });
   }

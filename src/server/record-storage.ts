@@ -10,12 +10,11 @@ import type { Crd, Update } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Route } from './app.ts';
 import type { Call } from './call.ts';
-import { NoSuchCrd, type VerifyCrd } from './known-crds.ts';
 import { ADMIT, type AdmissionResponse, annotate, withPatchOf } from './response.ts';
 import { type AdmissionRequest, readCrdReview } from './review.ts';
 
 /** Notes when the storage version changes. What a client writes in the record is replaced. */
-export function recordStorageRoute(api: Api, verify: VerifyCrd, log: Logger): Route<Crd> {
+export function recordStorageRoute(api: Api, log: Logger): Route<Crd> {
   async function recordChange(update: Update, { deadline }: Call<Crd>): Promise<AdmissionResponse> {
     const { name, resourceVersion = '0' } = update.before.metadata;
     const recordAt = (revision: string): AdmissionResponse =>
@@ -23,10 +22,8 @@ export function recordStorageRoute(api: Api, verify: VerifyCrd, log: Logger): Ro
     // A late answer is dropped with its record, and on a busy cluster the review may have waited long to get here.
     const patience = AbortSignal.timeout(Math.max(0, Math.floor((deadline - Date.now()) / 2)));
     try {
-      await verify(update.before, patience);
       return recordAt(await currentRevision(api, patience));
     } catch (error) {
-      if (error instanceof NoSuchCrd) return ADMIT;
       const problem = clip(oneLine(messageOf(error)), 100);
       log.warn({ crd: name, problem }, 'a storage version change was recorded only in part');
       const warning = `the new storage version of ${name} is recorded only in part (${problem}): run "crd-keeper migrate" before trimming storedVersions [objects-unmigrated]`;

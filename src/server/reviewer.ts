@@ -7,7 +7,7 @@ import { type Policy, settingsFor } from '../verdict/policy/policy.ts';
 import { type Finding, gapOver, NOTHING_FOUND, type Report, TryAgain } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
-import type { VerifyCrd } from './known-crds.ts';
+import type { AwaitGrant } from './grant.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
 import type { Snapshots } from './snapshots/snapshots.ts';
 
@@ -19,7 +19,7 @@ const MAX_DEPTH = 1000;
 
 export interface ReviewerDependencies {
   source: ObjectSource;
-  verify: VerifyCrd;
+  awaitGrant: AwaitGrant;
   scan(request: ScanRequest): Promise<Report>;
   policy(): Policy;
   /** The API server's minor version. */
@@ -39,14 +39,14 @@ export interface ReviewOptions {
 export type Reviewer = (change: Change, call: Call<unknown>, options: ReviewOptions) => Promise<Decision>;
 
 export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
-  const { source, verify, scan, policy, kubernetes, snapshots, log } = dependencies;
+  const { source, awaitGrant, scan, policy, kubernetes, snapshots, log } = dependencies;
   let waitingBytes = 0;
 
   async function runScans(request: Omit<ScanRequest, 'key'>, { bytes, signal }: Call<unknown>): Promise<Report> {
     if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new TryAgain('too many checks are waiting, try again later');
     waitingBytes += bytes;
     try {
-      await verify(request.change.before, signal);
+      await awaitGrant(request.change.before, signal);
       return await scan(scanRequest(request));
     } finally {
       waitingBytes -= bytes;
@@ -63,8 +63,8 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
       return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
     }
     try {
-      const verified = readOnceVerified(() => verify(change.before, options.signal), source);
-      return await judge(change, verified, circumstances, options);
+      const granted = readOnceGranted(() => awaitGrant(change.before, options.signal), source);
+      return await judge(change, granted, circumstances, options);
     } catch (error) {
       log.error({ err: error, crd: change.before.metadata.name }, 'internal error');
       return unchecked(`internal error: ${messageOf(error)}`);
@@ -112,13 +112,13 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
   };
 }
 
-/** The same source, read only once `verified` has resolved. */
-function readOnceVerified(verified: () => Promise<void>, source: ObjectSource): ObjectSource {
+/** The same source, read only once `granted` has resolved. */
+function readOnceGranted(granted: () => Promise<void>, source: ObjectSource): ObjectSource {
   return {
-    count: (...args) => verified().then(() => source.count(...args)),
-    hasService: (...args) => verified().then(() => source.hasService(...args)),
+    count: (...args) => granted().then(() => source.count(...args)),
+    hasService: (...args) => granted().then(() => source.hasService(...args)),
     async *pages(...args): AsyncGenerator<Page> {
-      await verified();
+      await granted();
       yield* source.pages(...args);
     },
   };

@@ -10,7 +10,6 @@ import { createEventRecorder } from './events.ts';
 import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
-import type { VerifyCrd, WatchedCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 import { withUsedApprovals } from './record-approvals.ts';
 import { withServedSince } from './record-served.ts';
@@ -26,8 +25,6 @@ export interface RouteDependencies {
   metrics: Metrics;
   scanner: Scanner;
   snapshots: Snapshots;
-  verify: VerifyCrd;
-  watched: WatchedCrds;
   /** Of the install. */
   name: string;
   namespace: string;
@@ -38,17 +35,13 @@ export interface RouteDependencies {
 
 /** Puts together what answers each path that the chart's webhooks name. */
 export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
-  const { api, log, metrics, scanner, snapshots, verify, policy, signal } = dependencies;
-  const awaitGrant = keepGrant(dependencies);
-  const beforeReading: VerifyCrd = async (crd, deadline) => {
-    await verify(crd, deadline);
-    await awaitGrant(crd, deadline);
-  };
+  const { api, log, metrics, scanner, snapshots, policy, signal } = dependencies;
+  const awaitGrant = keepGrant({ ...dependencies, watched: {} });
   const source = clusterSource(api);
-  const trail = createTrail(log, metrics, createEventRecorder(api, verify, log));
+  const trail = createTrail(log, metrics, createEventRecorder(api, log));
   const review = createReviewer({
     source,
-    verify: beforeReading,
+    awaitGrant,
     log,
     scan: (request) => scanner.scan(request),
     policy,
@@ -59,7 +52,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
   return [
     validate,
     helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
-    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(api, verify, log), validate))),
+    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(api, log), validate))),
     helmKeepRoute(policy),
   ];
 }

@@ -8,7 +8,6 @@ import { followClientCa } from '../tls/client-ca.ts';
 import { buildApp } from './app.ts';
 import { logRefusedClients, requireClientName } from './client-auth.ts';
 import { buildHealthApp } from './health.ts';
-import { crdVerifier, type WatchedCrds } from './known-crds.ts';
 import { Metrics } from './metrics.ts';
 import { PolicyKeeper } from './policy-keeper.ts';
 import { createRoutes } from './routes.ts';
@@ -40,9 +39,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const log = pino({ level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime });
   const api = connect(options.cluster);
   const stop = new AbortController();
-  const watched: WatchedCrds = {};
-  const verify = crdVerifier(api, watched);
-  const metrics = new Metrics(verify);
+  const metrics = new Metrics();
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);
   const scanner = new Scanner(
@@ -58,8 +55,6 @@ export async function serve(options: ServeOptions): Promise<void> {
     metrics,
     scanner,
     snapshots,
-    verify,
-    watched,
     name,
     namespace,
     policy: () => policy.policy,

@@ -12,7 +12,6 @@ import { denialMessage, warningLines } from '../verdict/message.ts';
 import type { Route } from './app.ts';
 import { auditAnnotations, type Trail } from './audit-trail.ts';
 import type { Call } from './call.ts';
-import { liveMetadata } from './known-crds.ts';
 import { ADMIT, type AdmissionResponse, deny } from './response.ts';
 import { type AdmissionRequest, readCrdReview } from './review.ts';
 import type { Reviewer } from './reviewer.ts';
@@ -36,8 +35,7 @@ export function validateRoute(api: Api, review: Reviewer, trail: Trail): Route<C
     if (GARBAGE_COLLECTORS.includes(request.userInfo.username ?? '')) collected.set(key, true);
     if (collected.has(key)) return { ownersGone: true };
     try {
-      // The live CRD's owners, so that a forged review cannot choose what is read.
-      return { ownersGone: await ownersGone(api, await liveMetadata(api, change.before, signal), signal) };
+      return { ownersGone: await ownersGone(api, change.before.metadata, signal) };
     } catch {
       // The denial stands without this remark.
       return {};

@@ -191,8 +191,6 @@ describe("on a real server's metrics", () => {
 
   test('in warn mode a loss sets off its alert, and the dashboard lists what would have been denied', async () => {
     await plane.setPolicy({ mode: 'warn' });
-    // The name in a forged review must not become a label.
-    expect(await post(plane.guard, reviewOf(widgets()))).toMatchObject({ allowed: true });
     const series = await seriesAround(async () => {
       expect(await deleteCrd(plane, deleted, '--dry-run=server')).toMatchObject({ code: 0 });
       expect(await setVersions(plane, pruned, [version('v1', object({}))])).toMatchObject({ code: 0 });

@@ -22,7 +22,7 @@ async function answer(route, payload, query = {}) {
 function validating(parts = {}) {
   const defaults = {
     source: UNREADABLE,
-    verify: async () => {},
+    awaitGrant: async () => {},
     scan: async () => fault(),
     policy: () => DEFAULT_POLICY,
     kubernetes: () => undefined,
