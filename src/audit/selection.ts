@@ -1,4 +1,4 @@
-import { matchesPattern } from '../verdict/policy/policy.ts';
+import { matchesPattern } from '../util/patterns.ts';
 import { type RankedFinding, SEVERITIES, SEVERITY_OF, type Severity } from './finding.ts';
 
 export interface SelectionFlags {

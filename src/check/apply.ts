@@ -1,20 +1,21 @@
 import type { Api } from '../client/api.ts';
+import { type Deployer, deployerOf, handBack } from '../cluster/change-crd.ts';
 import { applyCrd, type ManifestWriteOptions, overwriteCrd } from '../cluster/crd-manifests.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { retryConflicts, retryWhileChecking } from '../cluster/failures.ts';
-import { handBack } from '../cluster/hand-back.ts';
 import { waitUntilServed } from '../cluster/serving.ts';
 import { changeDigest } from '../kube/change.ts';
 import type { Manifest } from '../kube/documents/manifest.ts';
-import { ownersOf, predict } from '../kube/documents/predict.ts';
+import { predict } from '../kube/documents/predict.ts';
 import { lostFields } from '../kube/lost-fields.ts';
-import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import { helmOwner } from '../kube/ownership.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
 import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import type { Checked } from './check.ts';
+
+const HELM: Deployer = { manager: 'helm', operation: 'Apply' };
 
 /** Writes CRDs that have passed their checks, and waits until objects of each can be created. Returns their warnings. */
 export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<Map<string, string[]>> {
@@ -56,9 +57,7 @@ async function write(
   if (now !== (decision && changeDigest(decision.change))) {
     throw new Error('it was changed after it was checked: run this again');
   }
-  const previousManager = live
-    ? ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager
-    : helmOwner(manifest.crd.metadata) && 'helm';
+  const deployer = live ? deployerOf(live) : helmOwner(manifest.crd.metadata) && HELM;
   // A server-side apply cannot remove a field that another manager owns.
   if (live && removesFields(live, prediction.after)) {
     live = await overwriteCrd(api, bodyToOverwrite(prediction, live.metadata.resourceVersion), options);
@@ -66,7 +65,7 @@ async function write(
     live.metadata.resourceVersion = undefined;
   }
   await applyCrd(api, bodyToApply(manifest, prediction, live), options);
-  if (previousManager && previousManager !== FIELD_MANAGER) await handBack(api, crd, previousManager);
+  await handBack(api, crd, deployer);
 }
 
 /** `spec.versions` is left out, since an apply replaces that list as a whole. */

@@ -1,11 +1,11 @@
 import http from 'node:http';
 import https from 'node:https';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../util/errors.ts';
 import { type Credentials, loadCredentials } from './credentials.ts';
 import { ApiError } from './errors.ts';
 import type { ClusterOptions } from './kubeconfig.ts';
 import type { ApiPath } from './paths.ts';
+import { pause } from './poll.ts';
 
 export const MERGE_PATCH = 'application/merge-patch+json';
 export const JSON_PATCH = 'application/json-patch+json';
@@ -33,6 +33,8 @@ export interface ApiRequest {
 /** A thin client: the generated one renames schema keywords and opens a connection per request. Failures reject. */
 export interface Api {
   readonly server: string;
+  /** The name of the kubeconfig's context. A pod's own account has none. */
+  readonly context?: string;
   /** The namespace of the kubeconfig's context, or of the pod. */
   readonly namespace?: string;
   json<T>(request: ApiRequest): Promise<T>;
@@ -46,6 +48,7 @@ export function connect(options: ClusterOptions): Api {
   const text = async (request: ApiRequest): Promise<string> => read(await stream(request));
   return {
     server: credentials.server,
+    context: credentials.context,
     namespace: credentials.namespace,
     stream,
     text,
@@ -61,16 +64,17 @@ async function open(credentials: Credentials, request: ApiRequest): Promise<http
     if (code < 300) return response;
     const error = ApiError.fromBody(code, await read(response));
     if (code === 401 && attempt === 0) credentials.discard(target);
-    else if (asksForRetry(response) && attempt < (request.retries ?? MAX_RETRIES)) {
-      const pause = 1000 * (Number(response.headers['retry-after']) || 1);
-      await sleep(pause, undefined, { signal: request.signal }).catch(() => Promise.reject(error));
-    } else throw error;
+    else if (!(await waitForRetry(response, request, attempt))) throw error;
   }
 }
 
-/** A throttling API server answers 429, and one that is stopping answers 503 with `Retry-After`. */
-function asksForRetry({ statusCode = 0, headers }: http.IncomingMessage): boolean {
-  return statusCode === 429 || (statusCode >= 500 && headers['retry-after'] !== undefined);
+/** A throttling API server answers 429, and one that is stopping answers 503 with `Retry-After`. False means no retry. */
+async function waitForRetry(response: http.IncomingMessage, request: ApiRequest, attempt: number): Promise<boolean> {
+  const { statusCode = 0, headers } = response;
+  const isAskedFor = statusCode === 429 || (statusCode >= 500 && headers['retry-after'] !== undefined);
+  if (!isAskedFor || attempt >= (request.retries ?? MAX_RETRIES)) return false;
+  await pause(1000 * (Number(headers['retry-after']) || 1), request.signal);
+  return !request.signal?.aborted;
 }
 
 function send(server: string, target: https.RequestOptions, request: ApiRequest): Promise<http.IncomingMessage> {

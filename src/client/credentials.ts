@@ -14,6 +14,8 @@ const REFRESH_MS = 60_000;
 
 export interface Credentials {
   readonly server: string;
+  /** The name of the kubeconfig's context. A pod's own account has none. */
+  readonly context?: string;
   /** The namespace of the kubeconfig's context, or of the pod. */
   readonly namespace?: string;
   /** The address, headers and agent for a request. Its `path` is the prefix of every path. */
@@ -60,6 +62,7 @@ export function loadCredentials(options: ClusterOptions): Credentials {
 
   return {
     server,
+    context: first.context.name || undefined,
     namespace: first.context.namespace,
     current(): Promise<https.RequestOptions> {
       if (!cached || Date.now() > cached.until) {

@@ -73,12 +73,9 @@ interface KubeconfigFile {
  * none of them. Only the entries in use are looked at, so a broken one that is not does no harm.
  */
 export function findContext({ kubeconfig, context }: ClusterOptions): KubeconfigContext | undefined {
-  const candidates = kubeconfig ? [kubeconfig] : defaultFiles();
-  const files = candidates.filter((file) => existsSync(file)).map(readFile);
-  if (files.length === 0) {
-    if (!kubeconfig && !context && process.env.KUBERNETES_SERVICE_HOST) return undefined;
-    throw new Error(`no kubeconfig at ${candidates.join(' or ')}: pass --kubeconfig or set KUBECONFIG`);
-  }
+  const isInPod = !kubeconfig && !context && process.env.KUBERNETES_SERVICE_HOST;
+  if (isInPod && !defaultFiles().some((file) => existsSync(file))) return undefined;
+  const files = readFiles(kubeconfig);
   const name = context || String(files.map(({ content }) => content['current-context']).find(Boolean) ?? '');
   if (!name) throw new Error('the kubeconfig has no current context: pass --context');
 
@@ -92,6 +89,19 @@ export function findContext({ kubeconfig, context }: ClusterOptions): Kubeconfig
     cluster: withScheme(withPaths(cluster.entry, cluster.folder, ['certificate-authority'])),
     user: user ? withUserPaths(user.entry, user.folder) : {},
   };
+}
+
+export function listContexts({ kubeconfig }: ClusterOptions): string[] {
+  return readFiles(kubeconfig).flatMap(({ content: { contexts } }) =>
+    Array.isArray(contexts) ? contexts.map((entry) => String(entry?.name ?? '')).filter(Boolean) : [],
+  );
+}
+
+function readFiles(kubeconfig?: string): KubeconfigFile[] {
+  const candidates = kubeconfig ? [kubeconfig] : defaultFiles();
+  const files = candidates.filter((file) => existsSync(file)).map(readFile);
+  if (files.length > 0) return files;
+  throw new Error(`no kubeconfig at ${candidates.join(' or ')}: pass --kubeconfig or set KUBECONFIG`);
 }
 
 function defaultFiles(): string[] {

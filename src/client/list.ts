@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../kube/types.ts';
 import type { ObjectCount } from '../verdict/source.ts';
 import type { Api, ApiRequest } from './api.ts';
@@ -7,6 +6,7 @@ import { ApiError, hasCode, isConversionFailure } from './errors.ts';
 import { type ByteBudget, listParts } from './list-parts.ts';
 import { PageSize } from './page-size.ts';
 import type { ApiPath } from './paths.ts';
+import { pause } from './poll.ts';
 
 export const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 export const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
@@ -134,12 +134,13 @@ class Pager<T> {
       this.#token = newer;
       return;
     }
-    const pause = RETRY_PAUSES_MS[this.#failures];
-    if (pause === undefined || signal?.aborted || !this.#isWorthRetrying(error)) throw error;
+    const pauseMs = RETRY_PAUSES_MS[this.#failures];
+    if (pauseMs === undefined || signal?.aborted || !this.#isWorthRetrying(error)) throw error;
     this.#failures++;
     this.#size.afterFailure(this.#ms);
     onRetry?.(error);
-    await sleep(pause, undefined, { signal }).catch(() => Promise.reject(error));
+    await pause(pauseMs, signal);
+    if (signal?.aborted) throw error;
   }
 
   close(): void {

@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../util/errors.ts';
+import { pause } from './poll.ts';
 
 const ROUND_TIMEOUT_MS = 20_000;
 const RETRY_MS = 1000;
@@ -7,22 +8,26 @@ const RESYNC_MS = 60_000;
 const PAUSE_MS = 100;
 
 export interface RoundOutcome {
-  problems: string[];
+  /** Any of these, like a rejection, brings the next round within a second. */
+  problems?: string[];
   /** When another round is needed, even if nothing changes. */
   dueAt?: number;
 }
 
 export interface Reconciler {
-  /** One round, which reads for itself what it acts on. Never rejects. */
+  /** One round, which reads for itself what it acts on. Its signal aborts after 20 seconds. */
   reconcile(signal: AbortSignal): Promise<RoundOutcome>;
   /** Starts the watches. It is called after the first round, so that their connections do not slow that down. */
-  watch(): void;
+  watch?(): void;
   /** Gets each problem that the round before did not have. */
   onProblem(problem: string): void;
   signal: AbortSignal;
 }
 
-/** Reconciles at once, and then whenever something is due, until the signal aborts. Call the result to prompt a round. */
+/**
+ * The one background loop. It reconciles at once, and then whenever something is due and at least once a minute, until
+ * the signal aborts. Call the result to prompt a round.
+ */
 export function reconcileForever({ reconcile, watch, onProblem, signal }: Reconciler): () => void {
   let prompted = new AbortController();
   let round = new AbortController();
@@ -37,10 +42,12 @@ export function reconcileForever({ reconcile, watch, onProblem, signal }: Reconc
       prompted = new AbortController();
       round = new AbortController();
       const timer = setTimeout(() => round.abort(new Error('the API server did not answer in time')), ROUND_TIMEOUT_MS);
-      const { problems, dueAt = Number.POSITIVE_INFINITY } = await reconcile(round.signal);
+      const { problems = [], dueAt = Infinity } = await reconcile(round.signal).catch(
+        (error: unknown): RoundOutcome => ({ problems: [messageOf(error)] }),
+      );
       clearTimeout(timer);
       if (signal.aborted) return;
-      if (!reported) watch();
+      if (!reported) watch?.();
       problems.filter((problem) => !reported?.includes(problem)).forEach(onProblem);
       reported = problems;
       await pause(PAUSE_MS, signal);
@@ -50,9 +57,4 @@ export function reconcileForever({ reconcile, watch, onProblem, signal }: Reconc
 
   void loop();
   return () => prompted.abort();
-}
-
-/** Waits for `ms`, or until the signal aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return sleep(Math.max(0, ms), undefined, { signal }).catch(() => {});
 }

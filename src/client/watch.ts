@@ -1,10 +1,14 @@
 import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../kube/types.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { ApiError, type Status } from './errors.ts';
-import type { List } from './list.ts';
-import type { ApiPath } from './paths.ts';
+import { pause } from './poll.ts';
+
+/** Each request is short, so one that dies without a sound hides a change only for this long and the grace. */
+const WATCH_SECONDS = 20;
+const GRACE_MS = 5000;
+/** Requests start at least this far apart. */
+export const REWATCH_MS = 1000;
 
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -14,6 +18,13 @@ export interface WatchEvent<T> {
 export interface WatchOptions {
   onOpen?(): void;
   parse?<T>(text: string): T;
+}
+
+export interface ResumeOptions extends WatchOptions {
+  /** The watch delivers what was written after this revision. */
+  resourceVersion?: string;
+  /** Whether to go on after this failure. By default the watch rejects with it. */
+  resumesAfter?(error: unknown): boolean;
 }
 
 /** One watch request. It ends when the server closes it, and rejects on an ERROR event. */
@@ -35,51 +46,35 @@ export async function* watch<T = KubeObject>(
   }
 }
 
-/** Each watch is short and followed by a fresh read, so a silently dead one hides a change only for this long. */
-const RESYNC_SECONDS = 20;
-const RETRY_MS = 1000;
-
-export interface Follower<T> {
-  /** Gets the object, or undefined if there is none: first, after each change, and again after each resync. */
-  onValue(object: T | undefined): void;
-  onError(error: unknown): void;
-  signal: AbortSignal;
-}
-
-/** Follows one named object until the signal aborts. RBAC that is limited to that name is enough. Never rejects. */
-export async function followObject<T>(
+/**
+ * Every event since a revision, bookmarks included, until the request's signal aborts. Each request goes on where the
+ * last one ended. It cannot resume after a 410: the API server has forgotten that revision, and the caller must list.
+ */
+export async function* resumingWatch<T = KubeObject>(
   api: Api,
-  collection: ApiPath,
-  name: string,
-  follower: Follower<T>,
-): Promise<void> {
-  while (!follower.signal.aborted) {
-    const pause = sleep(RETRY_MS, undefined, { signal: follower.signal }).catch(() => {});
+  request: ApiRequest,
+  options: ResumeOptions,
+): AsyncGenerator<WatchEvent<T>> {
+  let { resourceVersion } = options;
+  while (!request.signal?.aborted) {
+    const startedAt = Date.now();
+    // Not AbortSignal.any, which on Node 20 leaks a little for each request for as long as the caller's signal lives.
+    const round = new AbortController();
+    const stop = (): void => round.abort(new Error('the API server stopped answering'));
+    const timer = setTimeout(stop, WATCH_SECONDS * 1000 + GRACE_MS);
+    request.signal?.addEventListener('abort', stop);
     try {
-      await listAndWatch(api, collection, name, follower);
+      const query = { ...request.query, resourceVersion, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+      for await (const event of watch<T>(api, { ...request, query, signal: round.signal }, options)) {
+        yield event;
+        resourceVersion = (event.object as KubeObject).metadata.resourceVersion;
+      }
     } catch (error) {
-      if (!follower.signal.aborted) follower.onError(error);
+      if (!request.signal?.aborted && !options.resumesAfter?.(error)) throw error;
+    } finally {
+      clearTimeout(timer);
+      request.signal?.removeEventListener('abort', stop);
     }
-    await pause;
-  }
-}
-
-async function listAndWatch<T>(api: Api, path: ApiPath, name: string, follower: Follower<T>): Promise<void> {
-  const round = new AbortController();
-  const stop = (): void => round.abort(new Error('the API server stopped answering'));
-  const timer = setTimeout(stop, (RESYNC_SECONDS + 5) * 1000);
-  follower.signal.addEventListener('abort', stop);
-  try {
-    const { signal } = round;
-    const fieldSelector = `metadata.name=${name}`;
-    const { items, metadata } = await api.json<List<T>>({ path, query: { fieldSelector }, signal });
-    follower.onValue(items?.[0]);
-    const query = { fieldSelector, resourceVersion: metadata.resourceVersion, timeoutSeconds: RESYNC_SECONDS };
-    for await (const { type, object } of watch<T>(api, { path, query, signal })) {
-      follower.onValue(type === 'DELETED' ? undefined : object);
-    }
-  } finally {
-    clearTimeout(timer);
-    follower.signal.removeEventListener('abort', stop);
+    await pause(startedAt + REWATCH_MS - Date.now(), request.signal);
   }
 }

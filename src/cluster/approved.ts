@@ -3,11 +3,14 @@ import { ifFound } from '../client/errors.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
 import { patchCrd } from './crds.ts';
-import { readDenial } from './denial.ts';
+import { type Denial, readDenial } from './denial.ts';
 import { retryWhileChecking } from './failures.ts';
 
 /** An update or a delete of one CRD. */
 export type CrdWrite = (options: { dryRun: boolean }) => Promise<unknown>;
+
+/** Whether a denial is one to approve. */
+type Approves = (denial: Denial) => boolean;
 
 /** Well formed, but it approves nothing. */
 const EXPIRED_TOKEN = `update.${'0'.repeat(24)}.2000-01-01T00:00:00Z`;
@@ -16,21 +19,32 @@ const EXPIRED_TOKEN = `update.${'0'.repeat(24)}.2000-01-01T00:00:00Z`;
  * Rehearses `write`, and returns the approval that it needs, if any. Rejects with the denial if no approval lifts it,
  * or if the user is not an approver.
  */
-export async function approvalFor(api: Api, crd: string, write: CrdWrite): Promise<string | undefined> {
+export async function approvalFor(
+  api: Api,
+  crd: string,
+  write: CrdWrite,
+  approves: Approves = () => true,
+): Promise<string | undefined> {
   try {
     await retryWhileChecking(() => write({ dryRun: true }));
     return undefined;
   } catch (error) {
-    const token = readDenial(error)?.approvalToken;
-    if (!token) throw error;
+    const denial = readDenial(error);
+    const token = denial?.approvalToken;
+    if (!token || !approves(denial)) throw error;
     await annotate(api, crd, token, { dryRun: true });
     return token;
   }
 }
 
 /** Makes `write`, with an approval if it needs one, and returns that approval. None is left open afterwards. */
-export async function writeApproved(api: Api, crd: string, write: CrdWrite): Promise<string | undefined> {
-  const token = await approvalFor(api, crd, write);
+export async function writeApproved(
+  api: Api,
+  crd: string,
+  write: CrdWrite,
+  approves: Approves = () => true,
+): Promise<string | undefined> {
+  const token = await approvalFor(api, crd, write, approves);
   if (token) await annotate(api, crd, token);
   try {
     await retryWhileChecking(() => write({ dryRun: false }));

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasCode } from '../client/errors.ts';
+import { poll } from '../client/poll.ts';
 import { readDenial } from './denial.ts';
 
 const CONFLICT_ATTEMPTS = 20;
@@ -27,14 +27,17 @@ export function lacksPermission(error: unknown): boolean {
 
 /** Runs `write` again while someone else's write gets in first. It must read the object afresh on a retry. */
 export async function retryConflicts<T>(write: (retry: boolean) => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
+  let conflict: unknown;
+  for await (const { number } of poll({ everyMs: (attempt) => Math.random() * 20 * attempt })) {
     try {
-      return await write(attempt > 1);
+      return await write(number > 1);
     } catch (error) {
-      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
-      await sleep(Math.random() * 20 * attempt);
+      if (!hasCode(error, 409)) throw error;
+      conflict = error;
     }
+    if (number === CONFLICT_ATTEMPTS) break;
   }
+  throw conflict;
 }
 
 export function isStillChecking(error: unknown): boolean {
@@ -43,17 +46,16 @@ export function isStillChecking(error: unknown): boolean {
 
 /** Runs `write` again while the webhook is busy or scanning in the background, until that stops making progress. */
 export async function retryWhileChecking<T>(write: () => Promise<T>, waiting?: () => void): Promise<T> {
-  let last: { report?: string; since: number } = { since: Date.now() };
-  for (;;) {
+  let denial: unknown;
+  for await (const { noteProgress } of poll({ everyMs: 1000, patienceMs: STALLED_MS })) {
     try {
       return await write();
     } catch (error) {
-      const report = readDenial(error)?.retry;
-      if (report === undefined) throw error;
-      if (report !== last.report) last = { report, since: Date.now() };
-      else if (Date.now() - last.since > STALLED_MS) throw error;
+      if (!isStillChecking(error)) throw error;
+      denial = error;
+      noteProgress(readDenial(error)?.retry);
       waiting?.();
-      await sleep(1000);
     }
   }
+  throw denial;
 }

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../client/api.ts';
 import { hasCode, ifFound, isConversionFailure } from '../client/errors.ts';
 import { type ListOptions, type ListPage, listPages, METADATA, peek } from '../client/list.ts';
 import { collectionPath, corePath, subPath } from '../client/paths.ts';
+import { doubling, poll } from '../client/poll.ts';
 import { readableVersions, usesConversionWebhook } from '../kube/crd.ts';
 import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
@@ -15,7 +15,7 @@ const CONVERSION_PATIENCE = '2s';
 /** Any page may turn out to need a call to the conversion webhook for each of its objects. */
 const LARGEST_CONVERTED_PAGE = 250;
 /** The API server routes to a new CRD or version a moment after it reports it. */
-const ROUTING_PAUSES_MS = [25, 100, 250, 600];
+const ROUTING_ATTEMPTS = 6;
 
 /** What a caller may choose about how pages are read. */
 export type Paging = Pick<ListOptions<KubeObject>, 'budget' | 'oneAhead' | 'onRetry'>;
@@ -89,12 +89,12 @@ function versionsToTry(crd: Crd): [string, ...string[]] {
 }
 
 async function onceRouted<T>(request: () => Promise<T>): Promise<T> {
-  for (const pause of ROUTING_PAUSES_MS) {
+  for await (const { number } of poll({ everyMs: doubling(30) })) {
+    if (number === ROUTING_ATTEMPTS) break;
     try {
       return await request();
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
-      await sleep(pause);
     }
   }
   return request();

@@ -2,16 +2,18 @@ import { text } from 'node:stream/consumers';
 import { type Api, MERGE_PATCH } from '../client/api.ts';
 import { crdPath } from '../client/paths.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
+import { messageOf } from '../util/errors.ts';
 import { readDenial } from './denial.ts';
+import { GUARD_UNREACHABLE } from './install.ts';
 
 /** No policy accepts an approval that lasts this long, so the server objects to it however it is set up. */
 const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;
 
-/**
- * Whether the server answers a dry run on this CRD. An error from the API server, such as a failed call, is thrown.
- * Silence means that the change went through unchecked.
- */
-export async function answersProbe(api: Api, crdName: string): Promise<boolean> {
+/** `unchecked`: the change went through and nothing objected. `unreachable` has the API server's own words. */
+export type ProbeResult = { outcome: 'answered' | 'unchecked' } | { outcome: 'unreachable'; cause: string };
+
+/** Finds out whether the server answers, with a dry run on this CRD. It works also where the webhook fails open. */
+export async function probeServer(api: Api, crdName: string): Promise<ProbeResult> {
   try {
     const response = await api.stream({
       method: 'PATCH',
@@ -22,9 +24,10 @@ export async function answersProbe(api: Api, crdName: string): Promise<boolean> 
     });
     await text(response);
     // In warn mode the objection is a warning.
-    return response.headers.warning?.includes('[approval-refused]') ?? false;
+    return { outcome: response.headers.warning?.includes('[approval-refused]') ? 'answered' : 'unchecked' };
   } catch (error) {
-    if (readDenial(error)) return true;
+    if (readDenial(error)) return { outcome: 'answered' };
+    if (GUARD_UNREACHABLE.test(messageOf(error))) return { outcome: 'unreachable', cause: messageOf(error) };
     throw error;
   }
 }

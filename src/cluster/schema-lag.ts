@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
 import { type List, METADATA } from '../client/list.ts';
 import { collectionPath, crdPath } from '../client/paths.ts';
+import { poll } from '../client/poll.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
 import type { Page } from '../verdict/source.ts';
 import { hiddenFields } from './hidden-fields.ts';
@@ -42,12 +42,13 @@ export class SchemaLag {
 
   /** Resolves once the API server's cache has the CRD's generation. */
   async waitForCurrentSchema(): Promise<void> {
-    const giveUp = Date.now() + LONGEST_LAG_MS;
-    while (this.#isPossible && (await this.#cachedGeneration()) < (this.#crd.metadata.generation ?? 0)) {
-      if (Date.now() > giveUp) throw new Error(BEHIND);
-      this.#options.onWait?.(new Error(BEHIND));
-      await sleep(POLL_MS, undefined, { signal: this.#options.signal });
+    if (!this.#isPossible) return;
+    const { signal, onWait } = this.#options;
+    for await (const _ of poll({ everyMs: POLL_MS, patienceMs: LONGEST_LAG_MS, signal })) {
+      if ((await this.#cachedGeneration()) >= (this.#crd.metadata.generation ?? 0)) return;
+      onWait?.(new Error(BEHIND));
     }
+    throw new Error(BEHIND);
   }
 
   /** Behind a load balancer a page may come from yet another API server, so the objects themselves are checked too. */
@@ -76,16 +77,13 @@ export class SchemaLag {
   }
 
   async #withHiddenFields(listed: KubeObject, version: string): Promise<KubeObject> {
+    if (this.#waitedMs >= PATIENCE_MS || !this.doubtAbout(listed, version)) return listed;
     let object = listed;
-    for (let reads = 0; this.#waitedMs < PATIENCE_MS && this.doubtAbout(object, version); reads++) {
-      if (reads > 0) {
-        const start = Date.now();
-        await sleep(POLL_MS, undefined, { signal: this.#options.signal });
-        this.#waitedMs += Date.now() - start;
-      }
+    for await (const _ of poll({ everyMs: POLL_MS, signal: this.#options.signal })) {
       const again = await this.#readAgain(object.metadata, version);
-      if (!again) break;
-      object = again;
+      object = again ?? object;
+      if (!again || this.#waitedMs >= PATIENCE_MS || !this.doubtAbout(object, version)) break;
+      this.#waitedMs += POLL_MS;
     }
     return object;
   }

@@ -1,7 +1,7 @@
 import { type Api, MERGE_PATCH } from '../client/api.ts';
 import { hasCode, ifFound } from '../client/errors.ts';
+import { type Follower, followObject } from '../client/follow.ts';
 import { apiPath, subPath } from '../client/paths.ts';
-import { type Follower, followObject } from '../client/watch.ts';
 import type { ObjectMeta } from '../kube/types.ts';
 import { type PolicyRule, readableIn } from './rbac.ts';
 
@@ -32,7 +32,7 @@ export function findGrant(api: Api, install: string, signal?: AbortSignal): Prom
   return ifFound(api.json<ClusterRole>({ path: subPath(CLUSTER_ROLES, grantName(install)), signal }));
 }
 
-export function followGrant(api: Api, install: string, follower: Follower<ClusterRole>): Promise<void> {
+export function followGrant(api: Api, install: string, follower: Follower<ClusterRole | undefined>): Promise<void> {
   return followObject(api, CLUSTER_ROLES, grantName(install), follower);
 }
 
@@ -93,7 +93,7 @@ export function followLimits(
     found[part] = present;
     if (found.policy !== undefined && found.binding !== undefined) onValue(found.policy && found.binding);
   };
-  const follower = <T>(part: keyof typeof found, isPresent: (object?: T) => boolean): Follower<T> => ({
+  const follower = <T>(part: keyof typeof found, isPresent: (object?: T) => boolean): Follower<T | undefined> => ({
     signal,
     onValue: (object) => note(part, isPresent(object)),
     onError(error): void {

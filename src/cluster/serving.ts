@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
 import { apiPath } from '../client/paths.ts';
+import { poll } from '../client/poll.ts';
 import { hasCondition, servedVersions, storageVersion } from '../kube/crd.ts';
 import type { Crd } from '../kube/types.ts';
 import { requireCrd } from './crds.ts';
@@ -22,22 +22,21 @@ interface Groups {
 
 /** Returns once each CRD is established, and both forms of discovery list it at every served version. */
 export async function waitUntilServed(api: Api, names: string[]): Promise<void> {
-  const deadline = Date.now() + PATIENCE_MS;
-  const poll = async (obstacle: () => Promise<string | undefined>): Promise<void> => {
-    for (let cause = await obstacle(); cause; cause = await obstacle()) {
-      if (Date.now() > deadline) throw new Error(`after ${PATIENCE_MS / 1000} s, ${cause}`);
-      await sleep(POLL_MS);
-    }
-  };
   let groups: Groups = { items: [] };
+  const obstacleTo = async (name: string): Promise<string | undefined> => {
+    const crd = await requireCrd(api, name);
+    refuseNameConflict(crd);
+    if (!hasCondition(crd, 'Established')) return `${name} is not established`;
+    if (!isListed(groups, crd)) groups = await api.json({ path: apiPath`/apis`, accept: AGGREGATED });
+    return isListed(groups, crd) && (await isDiscovered(api, crd)) ? undefined : `discovery does not list ${name}`;
+  };
   for (const name of names) {
-    await poll(async () => {
-      const crd = await requireCrd(api, name);
-      refuseNameConflict(crd);
-      if (!hasCondition(crd, 'Established')) return `${name} is not established`;
-      if (!isListed(groups, crd)) groups = await api.json({ path: apiPath`/apis`, accept: AGGREGATED });
-      return isListed(groups, crd) && (await isDiscovered(api, crd)) ? undefined : `discovery does not list ${name}`;
-    });
+    let obstacle: string | undefined;
+    for await (const _ of poll({ everyMs: POLL_MS, patienceMs: PATIENCE_MS })) {
+      obstacle = await obstacleTo(name);
+      if (!obstacle) break;
+    }
+    if (obstacle) throw new Error(`after ${PATIENCE_MS / 1000} s, ${obstacle}`);
   }
 }
 

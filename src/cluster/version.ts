@@ -1,5 +1,6 @@
 import type { Api } from '../client/api.ts';
 import { apiPath } from '../client/paths.ts';
+import { type RoundOutcome, reconcileForever } from '../client/reconcile.ts';
 
 export interface ServerVersion {
   /** Such as `v1.32.3-eks-4711`. */
@@ -20,17 +21,14 @@ export async function serverVersion(api: Api, signal?: AbortSignal): Promise<Ser
   return { gitVersion: info.gitVersion, minor };
 }
 
-const REFRESH_MS = 60_000;
-const RETRY_MS = 1000;
-
 /** Keeps the minor version up to date in the background, so that no review waits for it. It is undefined until read. */
 export function followServerVersion(api: Api, signal: AbortSignal): () => number | undefined {
   let minor: number | undefined;
-  const refresh = async (): Promise<void> => {
-    const version = await serverVersion(api, signal).catch(() => undefined);
-    minor = version?.minor ?? minor;
-    if (!signal.aborted) setTimeout(refresh, version ? REFRESH_MS : RETRY_MS).unref();
+  const reconcile = async (round: AbortSignal): Promise<RoundOutcome> => {
+    ({ minor } = await serverVersion(api, round));
+    return {};
   };
-  void refresh();
+  // The server's other loops report an API server that does not answer.
+  reconcileForever({ reconcile, onProblem: () => {}, signal });
   return () => minor;
 }

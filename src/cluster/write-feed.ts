@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Api, ApiRequest } from '../client/api.ts';
+import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
 import { METADATA, METADATA_LIST, peek } from '../client/list.ts';
 import { type ApiPath, collectionPath } from '../client/paths.ts';
-import { type WatchEvent, type WatchOptions, watch } from '../client/watch.ts';
+import { poll } from '../client/poll.ts';
+import { resumingWatch, type WatchEvent, type WatchOptions, watch } from '../client/watch.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
 
-const WATCH_SECONDS = 60;
 /** The API server sends a bookmark about two seconds before it ends a watch, but none on a shorter one. */
 const PROBE_SECONDS = 3;
 /** How long a watch is listened to when no bookmark can be expected to settle the matter. */
@@ -15,7 +14,6 @@ const QUIET_MS = 1000;
 const CONTROL_MS = 500;
 /** The share of its time for which a proof waits for the watch cache. */
 const CACHE_SHARE = 0.6;
-const RETRY_MS = 1000;
 const POLL_MS = 10;
 
 export interface NamedObject {
@@ -96,12 +94,12 @@ export class WriteFeed {
         this.#probe(revision, quietMs, signal),
         !isCacheCurrent && control && this.#cacheReaches(control, revision, Math.min(CONTROL_MS, quietMs)),
       ]);
-      while (this.#position < lastWrite) await sleep(POLL_MS, undefined, { signal });
+      await this.#reach(lastWrite, signal);
       if (reached >= revision || this.#position >= revision) return 'proven';
       return isCacheLagging || this.#isMiscounted(fresh.total) ? 'behind' : 'unproven';
     } catch (error) {
       if (!signal.aborted) this.error = error;
-      this.#loseIfFinal(error);
+      if (isFinal(error)) this.#lose(error);
       return 'behind';
     }
   }
@@ -113,6 +111,10 @@ export class WriteFeed {
       if (this.error) break;
     }
     return false;
+  }
+
+  async #reach(revision: bigint, signal: AbortSignal): Promise<void> {
+    for await (const _ of poll({ everyMs: POLL_MS, signal })) if (this.#position >= revision) return;
   }
 
   #isMiscounted(total?: number): boolean {
@@ -149,7 +151,14 @@ export class WriteFeed {
       timer = setTimeout(() => setImmediate(() => reached === heard.reached && quiet.abort()), quietMs);
     };
     try {
-      const request = { ...this.#request(PROBE_SECONDS, AbortSignal.any([signal, quiet.signal])), accept: METADATA };
+      const { crd, version } = this.#options;
+      const query = {
+        resourceVersion: String(this.#position),
+        allowWatchBookmarks: true,
+        timeoutSeconds: PROBE_SECONDS,
+      };
+      const either = AbortSignal.any([signal, quiet.signal]);
+      const request = { path: collectionPath(crd, version), query, accept: METADATA, signal: either };
       for await (const event of watch(this.#api, request, { onOpen: listen })) {
         if (revisionOf(event) > heard.reached) heard.reached = revisionOf(event);
         if (event.type !== 'BOOKMARK') heard.lastWrite = heard.reached;
@@ -165,24 +174,17 @@ export class WriteFeed {
   }
 
   async #follow(): Promise<void> {
-    const { signal, parse } = this.#options;
-    while (!signal.aborted && !this.#lost.signal.aborted) {
-      const pause = sleep(RETRY_MS);
-      try {
-        for await (const event of watch(this.#api, this.#request(WATCH_SECONDS, signal), { parse })) {
-          await this.#take(event);
-        }
-      } catch (error) {
-        this.#loseIfFinal(error);
+    const { crd, version, metadataOnly, resourceVersion, parse } = this.#options;
+    const signal = AbortSignal.any([this.#options.signal, this.#lost.signal]);
+    const request = { path: collectionPath(crd, version), accept: metadataOnly ? METADATA : undefined, signal };
+    const resumesAfter = (error: unknown): boolean => !isFinal(error);
+    try {
+      for await (const event of resumingWatch(this.#api, request, { resourceVersion, parse, resumesAfter })) {
+        await this.#take(event);
       }
-      await pause;
+    } catch (error) {
+      this.#lose(error);
     }
-  }
-
-  #request(timeoutSeconds: number, signal: AbortSignal): ApiRequest {
-    const { crd, version, metadataOnly } = this.#options;
-    const query = { resourceVersion: String(this.#position), allowWatchBookmarks: true, timeoutSeconds };
-    return { path: collectionPath(crd, version), query, accept: metadataOnly ? METADATA : undefined, signal };
   }
 
   async #take(event: WatchEvent<KubeObject>): Promise<void> {
@@ -192,11 +194,14 @@ export class WriteFeed {
     if (revisionOf(event) > this.#position) this.#position = revisionOf(event);
   }
 
-  #loseIfFinal(error: unknown): void {
-    if (!hasCode(error, 400, 403, 404, 410)) return;
+  #lose(error: unknown): void {
     this.#options.onLost(error);
     this.#lost.abort();
   }
+}
+
+function isFinal(error: unknown): boolean {
+  return hasCode(error, 400, 403, 404, 410);
 }
 
 /** It is named in full, or else an API server with no watch cache would read the whole collection to look for it. */

@@ -9,12 +9,12 @@
  * An install with a list in `rbac.apiGroups` has no such role. Nothing is written then, and no review waits.
  */
 import { EventEmitter, once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import pMap, { pMapSkip } from 'p-map';
 import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
+import { doubling, poll } from '../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../client/reconcile.ts';
 import { followCrdNames } from '../cluster/crd-names.ts';
 import { findCrd } from '../cluster/crds.ts';
@@ -35,8 +35,8 @@ import { messageOf } from '../util/errors.ts';
 import type { WatchedCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 
-/** A stored role is usually in force within 30 ms. After all these pauses, it is taken to be unbound. */
-const AUTHORIZER_PAUSES_MS = [0, 10, 20, 40, 80, 150, 300, 600, 1200, 2400];
+/** A stored role is usually in force within 30 ms. After this long, it is taken to be unbound. */
+const AUTHORIZER_PATIENCE_MS = 4000;
 
 export interface GrantOptions {
   api: Api;
@@ -176,8 +176,7 @@ class GrantKeeper {
 
   async #confirm(granted: string[], signal: AbortSignal): Promise<void> {
     const { api, name, namespace } = this.#options;
-    for (const pause of AUTHORIZER_PAUSES_MS) {
-      await sleep(pause, undefined, { signal });
+    for await (const _ of poll({ everyMs: doubling(10), patienceMs: AUTHORIZER_PATIENCE_MS, signal })) {
       const readable = readableIn(await readOwnRules(api, namespace, signal));
       this.#inForce = new Set(granted.filter((crd) => readable.has(crd)));
       if (this.#inForce.size === granted.length) return;
@@ -190,7 +189,7 @@ class GrantKeeper {
     this.#crdWatch = new AbortController();
     const { api, watched } = this.#options;
     void followCrdNames(api, {
-      onNames: (uids) => {
+      onValue: (uids) => {
         watched.uids = uids;
         this.#prompt();
       },

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
+import { followObject } from '../client/follow.ts';
 import { corePath } from '../client/paths.ts';
-import { followObject } from '../client/watch.ts';
 import { type ConfigMap, policyTextOf } from '../cluster/policy-source.ts';
 import { policyConfigMapName } from '../kube/names.ts';
 import { followFile } from '../tls/follow-file.ts';
@@ -39,8 +39,8 @@ export class PolicyKeeper {
     });
   }
 
-  followFile(file: string, signal: AbortSignal): Promise<void> {
-    return followFile(file, {
+  followFile(file: string, signal: AbortSignal): void {
+    followFile(file, {
       signal,
       onText: (text) => this.#take(text, () => parsePolicy(text)),
       onError: (error) => this.#fail(error),

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
+import { followObject } from '../client/follow.ts';
 import { type ApiPath, corePath } from '../client/paths.ts';
 import { reconcileForever } from '../client/reconcile.ts';
-import { followObject } from '../client/watch.ts';
 import { tlsSecretName } from '../kube/names.ts';
 import { messageOf } from '../util/errors.ts';
 import { type CertificateFiles, fileSource } from './file-source.ts';
@@ -74,7 +74,7 @@ export function keepCertificates(options: CertificateOptions): { status(): Certi
     for (const collection of Object.values(WEBHOOK_CONFIGURATIONS)) follow(collection, name);
     if (!files) follow(secrets, tlsSecretName(name));
     for (const file of [files?.cert, files?.key, files?.ca]) {
-      if (file) void followFile(file, { onText: prompt, onError: prompt, signal });
+      if (file) followFile(file, { onText: prompt, onError: prompt, signal });
     }
   }
 

@@ -17,7 +17,7 @@ export function followClientCa(
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     let loaded = false;
-    void followFile(file, {
+    followFile(file, {
       signal,
       onText(text): void {
         const cas = casIn(text, file);

@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { pause } from '../client/reconcile.ts';
+import { type RoundOutcome, reconcileForever } from '../client/reconcile.ts';
 import { decodeText } from '../kube/documents/decode.ts';
-import { messageOf } from '../util/errors.ts';
 
 const POLL_MS = 1000;
 
@@ -14,31 +13,18 @@ export interface FileFollower {
 }
 
 /**
- * Follows a mounted file until the signal aborts. Never rejects.
+ * Follows a mounted file until the signal aborts.
  * It polls, because a kubelet replaces such a file by swapping a symbolic link further up its path.
  */
-export async function followFile(file: string, { onText, onError, signal }: FileFollower): Promise<void> {
-  let lastText: string | undefined;
-  let lastFault: string | undefined;
-
-  function take(text: string): void {
-    if (text === lastText) return;
-    [lastText, lastFault] = [text, undefined];
-    try {
-      onText(text);
-    } catch (error) {
-      onError(error);
-    }
+export function followFile(file: string, { onText, onError, signal }: FileFollower): void {
+  let last: string | undefined;
+  async function reconcile(): Promise<RoundOutcome> {
+    const before = last;
+    // After a failed read, the same text counts as new.
+    last = undefined;
+    last = decodeText(await readFile(file));
+    if (last !== before) onText(last);
+    return { dueAt: Date.now() + POLL_MS };
   }
-
-  function fail(error: unknown): void {
-    if (messageOf(error) === lastFault) return;
-    [lastText, lastFault] = [undefined, messageOf(error)];
-    onError(error);
-  }
-
-  while (!signal.aborted) {
-    await readFile(file).then(decodeText).then(take, fail);
-    await pause(POLL_MS, signal);
-  }
+  reconcileForever({ reconcile, onProblem: (problem) => onError(new Error(problem)), signal });
 }

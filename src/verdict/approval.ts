@@ -4,9 +4,8 @@
  *
  * It is used once. A delete ends the UID that the digest covers. An update could be rolled back and made again, so the
  * mutating webhook lists the token in a second annotation, within the very write that uses it. A dry run or a write
- * that fails therefore uses nothing up, and every replica and command sees the same list. The digest cannot cover the
- * CRD's generation instead, because the command line of release 0.1.0 computes it too, and refuses to apply a change
- * whose token differs from its own.
+ * that fails therefore uses nothing up, and every replica and command sees the same list. The digest leaves out the
+ * CRD's generation, because an injector that rotates the conversion `caBundle` raises it, and would void the token.
  */
 import { changeDigest } from '../kube/change.ts';
 import { APPROVAL_ANNOTATION, USED_APPROVALS_ANNOTATION } from '../kube/names.ts';

@@ -2,8 +2,9 @@ import { type Risk, stakesOf } from '../impact/check.ts';
 import { storageVersion } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { RULE, type RuleId } from '../rules/all.ts';
+import { matches } from '../util/patterns.ts';
 import { checksFor } from './checks.ts';
-import { matches, type Policy, type Waiver } from './policy/policy.ts';
+import type { Policy, Waiver } from './policy/policy.ts';
 import type { Gap } from './report.ts';
 
 const DAY_MS = 86_400_000;

@@ -8,8 +8,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
+import { followObject } from '../../src/client/follow.ts';
 import { apiPath, corePath, subPath } from '../../src/client/paths.ts';
-import { followObject } from '../../src/client/watch.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 

@@ -5,8 +5,8 @@ import { startBalancer } from '../../scripts/control-plane/balancer.ts';
 import { installGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
+import { followObject } from '../../src/client/follow.ts';
 import { apiPath, corePath, subPath } from '../../src/client/paths.ts';
-import { followObject } from '../../src/client/watch.ts';
 import { issuerFor } from '../../src/tls/issue.ts';
 import { decodeSecret, encodeSecret } from '../../src/tls/secret-format.ts';
 import { readTlsSecret } from '../../src/tls/secret-requests.ts';
@@ -205,7 +205,8 @@ test('replicas ride out dropped watches and an API server that they cannot reach
 test('an expired watch is started again', async () => {
   const path = corePath('default', 'configmaps');
   // A guard's watch starts from a fresh list, so only an old resourceVersion gets the API server to expire it.
-  const stream = (request) => plane.api.stream({ ...request, query: { ...request.query, resourceVersion: '1' } });
+  const stream = ({ query, ...request }) =>
+    plane.api.stream({ ...request, query: query.watch ? { ...query, resourceVersion: '1' } : query });
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   const seen = [];

@@ -1,10 +1,12 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ApiError } from '../../src/client/errors.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
+import { RETRY_CAUSE } from '../../src/kube/causes.ts';
 
 const denial = (cause) =>
   new ApiError(403, {
     message: `admission webhook "crds.crd-keeper.internal" denied the request: cannot tell what updating a.b would do: ${cause} [check-incomplete]`,
+    details: { causes: cause.includes('try again') ? [{ reason: RETRY_CAUSE, message: cause }] : [] },
   });
 
 test('a write is tried again while the webhook says to try again, and after no other denial', async () => {

@@ -1,6 +1,8 @@
 import type { Api } from '../../client/api.ts';
+import { hasCode } from '../../client/errors.ts';
+import { peek } from '../../client/list.ts';
+import { collectionPath } from '../../client/paths.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
-import { isReadableAt } from '../../cluster/probes.ts';
 import { namesNeverAccepted, servedVersions, usesConversionWebhook } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
 import type { Crd } from '../../kube/types.ts';
@@ -35,4 +37,15 @@ async function failingVersions(api: Api, crd: Crd): Promise<string[]> {
   const versions = namesNeverAccepted(crd) ? [] : servedVersions(crd);
   const readable = await Promise.all(versions.map((version) => isReadableAt(api, crd, version)));
   return versions.filter((_, index) => !readable[index]);
+}
+
+/** Whether the API server can give the CRD's first object at this version, which may take its conversion webhook. */
+async function isReadableAt(api: Api, crd: Crd, version: string): Promise<boolean> {
+  try {
+    await peek(api, { path: collectionPath(crd, version), query: { limit: 1, timeout: '10s' } });
+    return true;
+  } catch (error) {
+    if (hasCode(error, 500, 504)) return false;
+    throw error;
+  }
 }

@@ -1,15 +1,9 @@
-import { ApiError } from '../../client/errors.ts';
 import { lacksPermission } from '../../cluster/failures.ts';
-import { GUARD_UNREACHABLE } from '../../cluster/install.ts';
-import { warningsOfDryRun } from '../../cluster/probes.ts';
-import { APPROVAL_ANNOTATION } from '../../kube/names.ts';
+import { probeServer } from '../../cluster/probe.ts';
 import { command } from '../../kube/text.ts';
 import type { Cluster, ClusterCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';
 
-/** The server refuses this under any policy, so its objection proves that it answers, also where it fails open. */
-const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;
-const OBJECTION = '[approval-refused]';
 /** A server that hangs holds each probe for the whole timeout of a webhook that fails open. */
 const MAX_PROBES = 10;
 
@@ -64,15 +58,14 @@ async function whyNoAnswer({ api, everyCrd, note }: Cluster, probes: number): Pr
     note('there is no CRD with which to test whether the server answers');
     return undefined;
   }
-  const patch = { metadata: { annotations: { [APPROVAL_ANNOTATION]: OVERLONG_APPROVAL } } };
   try {
-    // In warn mode, the objection is a warning.
-    for (const name of names) if ((await warningsOfDryRun(api, name, patch)).includes(OBJECTION)) return undefined;
+    for (const name of names) {
+      const result = await probeServer(api, name);
+      if (result.outcome === 'answered') return undefined;
+      if (result.outcome === 'unreachable') return result.cause;
+    }
     return `a dry run on ${names.join(', ')} went through unchecked`;
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    if (error.message.includes(OBJECTION)) return undefined;
-    if (GUARD_UNREACHABLE.test(error.message)) return error.message;
     if (!lacksPermission(error)) throw error;
     note('whether the server answers was not tested, because that takes the permission to patch CRDs (as a dry run)');
     return undefined;

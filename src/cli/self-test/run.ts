@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, connect } from '../../client/api.ts';
+import { poll } from '../../client/poll.ts';
 import { applyCrd } from '../../cluster/crd-manifests.ts';
 import { deleteCrd } from '../../cluster/crds.ts';
-import { GUARD_UNREACHABLE } from '../../cluster/install.ts';
-import { answersProbe } from '../../cluster/probe.ts';
+import { probeServer } from '../../cluster/probe.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -52,21 +51,13 @@ export async function runSelfTest(flags: ClusterFlags): Promise<void> {
 }
 
 async function routeProblem(api: Api): Promise<string | undefined> {
-  const deadline = Date.now() + PATIENCE_MS;
-  for (;;) {
-    const problem = await probeOnce(api);
-    if (!problem || Date.now() > deadline) return problem;
-    await sleep(RETRY_MS);
+  let problem: string | undefined;
+  for await (const _ of poll({ everyMs: RETRY_MS, patienceMs: PATIENCE_MS })) {
+    const result = await probeServer(api, PROBE_NAME);
+    if (result.outcome === 'answered') return undefined;
+    problem = result.outcome === 'unreachable' ? result.cause : UNCHECKED;
   }
-}
-
-async function probeOnce(api: Api): Promise<string | undefined> {
-  try {
-    return (await answersProbe(api, PROBE_NAME)) ? undefined : UNCHECKED;
-  } catch (error) {
-    if (GUARD_UNREACHABLE.test(messageOf(error))) return messageOf(error);
-    throw error;
-  }
+  return problem;
 }
 
 /** Returns a note if the CRD has to stay, as it does under `protectEmpty` or while the server cannot be reached. */

@@ -29,6 +29,12 @@ export function withCluster(command: Command, moreFormats: OutputFormat[] = []):
     .option('--as-group <group>', 'group to impersonate, with --as (repeatable)', collect);
 }
 
+/** For a command that can ask a whole fleet. */
+export function withContexts(command: Command): Command {
+  const description = "ask every kubeconfig context that matches, such as 'prod-*' (repeatable)";
+  return command.addOption(new Option('--contexts <pattern>', description).argParser(collect).conflicts('context'));
+}
+
 /** For a command that writes to a cluster. */
 export function withWrites(command: Command): Command {
   return withCluster(command)

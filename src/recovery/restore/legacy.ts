@@ -1,4 +1,5 @@
 import type { CrdSpec, Schema } from '../../kube/types.ts';
+import { rewriteSchema } from '../../schema/rewrite.ts';
 
 const KEEP = { 'x-kubernetes-preserve-unknown-fields': true };
 
@@ -13,7 +14,7 @@ export function creatableSpec({ preserveUnknownFields, ...spec }: CrdSpec): CrdS
 }
 
 function unprunedRoot(schema: Schema): Schema {
-  const root = unpruned({ ...schema, type: 'object' });
+  const root = rewriteSchema({ ...schema, type: 'object' }, unpruned);
   if (!root.properties?.metadata) return root;
   // Metadata is never pruned, and a schema may say nothing else about it.
   const names = Object.entries(root.properties.metadata.properties ?? {}).filter(([key]) =>
@@ -25,15 +26,9 @@ function unprunedRoot(schema: Schema): Schema {
 
 /** Pruning starts again at each declared field, so every level needs the flag. A scalar may not have it. */
 function unpruned(schema: Schema): Schema {
-  if (schema.type === 'array') return { ...schema, items: unpruned(schema.items ?? {}) };
+  if (schema.type === 'array') return { ...schema, items: schema.items ?? KEEP };
   if (schema['x-kubernetes-int-or-string'] || (schema.type && schema.type !== 'object')) return schema;
-  const { properties, additionalProperties: others, ...rest } = schema;
-  const fields = Object.entries(properties ?? {}).map(([key, field]) => [key, unpruned(field)]);
-  return {
-    ...rest,
-    ...KEEP,
-    ...(properties && { properties: Object.fromEntries(fields) }),
-    // `true` is left out, because it would empty the objects among the values.
-    ...(others !== undefined && others !== true && { additionalProperties: others && unpruned(others) }),
-  };
+  // `true` is left out, because it would empty the objects among the values.
+  const { additionalProperties, ...rest } = schema;
+  return { ...(additionalProperties === true ? rest : schema), ...KEEP };
 }

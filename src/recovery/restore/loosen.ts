@@ -3,18 +3,16 @@
  * its finalizers. For those objects the schema of one version is loosened, and put back afterwards. An annotation on the
  * CRD names that version meanwhile, so that a later run can finish what an interrupted one began.
  */
+
 import type { Api } from '../../client/api.ts';
 import { hasCode, ifFound } from '../../client/errors.ts';
-import { crdPath } from '../../client/paths.ts';
-import { requireApprover, writeApproved } from '../../cluster/approved.ts';
-import { findExactCrd, patchCrd } from '../../cluster/crds.ts';
-import { retryConflicts } from '../../cluster/failures.ts';
-import { patchMetadata } from '../../cluster/objects.ts';
+import { requireApprover } from '../../cluster/approved.ts';
+import { type CrdEdit, changeCrd } from '../../cluster/change-crd.ts';
+import { findExactCrd } from '../../cluster/crds.ts';
 import { findVersion } from '../../kube/crd.ts';
-import { stringifyExact } from '../../kube/documents/exact-json.ts';
 import { jsonEqual } from '../../kube/json.ts';
-import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { Crd, CrdVersion, Schema } from '../../kube/types.ts';
+import { rewriteVersion } from '../../schema/rewrite.ts';
 import { LOOSENED_ANNOTATION } from '../copy/format.ts';
 import { creatableSpec } from './legacy.ts';
 
@@ -25,7 +23,7 @@ type Loosening = (version: CrdVersion) => CrdVersion;
 
 /** The gentler first. Only a value of the wrong type, or a list whose keys repeat or are missing, needs the second. */
 export const LOOSENINGS: Loosening[] = [
-  (version) => ({ ...version, schema: { openAPIV3Schema: withoutValidations(version.schema?.openAPIV3Schema ?? {}) } }),
+  (version) => rewriteVersion(version, withoutValidations),
   (version) => ({
     ...version,
     schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
@@ -35,18 +33,15 @@ export const LOOSENINGS: Loosening[] = [
 
 /** The keywords that say how an object is pruned, defaulted and merged. */
 const STRUCTURE =
-  /^(type|default|nullable|additionalProperties|x-kubernetes-(list-.*|map-type|int-or-string|embedded-resource|preserve-unknown-fields))$/;
+  /^(type|default|nullable|properties|items|additionalProperties|x-kubernetes-(list-.*|map-type|int-or-string|embedded-resource|preserve-unknown-fields))$/;
 
-function withoutValidations(schema: Schema, listKeys: string[] = []): Schema {
-  const { properties, items, additionalProperties, required } = schema;
-  const loose: Schema = Object.fromEntries(Object.entries(schema).filter(([keyword]) => STRUCTURE.test(keyword)));
-  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withoutValidations(field)]);
-  if (properties) loose.properties = Object.fromEntries(fields);
-  if (items) loose.items = withoutValidations(items, schema['x-kubernetes-list-map-keys']);
-  if (typeof additionalProperties === 'object') loose.additionalProperties = withoutValidations(additionalProperties);
-  // The API server insists that the keys of a list stay required.
-  if (listKeys.length > 0) loose.required = required?.filter((name) => listKeys.includes(name));
-  return loose;
+function withoutValidations(node: Schema): Schema {
+  const loose: Schema = Object.fromEntries(Object.entries(node).filter(([keyword]) => STRUCTURE.test(keyword)));
+  const { items, 'x-kubernetes-list-map-keys': keys } = node;
+  if (!items || !keys) return loose;
+  // The API server insists that each key of a list is required, unless it has a default.
+  const required = keys.filter((key) => items.properties?.[key]?.default === undefined);
+  return { ...loose, items: { ...items, required } };
 }
 
 /** Whether the CRD's schema refused a write, as opposed to a webhook or an admission policy. */
@@ -84,22 +79,11 @@ function versionOf(crd: Crd, name: string): CrdVersion {
   return version;
 }
 
-async function setVersion(api: Api, saved: Crd, wanted: CrdVersion, mark: string | null): Promise<void> {
-  const { name } = saved.metadata;
-  const before = await findExactCrd(api, name);
-  if (!before) return;
-  const { schema, selectableFields } = wanted;
-  const write = async ({ dryRun }: { dryRun: boolean }): Promise<unknown> => {
-    const { metadata, spec } = (await findExactCrd(api, name)) ?? before;
-    const versions = spec.versions.map((one) =>
-      one.name === wanted.name ? { ...one, schema, selectableFields } : one,
-    );
-    const annotations = { [LOOSENED_ANNOTATION]: mark };
-    const patch = { metadata: { resourceVersion: metadata.resourceVersion, annotations }, spec: { versions } };
-    return patchCrd(api, name, stringifyExact(patch), { fieldManager: FIELD_MANAGER, dryRun });
-  };
-  await writeApproved(api, name, (options) => retryConflicts(() => write(options)));
-  // The write took spec.versions from its manager, whose next server-side apply would conflict.
-  const { managedFields } = before.metadata;
-  if (managedFields) await patchMetadata(api, crdPath(name), { managedFields });
+function setVersion(api: Api, saved: Crd, wanted: CrdVersion, mark: string | null): Promise<void> {
+  const { name, schema, selectableFields } = wanted;
+  const edit = ({ spec }: Crd): CrdEdit => ({
+    spec: { versions: spec.versions.map((one) => (one.name === name ? { ...one, schema, selectableFields } : one)) },
+    annotations: { [LOOSENED_ANNOTATION]: mark },
+  });
+  return changeCrd(api, saved.metadata.name, edit, { approves: () => true });
 }

@@ -1,14 +1,12 @@
 import type { Api } from '../../client/api.ts';
-import { writeApproved } from '../../cluster/approved.ts';
+import { type CrdEdit, changeCrd } from '../../cluster/change-crd.ts';
 import { patchCrd, requireCrd } from '../../cluster/crds.ts';
-import { readDenial } from '../../cluster/denial.ts';
+import { type Denial, readDenial } from '../../cluster/denial.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
-import { handBack } from '../../cluster/hand-back.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import { findVersion, storedVersions } from '../../kube/crd.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
-import { ownersOf } from '../../kube/documents/predict.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import { APPROVAL_ANNOTATION } from '../../kube/names.ts';
@@ -65,23 +63,20 @@ function isSame(a: CrdSpec, b: CrdSpec): boolean {
 /** Writes the planned spec. If the server denies it for anything but a loss, it is approved with the denial's token. */
 export async function rollBack(api: Api, live: Crd, { spec }: Rollback): Promise<void> {
   const { name, generation, annotations } = live.metadata;
-  const write = async (options: { dryRun: boolean }): Promise<Crd> => {
-    const { metadata: now } = await requireCrd(api, name);
-    if (now.generation !== generation) throw new Error('the CRD was changed after the plan was made');
-    const patch = stringifyExact({ metadata: { resourceVersion: now.resourceVersion }, spec });
-    return patchCrd(api, name, patch, { ...options, fieldManager: FIELD_MANAGER }).catch((error: unknown) => {
-      const denial = readDenial(error);
-      if (denial?.retry !== undefined || !denial?.rules.some(losesData)) throw error;
-      throw new Error(`putting the old schema back would lose data: ${messageOf(error)}`);
-    });
+  const edit = ({ metadata }: Crd): CrdEdit => {
+    if (metadata.generation !== generation) throw new Error('the CRD was changed after the plan was made');
+    return { spec };
   };
-  // A server that was down, or of an earlier release, has not marked the undone update's approval as used.
+  // A server that was down has not marked the undone update's approval as used.
   if (annotations?.[APPROVAL_ANNOTATION]) {
     await patchCrd(api, name, { metadata: { annotations: { [APPROVAL_ANNOTATION]: null } } });
   }
-  await writeApproved(api, name, (options) => retryConflicts(() => write(options)));
-  const manager = ownersOf(live, ['versions']).find(({ operation }) => operation === 'Apply')?.manager;
-  if (manager && manager !== FIELD_MANAGER) await handBack(api, name, manager);
+  const isLossless = ({ rules }: Denial): boolean => !rules.some(losesData);
+  await changeCrd(api, name, edit, { approves: isLossless }).catch((error: unknown) => {
+    const denial = readDenial(error);
+    if (!denial || denial.retry !== undefined || isLossless(denial)) throw error;
+    throw new Error(`putting the old schema back would lose data: ${messageOf(error)}`);
+  });
   await waitUntilServed(api, [name]);
 }
 

@@ -1,7 +1,8 @@
 import { changeDigest } from '../../kube/change.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../kube/names.ts';
-import type { Change, Crd, Schema } from '../../kube/types.ts';
+import type { Change, Crd } from '../../kube/types.ts';
 import type { RuleId } from '../../rules/all.ts';
+import { type Rewrite, rewriteVersion } from '../../schema/rewrite.ts';
 
 export interface ScanRequest {
   /** Equal for requests that can share a scan. */
@@ -27,18 +28,6 @@ export function scanRequest({ change, ...rest }: Omit<ScanRequest, 'key'>): Scan
 
 /** Descriptions are most of a real CRD, and would be digested and copied to the scan thread. */
 function withoutProse(crd: Crd): Crd {
-  const versions = crd.spec.versions.map(({ schema, ...version }) => ({
-    ...version,
-    schema: schema?.openAPIV3Schema && { openAPIV3Schema: bare(schema.openAPIV3Schema) },
-  }));
-  return { ...crd, spec: { ...crd.spec, versions } };
-}
-
-function bare({ description, ...schema }: Schema): Schema {
-  if (schema.items) schema.items = bare(schema.items);
-  if (typeof schema.additionalProperties === 'object') schema.additionalProperties = bare(schema.additionalProperties);
-  if (schema.properties) {
-    schema.properties = Object.fromEntries(Object.entries(schema.properties).map(([key, child]) => [key, bare(child)]));
-  }
-  return schema;
+  const bare: Rewrite = ({ description, ...node }) => node;
+  return { ...crd, spec: { ...crd.spec, versions: crd.spec.versions.map((version) => rewriteVersion(version, bare)) } };
 }

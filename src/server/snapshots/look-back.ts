@@ -7,7 +7,7 @@ import type { Api } from '../../client/api.ts';
 import { hasCode } from '../../client/errors.ts';
 import { peek } from '../../client/list.ts';
 import { collectionPath } from '../../client/paths.ts';
-import { pause } from '../../client/reconcile.ts';
+import { pause } from '../../client/poll.ts';
 import { currentRevision } from '../../cluster/revision.ts';
 import { readableVersions } from '../../kube/crd.ts';
 import type { Crd } from '../../kube/types.ts';

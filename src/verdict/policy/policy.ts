@@ -1,5 +1,6 @@
 import { DEFAULT_ACTIONS, type RuleId } from '../../rules/all.ts';
 import type { Action } from '../../rules/rule.ts';
+import { matches } from '../../util/patterns.ts';
 
 export interface User {
   username?: string;
@@ -90,22 +91,4 @@ export function includesUser({ users, groups }: Subjects, user: User): boolean {
     (user.username !== undefined && matches(users ?? [], user.username)) ||
     (user.groups ?? []).some((group) => matches(groups ?? [], group))
   );
-}
-
-export function matches(patterns: string[], name: string): boolean {
-  return patterns.some((pattern) => matchesPattern(pattern, name));
-}
-
-/** Glob libraries compile to backtracking expressions and give `\`, which user names hold, a meaning. */
-export function matchesPattern(pattern: string, name: string): boolean {
-  const [head = '', ...parts] = pattern.split('*');
-  const tail = parts.pop();
-  if (tail === undefined) return name === head;
-  let at = head.length;
-  for (const part of parts) {
-    const found = name.indexOf(part, at);
-    if (found < 0) return false;
-    at = found + part.length;
-  }
-  return name.startsWith(head) && name.endsWith(tail) && at <= name.length - tail.length;
 }
