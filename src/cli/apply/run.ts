@@ -35,8 +35,7 @@ export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   if (dryRun) return report(planned, dryRunLines(flags));
 
   const changed = all.filter(({ unchanged }) => !unchanged).length;
-  if (changed > 0)
-    await confirm(flags, api.server, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
+  if (changed > 0) await confirm(flags, api, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
   const warnings = await withProgress((progress) => applyAll(api, all, progress));
   const done = resultOf(all.map((checked) => asApplied(checked, warnings.get(checked.crd) ?? [], baseline)));
   report(done, [`${count(changed, 'CRD')} applied, ${all.length - changed} unchanged.`], { applied: true });

@@ -55,7 +55,7 @@ async function approveAll(api: Api, flags: ApproveFlags, result: CheckResult, ba
   if (denied.length === 0) return { lines: [...pending, 'Nothing needs an approval.'], exitCode: EXIT.ok };
 
   const plan = `${count(denied.length, 'change')} will be approved, ${flags.backup ? `after a backup to ${flags.to}` : 'with no backup'}.`;
-  await confirm(flags, api.server, [...pending, plan]);
+  await confirm(flags, api, [...pending, plan]);
   // All are tried first, so that a missing permission leaves none approved.
   for (const change of denied) await setApproval(api, change, { dryRun: true });
   if (flags.dryRun) return { lines: [...pending, plan, ...dryRunLines(flags)], exitCode: EXIT.ok };

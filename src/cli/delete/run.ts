@@ -76,7 +76,7 @@ async function deleteLive(api: Api, crd: Crd, flags: DeleteFlags): Promise<Delet
   const owned = await withProgress((progress) => surveyDependents(removal, progress));
   const plan = await planLines(removal, owned);
   if (flags.dryRun) return { fields: { dependents: dependentsOf(crd, owned) }, lines: plan };
-  await confirm(flags, api.server, plan);
+  await confirm(flags, api, plan);
 
   const { saved, copy, detached } = await withProgress((progress) => saveAndDetach(removal, owned, progress));
   const approval = await writeApproved(api, name, write).catch((error) => Promise.reject(withWayBack(error, copy)));

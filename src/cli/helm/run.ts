@@ -33,7 +33,7 @@ export async function runHelmKeep(name: string | undefined, flags: KeepFlags): P
   const keepEach = (options: { dryRun: boolean }): Promise<Keeping[]> =>
     pMap(revisions, (revision) => keepCrds(api, revision, { ...options, editFlux: !flags.all }), { concurrency: 1 });
   const dryRun = flags.dryRun ?? false;
-  if (!flags.yes && !dryRun) await confirm(flags, api.server, planLines(await keepEach({ dryRun: true })));
+  if (!flags.yes && !dryRun) await confirm(flags, api, planLines(await keepEach({ dryRun: true })));
   const releases = await keepEach({ dryRun });
 
   const notes = notesOn(releases, revisions);

@@ -29,7 +29,7 @@ export async function runMigrate(names: string[], flags: MigrateFlags): Promise<
   boundHeap();
   const api = connect(flags);
   const targets = all ? await pendingTargets(api) : await namedTargets(api, names);
-  if (targets.length > 0) await confirm(flags, api.server, targets.map(planLine));
+  if (targets.length > 0) await confirm(flags, api, targets.map(planLine));
 
   const migrations: Migration[] = [];
   for (const target of targets) {

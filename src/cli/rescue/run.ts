@@ -74,7 +74,7 @@ async function finishRescue(api: Api, name: string, crd: Crd | undefined, flags:
   }
   const { objects, createdAt } = copy.manifest;
   const plan = `${name}: finish the rescue of ${createdAt}, by restoring ${count(objects, 'object')} from ${copy.path}`;
-  await confirm(flags, api.server, [plan]);
+  await confirm(flags, api, [plan]);
   return restoreRescued(api, copy, flags, { fields: {}, lines: [] });
 }
 
@@ -89,7 +89,7 @@ async function rescueTerminating(removal: Removal, flags: RescueFlags): Promise<
     return finish(flags, { kind: 'RescueResult', data, lines: [...plan, ...dryRunLines(flags)], exitCode: EXIT.ok });
   }
   if (flags.yes) writeLines(process.stderr, [STOP_CONTROLLER]);
-  await confirm(flags, api.server, plan);
+  await confirm(flags, api, plan);
 
   if (earlier && isLoosened(crd)) {
     // An interrupted run loosened the schema, and the new copy must have the real one.

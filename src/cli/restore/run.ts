@@ -43,7 +43,7 @@ export async function runRestore(folder: string, flags: RestoreFlags): Promise<v
     }
   }
   for (const { crd, failures } of failed) plan.push({ text: `${crd}: ${failures[0]?.cause}`, tone: 'bad' });
-  await confirm(flags, api.server, [...plan, `Objects that exist will be ${overwrite ? 'overwritten' : 'kept'}.`]);
+  await confirm(flags, api, [...plan, `Objects that exist will be ${overwrite ? 'overwritten' : 'kept'}.`]);
 
   const options = {
     overwrite,

@@ -1,8 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import parseDuration from 'parse-duration';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../kube/names.ts';
 import type { ServeOptions } from '../../server/serve.ts';
-import { collect, withExamples } from '../shared/flags.ts';
+import { collect, duration, withExamples } from '../shared/flags.ts';
 import { boundHeap } from '../shared/heap.ts';
 
 interface ServeFlags {
@@ -87,12 +86,6 @@ function serveOptions(flags: ServeFlags): ServeOptions {
 function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Expected a port number.');
   return Number(text);
-}
-
-function duration(text: string): number {
-  const milliseconds = /^(0|(\d+(\.\d+)?(ms|s|m|h|d))+)$/.test(text) ? parseDuration(text) : null;
-  if (milliseconds === null) throw new InvalidArgumentError('Expected a duration such as 90s or 24h.');
-  return milliseconds;
 }
 
 const BYTE_UNITS: Record<string, number> = { k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };

@@ -1,4 +1,5 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import parseDuration from 'parse-duration';
 import type { ClusterOptions } from '../../client/kubeconfig.ts';
 
 /** Every command has the first two. */
@@ -50,4 +51,11 @@ export function withExamples(command: Command, ...examples: string[]): Command {
 /** The parser of a flag that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+/** The parser of a duration, which it gives in milliseconds. */
+export function duration(text: string): number {
+  const milliseconds = /^(0|(\d+(\.\d+)?(ms|s|m|h|d))+)$/.test(text) ? parseDuration(text) : null;
+  if (milliseconds === null) throw new InvalidArgumentError('Expected a duration such as 90s or 24h.');
+  return milliseconds;
 }

@@ -33,7 +33,7 @@ export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
   }
 
   writeLines(flags.output === 'json' ? process.stderr : process.stdout, [...planLines(plan), ...noteLines(notes)]);
-  await confirm(flags, api.server, overwrite ? ['Objects that exist with other content will be overwritten.'] : []);
+  await confirm(flags, api, overwrite ? ['Objects that exist with other content will be overwritten.'] : []);
   const undone = await withProgress((progress) => undo(api, plan, { overwrite, dryRun, createNamespaces, progress }));
   const exitCode = undone.values?.failures.length
     ? EXIT.error
