@@ -7,7 +7,7 @@ import { readDenial } from './denial.ts';
 import { GUARD_UNREACHABLE } from './install.ts';
 
 /** No policy accepts an approval that lasts this long, so the server objects to it however it is set up. */
-const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;
+export const OVERLONG_APPROVAL = `update.${'0'.repeat(24)}.9999-01-01T00:00:00Z`;
 
 /** `unchecked`: the change went through and nothing objected. `unreachable` has the API server's own words. */
 export type ProbeResult = { outcome: 'answered' | 'unchecked' } | { outcome: 'unreachable'; cause: string };

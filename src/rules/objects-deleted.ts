@@ -1,7 +1,6 @@
 import { command } from '../kube/text.ts';
 import { version } from './example.ts';
 import type { Advice, Rule } from './rule.ts';
-import { keepCopy } from './wording.ts';
 
 const id = 'objects-deleted';
 
@@ -18,15 +17,10 @@ export const objectsDeleted: Rule<typeof id> = {
       ? `the policy protects ${crd} from deletion, with or without objects`
       : `deleting ${crd} ${would} destroy ${objects}`,
   advice(facts): Advice[] {
-    const upgrade = { text: 'An upgrade needs no delete: apply the new CRD over this one.' };
-    if (facts.count === 0) return [upgrade];
+    if (facts.count === 0) return [{ text: 'An upgrade needs no delete: apply the new CRD over this one.' }];
+    // One line, because removing an operator prints it for each of its CRDs.
     const safeDelete = command('crd-keeper', 'delete', facts.crd, '--to', './backup', '--keep-dependents');
-    return [
-      keepCopy(facts),
-      { text: 'No copy holds the dependents that they own, such as volumes and Secrets, which are deleted too.' },
-      { text: 'To delete it with a copy, and keep those', command: safeDelete },
-      upgrade,
-    ];
+    return [{ text: 'An upgrade needs no delete. To delete it with a copy', command: safeDelete }];
   },
   example: { versions: [version('v1')], object: {}, request: { type: 'delete' } },
 };

@@ -18,6 +18,7 @@ import type { Finding } from '../verdict/report.ts';
 import type { Route } from './app.ts';
 import { auditAnnotations, type Trail } from './audit-trail.ts';
 import type { Call } from './call.ts';
+import { isFromGit } from './callers.ts';
 import { ADMIT, type AdmissionResponse, deny } from './response.ts';
 import { readSecretReview } from './review.ts';
 import type { Reviewer } from './reviewer.ts';
@@ -87,7 +88,7 @@ export function helmPreflightRoute({ api, readRelease, review, trail }: Prefligh
       const denials = decisions.filter(({ verdict }) => verdict === 'deny');
       return {
         ...(denials.length > 0
-          ? deny(vetoMessage(denials), denials.slice(0, MAX_DENIALS).flatMap(denialCauses))
+          ? deny(vetoMessage(denials, call), denials.slice(0, MAX_DENIALS).flatMap(denialCauses))
           : ADMIT),
         warnings: fitWarnings([...unchecked, ...stale].map(withoutRecreateTrigger)),
         auditAnnotations: auditAnnotations(decisions),
@@ -102,8 +103,10 @@ function refusalsOf({ before, after }: Update): Finding[] {
   return removed.length > 0 ? [{ rule: 'stored-version-removed', version: removed.join(', '), samples: [] }] : [];
 }
 
-function vetoMessage(denials: Decision[]): string {
+function vetoMessage(denials: Decision[], { request }: Call<Secret>): string {
   const more = denials.length > MAX_DENIALS ? [`... and ${denials.length - MAX_DENIALS} more CRDs`] : [];
-  const messages = denials.slice(0, MAX_DENIALS).map((denial) => denialMessage(denial));
+  const messages = denials
+    .slice(0, MAX_DENIALS)
+    .map((denial) => denialMessage(denial, { fromGit: isFromGit(request, denial.change.before) }));
   return ['the release was stopped before Helm changed anything:', ...messages, ...more].join('\n');
 }

@@ -9,6 +9,7 @@ export interface AdmissionRequest<T> {
   subResource?: string;
   userInfo: User;
   dryRun?: boolean;
+  options?: { fieldManager?: string } | null;
   /** Null on a delete. */
   object: T;
   /** Null on a create. */

@@ -2,23 +2,22 @@ import { distinctBy } from '../impact/check.ts';
 import { command } from '../kube/text.ts';
 import { RULE } from '../rules/all.ts';
 import type { Advice } from '../rules/rule.ts';
-import { approvalAdvice, type Context } from './approval-advice.ts';
 import type { Decision } from './decide.ts';
 import { helmAdvice } from './helm-advice.ts';
 import { factsOf } from './sentences.ts';
 
 /** The safe ways forward from a denial. */
 export function safeAdvice(decision: Decision): Advice[] {
-  const { change, rulings, verdict } = decision;
-  if (verdict !== 'deny') return [];
-  const denials = rulings.filter(({ action }) => action === 'deny');
-  const ofRules = denials.flatMap((ruling) => RULE[ruling.rule].advice(factsOf(ruling, decision)));
-  return [...distinctBy(ofRules, ({ text }) => text), ...(change.type === 'delete' ? helmAdvice(change.before) : [])];
+  const { change, verdict } = decision;
+  const isDeniedDelete = verdict === 'deny' && change.type === 'delete';
+  return [...ruleAdvice(decision), ...(isDeniedDelete ? helmAdvice(change.before) : [])];
 }
 
-/** Every way forward from a denial, safest first, so that the approval comes last. */
-export function waysForward(decision: Decision, context: Context = {}): Advice[] {
-  return [...safeAdvice(decision), ...approvalAdvice(decision, context)];
+/** The safe ways forward that the denying rules know of. */
+export function ruleAdvice(decision: Decision): Advice[] {
+  const denials = decision.verdict === 'deny' ? decision.rulings.filter(({ action }) => action === 'deny') : [];
+  const advice = denials.flatMap((ruling) => RULE[ruling.rule].advice(factsOf(ruling, decision)));
+  return distinctBy(advice, ({ text }) => text);
 }
 
 /** The way back from a loss that was admitted after a snapshot. */

@@ -26,7 +26,7 @@ export interface Approval {
 }
 
 /** An approval that has expired or has been used is `absent`. */
-export type ApprovalState = 'valid' | 'too-long' | 'other-change' | 'absent';
+export type ApprovalState = 'valid' | 'too-long' | 'other-change' | 'malformed' | 'absent';
 
 /** Such as `delete.<digest>.2027-01-31T12:00:00Z`. */
 export function approvalToken(change: Change, { maxAgeMs }: ApprovalTerms, now: number): string {
@@ -43,11 +43,14 @@ export function approvalToken(change: Change, { maxAgeMs }: ApprovalTerms, now: 
 export function approvalState(change: Change, terms: ApprovalTerms, now: number): ApprovalState {
   const states = tokensIn(change).map((token): ApprovalState => {
     const approval = parseToken(token);
-    if (approval && isSpent(approval, change.before, now)) return 'absent';
-    if (approval?.operation !== change.type || approval.digest !== digestOf(change)) return 'other-change';
+    if (!approval) return token === '' ? 'absent' : 'malformed';
+    if (isSpent(approval, change.before, now)) return 'absent';
+    if (approval.operation !== change.type || approval.digest !== digestOf(change)) return 'other-change';
     return lastsTooLong(approval, terms, now) ? 'too-long' : 'valid';
   });
-  return (['valid', 'too-long', 'other-change'] as const).find((state) => states.includes(state)) ?? 'absent';
+  return (
+    (['valid', 'too-long', 'other-change', 'malformed'] as const).find((state) => states.includes(state)) ?? 'absent'
+  );
 }
 
 /** The approval on a live CRD, if it may still let a change through. */
@@ -72,10 +75,19 @@ export function approvalSetBy(change: Change): string | undefined {
 export function approvalRefusal(change: Change, terms: ApprovalTerms, user: User, now: number): string | undefined {
   const token = approvalSetBy(change);
   if (token === undefined) return undefined;
+  return whyNotApprover(terms, user) ?? flawOf(token, terms, now);
+}
+
+/** An empty value withdraws an approval, as removing the annotation does. */
+function flawOf(token: string, terms: ApprovalTerms, now: number): string | undefined {
   const approval = parseToken(token);
   // Refused now, because it would become valid later.
-  const isTooLong = approval && lastsTooLong(approval, terms, now);
-  return whyNotApprover(terms, user) ?? (isTooLong ? 'it expires later than approvals.maxAge allows' : undefined);
+  if (approval) return lastsTooLong(approval, terms, now) ? 'it expires later than approvals.maxAge allows' : undefined;
+  if (token === '') return undefined;
+  // Argo CD ends the denial, and so the command, with a full stop.
+  return parseToken(token.replace(/\.$/, ''))
+    ? 'the full stop at its end is not part of the token, so set it again without'
+    : 'it is not a token as a denial prints it, which has the form OPERATION.DIGEST.EXPIRY and ends in Z';
 }
 
 /**

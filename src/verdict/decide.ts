@@ -1,5 +1,6 @@
 import type { Change } from '../kube/types.ts';
 import { RULE, type RuleId } from '../rules/all.ts';
+import { matches } from '../util/patterns.ts';
 import { type ApprovalState, approvalRefusal, approvalSetBy, approvalState, approvalToken } from './approval.ts';
 import { allowsNone, approvalTermsFor } from './policy/approval-terms.ts';
 import {
@@ -13,7 +14,7 @@ import {
 } from './policy/policy.ts';
 import type { Report } from './report.ts';
 import { isFixed, type Ruling, rulingsOn } from './rulings.ts';
-import { waiversFor } from './waivers.ts';
+import { unexplainedWaivers, waiversFor } from './waivers.ts';
 
 /** The attempt to save the objects before a loss. It has either an `id` or a `failure`. */
 export interface SnapshotAttempt {
@@ -46,6 +47,8 @@ export interface Decision {
   readonly approval?: { token: string; state: ApprovalState; approvers: Subjects };
   /** On a denial that an approval would lift, if the policy allowed any. */
   readonly noApprovals?: boolean;
+  /** On a denial, if a waiver names the CRD but still has the placeholder for its reason. */
+  readonly unexplainedWaiver?: boolean;
   /** The approval that the change puts on the CRD. */
   readonly setsApproval?: string;
   /** The change is real and is admitted. */
@@ -66,7 +69,9 @@ export function decide(change: Change, report: Report, circumstances: Circumstan
 
   const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), settings, snapshot);
   const takesEffect = real && verdict.verdict !== 'deny';
-  return { change, report, ...verdict, setsApproval: approvalSetBy(change), takesEffect, snapshot };
+  const unexplainedWaiver =
+    verdict.verdict === 'deny' && unexplainedWaivers(policy, now).some(({ crds }) => matches(crds, name));
+  return { change, report, ...verdict, unexplainedWaiver, setsApproval: approvalSetBy(change), takesEffect, snapshot };
 }
 
 /** The rules under which any harmed object means a denial, so that the rest of a scan need not be waited for. */

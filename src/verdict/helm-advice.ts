@@ -16,7 +16,7 @@ export function helmAdvice({ metadata }: Crd): Advice[] {
   if (flux) {
     return [
       remark,
-      { text: 'To let the uninstall finish and keep the CRD', command: keep },
+      { text: 'To let the uninstall finish and keep its CRDs', command: keep },
       { text: 'To bring the release back, do that too, and have its HelmRelease in Git again.' },
     ];
   }
@@ -24,7 +24,7 @@ export function helmAdvice({ metadata }: Crd): Advice[] {
   const revision = `$(helm get all ${target} --template '{{.Release.Version}}')`;
   return [
     remark,
-    { text: 'To let the uninstall finish and keep the CRD', command: keep },
+    { text: 'To let the uninstall finish and keep its CRDs', command: keep },
     { text: 'Then, to finish it or to clear away a failed atomic install', command: `helm uninstall ${target}` },
     { text: 'To undo a failed uninstall', command: `helm rollback ${target} ${revision}` },
   ];

@@ -1,9 +1,10 @@
 import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
 import { RULE } from '../rules/all.ts';
 import type { Advice } from '../rules/rule.ts';
-import { safeAdvice, undoAdvice, waysForward } from './advice.ts';
-import { approvalAdvice, type Context } from './approval-advice.ts';
+import { ruleAdvice, undoAdvice } from './advice.ts';
+import { approvalAdvice, type Context, waiverAdvice } from './approval-advice.ts';
 import type { Decision } from './decide.ts';
+import { helmAdvice } from './helm-advice.ts';
 import type { Ruling } from './rulings.ts';
 import { sentence } from './sentences.ts';
 
@@ -25,24 +26,41 @@ export function decisionLines(decision: Decision, context: Context = {}, limit =
   if (decision.verdict !== 'deny') return lines;
   const beside = ({ text, command }: Advice): string => (command ? `${text}:  ${command}` : text);
   const below = ({ text, command }: Advice): string[] => (command ? [`${text}:`, `  ${command}`] : [text]);
-  return [...lines, ...safeAdvice(decision).map(beside), ...approvalAdvice(decision, context).flatMap(below)];
+  const ways = [...ruleAdvice(decision), ...(context.fromGit ? waiverAdvice(decision) : [])];
+  return [...lines, ...ways.map(beside), ...approvalAdvice(decision, context).flatMap(below)];
 }
 
 export function denialMessage(decision: Decision, context: Context = {}): string {
   return withoutRecreateTrigger(decisionLines(decision, context, MAX_FINDINGS).join('\n'));
 }
 
-/** A decision as single lines, since the API server drops a warning that has a line break. */
-export function warningLines(decision: Decision, context: Context = {}): string[] {
+/** An admission as single lines, since the API server drops a warning that has a line break. */
+export function warningLines(decision: Decision): string[] {
   const rulings = eachRuleFirst(decision.rulings).slice(0, MAX_FINDINGS);
   const lines = rulings.map((ruling) => rulingLine(ruling, decision, WARNING_LENGTH));
-  const ways = [...waysForward(decision, context), ...undoAdvice(decision)];
   const lead = (decision.takesEffect && rulings.find(({ rule }) => RULE[rule].losesData)) || rulings[0];
-  // The rule goes first here, so that the command can be copied to the end of the line.
-  const wayLines = ways.map(({ text, command }) => `[${lead?.rule}] ${text}${command ? `: ${command}` : ''}`);
+  const wayLines = undoAdvice(decision).map((advice) => `[${lead?.rule}] ${inWarning(advice)}`);
   const rules = new Set(rulings.map(({ rule }) => rule)).size;
   const kept = new Set(fitWarnings([...lines.slice(0, rules), ...wayLines, ...lines.slice(rules)]));
   return [...lines, ...wayLines].filter((line) => kept.has(line)).map(withoutRecreateTrigger);
+}
+
+/**
+ * When Helm is refused a delete, it hides the message and prints the warnings. So the denial goes in one warning, and
+ * the advice on the release, which is the same for all of its CRDs, goes before it only `withRelease`.
+ */
+export function helmDenialWarnings(decision: Decision, context: Context, withRelease: boolean): string[] {
+  const [lead] = decision.rulings;
+  if (!lead) return [];
+  const release = withRelease ? helmAdvice(decision.change.before) : [];
+  const denial = [rulingLine(lead, decision, WARNING_LENGTH), ...approvalAdvice(decision, context).map(inWarning)];
+  const lines = [...release.map((advice) => `[${lead.rule}] ${inWarning(advice)}`), denial.join(' ')];
+  return fitWarnings(lines).map(withoutRecreateTrigger);
+}
+
+/** Nothing may follow it on its line, so that the command can be copied to the end. */
+function inWarning({ text, command }: Advice): string {
+  return command ? `${text}: ${command}` : text;
 }
 
 /** As many as the API server passes on whole, the earlier ones first. */

@@ -1,29 +1,35 @@
 import { stringify } from 'yaml';
 import type { Decision } from './decide.ts';
 import type { Waiver } from './policy/policy.ts';
-import { isFixed } from './rulings.ts';
-import { fieldOf, versionsOf } from './waivers.ts';
+import { isFixed, type Ruling } from './rulings.ts';
+import { fieldOf, PLACEHOLDER_REASON, versionsOf } from './waivers.ts';
 
 const LASTS_MS = 30 * 86_400_000;
-const REASON = 'Replace this with why the change is safe, and where it was reviewed';
 
-/**
- * The waivers that lift what denies the change, or would outside warn mode or without its approval, and no more.
- * There are none if a waiver would not be enough, or if the check is incomplete, since the harm is then not known.
- */
-export function narrowestWaivers({ change, rulings }: Decision, now: number): Waiver[] {
-  const denials = rulings.filter(({ action, wouldDeny }) => action === 'deny' || wouldDeny);
-  if (denials.some((denial) => isFixed(denial) || denial.rule === 'check-incomplete')) return [];
+/** Not if a waiver would not be enough, or if the check is incomplete, since the harm is then not known. */
+export function isWaivable(decision: Decision): boolean {
+  return !denialsOf(decision).some((denial) => isFixed(denial) || denial.rule === 'check-incomplete');
+}
+
+/** The rulings that deny the change, or would outside warn mode or without its approval. */
+export function denialsOf({ rulings }: Decision): Ruling[] {
+  return rulings.filter(({ action, wouldDeny }) => action === 'deny' || wouldDeny);
+}
+
+/** The waivers that lift those denials and no more. There are none unless the change `isWaivable`. */
+export function narrowestWaivers(decision: Decision, now: number): Waiver[] {
+  if (!isWaivable(decision)) return [];
+  const { change } = decision;
   const crds = [change.before.metadata.name];
   const until = new Date(now + LASTS_MS).toISOString().slice(0, 10);
   // A waiver covers every combination of its rules, versions and paths, so only paths are gathered in one.
   const waivers = new Map<string, Waiver>();
-  for (const denial of denials) {
+  for (const denial of denialsOf(decision)) {
     const field = fieldOf(denial);
     const versions = denial.version || field ? versionsOf(denial, change.before) : undefined;
     const key = JSON.stringify([denial.rule, versions, field === undefined]);
     const paths = field === undefined ? undefined : [...new Set([...(waivers.get(key)?.paths ?? []), field])];
-    waivers.set(key, { crds, rules: [denial.rule], versions, paths, until, reason: REASON });
+    waivers.set(key, { crds, rules: [denial.rule], versions, paths, until, reason: PLACEHOLDER_REASON });
   }
   return [...waivers.values()];
 }

@@ -11,13 +11,25 @@ const DAY_MS = 86_400_000;
 /** The path of the finding into which a scan folds whatever exceeds its limit, at any version. */
 const FURTHER_FIELDS = '(further fields)';
 
+/** The reason in a printed waiver. The chart's checks.yaml knows it too. */
+export const PLACEHOLDER_REASON = 'Replace this with why the change is safe, and where it was reviewed';
+
 /** Milliseconds since the epoch. A date lasts to the end of that day in UTC. */
 export function endOf({ until }: Waiver): number {
   return Date.parse(until) + (until.includes('T') ? 0 : DAY_MS);
 }
 
 export function waiversInForce({ waivers = [] }: Policy, now: number): Waiver[] {
-  return waivers.filter((waiver) => now < endOf(waiver));
+  return waivers.filter((waiver) => now < endOf(waiver) && !hasPlaceholder(waiver));
+}
+
+/** Those that would be in force if they gave a reason. They do not make the policy invalid, which would drop it all. */
+export function unexplainedWaivers({ waivers = [] }: Policy, now: number): Waiver[] {
+  return waivers.filter((waiver) => now < endOf(waiver) && hasPlaceholder(waiver));
+}
+
+function hasPlaceholder({ reason }: Waiver): boolean {
+  return reason.replace(/\s+/g, ' ').includes(PLACEHOLDER_REASON);
 }
 
 /** Those in force that name the CRD. */

@@ -7,6 +7,7 @@ import { must, run } from '../../scripts/control-plane/process.ts';
 import { GENERATED } from '../../scripts/manifests/generated.ts';
 import { CHART, renderInstall } from '../../scripts/manifests/render.ts';
 import { parsePolicy } from '../../src/verdict/policy/parse.ts';
+import { PLACEHOLDER_REASON } from '../../src/verdict/waivers.ts';
 import { OPTIONS, ofKind, render } from '../support/chart.ts';
 
 const read = (file) => readFileSync(file, 'utf8');
@@ -103,6 +104,7 @@ describe.concurrent.for([3, 4])('Helm %i refuses', (helm) => {
     [{ policy: { rules: { 'no-such-rule': 'deny' } } }, 'no-such-rule'],
     [{ policy: { waivers: [{ ...WAIVER, reason: undefined }] } }, 'reason'],
     [{ policy: { waivers: [{ ...WAIVER, until: '2027-02-30' }] } }, 'there is no day 2027-02-30'],
+    [{ policy: { waivers: [{ ...WAIVER, reason: PLACEHOLDER_REASON }] } }, 'is still the placeholder'],
     [{ policy: { exceptions: [{ users: ['ci'], approvals: { groups: ['dba'] } }] } }, 'can only be none'],
     [{ rbac: { apiGroups: ['*.example.com'] } }, '/rbac/apiGroups/0'],
     [{ protectObjects: ['Cluster'] }, '/protectObjects/0'],

@@ -36,7 +36,8 @@ describe.concurrent('deleting a CRD', () => {
     const { name } = crd.metadata;
     const reason = `deleting ${name} would destroy 12 Widgets (default/w0, default/w1, default/w10 and 9 more) [objects-deleted]`;
     const seen = expectDenied(await deleteCrd(plane, crd));
-    expect(seen).toContain(`denied the request: ${reason}\nTo keep a copy:  crd-keeper backup ${name} --to ./backup\n`);
+    expect(seen).toContain(`denied the request: ${reason}\nAn upgrade needs no delete. To delete it with a copy:`);
+    expect(seen.trim().split('\n')).toHaveLength(4);
     expect(seen).not.toContain('Warning:');
     await expectIntact(plane, crd, 12);
   });

@@ -404,7 +404,7 @@ describe('the webhook', () => {
       const printed = await cli(plane, [name, '-f', fileOf(plane, wanted), '--print-waiver']);
       expect(printed).toMatchObject({ code: name === 'check' ? 1 : 0, stderr: expect.stringContaining('spec.shape') });
       expect((await getCrd(plane, crd)).metadata.annotations?.['crd-keeper/approve']).toBeUndefined();
-      await plane.setPolicy(`apiVersion: crd-keeper/v1\n${printed.stdout}`);
+      await plane.setPolicy(`apiVersion: crd-keeper/v1\n${printed.stdout.replace(/reason: .*/g, 'reason: Reviewed')}`);
 
       expect((await kubectlApply([withVersions(crd, SIZED)])).stderr).toMatch(/denied.*spec.colour.*\[fields-pruned\]/);
       expect((await kubectlApply([other.harmful])).stderr).toMatch(/denied.*\[fields-pruned\]/);

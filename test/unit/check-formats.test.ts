@@ -71,7 +71,10 @@ describe.concurrent('--print-waiver', () => {
       { crds: ['widgets.example.com'], rules: ['fields-pruned'], versions: ['v1'], paths: ['spec.colour'] },
       { crds: ['pulleys.example.com'], rules: ['objects-deleted'] },
     ]);
-    writeFileSync(join(dir, 'policy.yaml'), `apiVersion: crd-keeper/v1\n${stdout}`);
+    writeFileSync(
+      join(dir, 'policy.yaml'),
+      `apiVersion: crd-keeper/v1\n${stdout.replace(/reason: .*/g, 'reason: Reviewed')}`,
+    );
     const { crds } = JSON.parse((await example('json', '--policy', join(dir, 'policy.yaml'))).stdout);
     expect(crds.map(({ verdict }) => verdict)).toEqual(['warn', 'allow', 'refused', 'warn', 'warn', 'warn']);
   });

@@ -29,6 +29,9 @@
 {{- if ne $day (toDate "2006-01-02" $day | date "2006-01-02") }}
 {{- fail (printf "policy.waivers[%d].until: there is no day %s" $i $day) }}
 {{- end }}
+{{- if contains "Replace this with why the change is safe, and where it was reviewed" $waiver.reason }}
+{{- fail (printf "policy.waivers[%d].reason is still the placeholder, so the waiver would lift nothing: say why the change is safe" $i) }}
+{{- end }}
 {{- end }}
 {{- range $i, $exception := .Values.policy.exceptions }}
 {{- if and (or .users .groups) (kindIs "map" .approvals) (or .approvals.users .approvals.groups .approvals.maxAge) }}

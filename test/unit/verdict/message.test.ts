@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { pluralKind } from '../../../src/kube/text.ts';
 import { decide } from '../../../src/verdict/decide.ts';
-import { denialMessage, warningLines } from '../../../src/verdict/message.ts';
+import { denialMessage, helmDenialWarnings, warningLines } from '../../../src/verdict/message.ts';
 import { DEFAULT_POLICY } from '../../../src/verdict/policy/policy.ts';
-import { decideOn, deleting, live, NOW, updating } from '../../support/decisions.ts';
+import { PLACEHOLDER_REASON } from '../../../src/verdict/waivers.ts';
+import { decideOn, deleting, live, NOW, UNREADABLE, updating } from '../../support/decisions.ts';
 
 const deciding = (findings, crd = live()) =>
   decide(updating(crd, crd), { findings, checked: 1 }, { policy: DEFAULT_POLICY, user: {}, now: NOW });
@@ -21,21 +22,42 @@ test('a denial has the consequence, the safe way and the approval', async () => 
   const decision = await decideOn(deleting());
   expect(denialMessage(decision).split('\n')).toEqual([
     'deleting widgets.example.com would destroy 1 Widget (default/a) [objects-deleted]',
-    'To keep a copy:  crd-keeper backup widgets.example.com --to ./backup',
-    'No copy holds the dependents that they own, such as volumes and Secrets, which are deleted too.',
-    'To delete it with a copy, and keep those:  crd-keeper delete widgets.example.com --to ./backup --keep-dependents',
-    'An upgrade needs no delete: apply the new CRD over this one.',
+    'An upgrade needs no delete. To delete it with a copy:  crd-keeper delete widgets.example.com --to ./backup --keep-dependents',
     'To go ahead:',
     `  kubectl annotate crd widgets.example.com --overwrite crd-keeper/approve=${decision.approval.token}`,
   ]);
 });
 
+test('a GitOps tool is offered the waiver before the approval, if a waiver can lift the denial', async () => {
+  const lines = denialMessage(await decideOn(deleting()), { fromGit: true }).split('\n');
+  expect(lines.at(-3)).toMatch(/waiver.*: {2}crd-keeper status widgets.example.com --print-waiver$/);
+  expect(denialMessage(await decideOn(deleting(), UNREADABLE), { fromGit: true })).not.toContain('waiver');
+});
+
+test('a waiver with the placeholder lifts nothing, the denial says so, and other waivers still count', async () => {
+  const waiver = (reason) => ({ crds: ['*'], rules: ['objects-deleted'], until: '2999-01-01', reason });
+  const under = (...reasons) => decideOn(deleting(), undefined, { policy: { waivers: reasons.map(waiver) } });
+  expect(denialMessage(await under(PLACEHOLDER_REASON))).toContain('lifts nothing while its reason is the placeholder');
+  expect((await under(PLACEHOLDER_REASON, 'Change 4711')).verdict).toBe('warn');
+});
+
+test.each([
+  ['a full stop', (token) => `${token}.`, 'the full stop at its end'],
+  ['a quotation mark', (token) => `${token}"`, 'not a token'],
+  ['its end cut off', (token) => token.slice(0, -4), 'not a token'],
+])('an approval with %s is refused, and one that is already set is named', async (_, spoil, words) => {
+  const { token } = (await decideOn(deleting())).approval;
+  const annotated = live(['v1'], { metadata: { annotations: { 'crd-keeper/approve': spoil(token) } } });
+  expect(denialMessage(await decideOn(updating(live(), annotated)))).toMatch(new RegExp(`${words}.*approval-refused`));
+  expect(denialMessage(await decideOn(deleting(annotated)))).toContain('is not a token as it was printed');
+});
+
 test('names stay text in commands and cannot add lines', async () => {
   const name = "a'; echo $(id) `id`\n kubectl annotate x";
   const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': 'ops' };
-  const message = denialMessage(await decideOn(deleting(live(['v1'], { metadata: { annotations } }))));
-  expect(argumentsOn(message, 'crd-keeper helm keep')).toEqual([name.replace('\n', ''), '-n', 'ops']);
-  expect(message.match(/^\s*kubectl annotate/gm)).toHaveLength(1);
+  const warnings = helmDenialWarnings(await decideOn(deleting(live(['v1'], { metadata: { annotations } }))), {}, true);
+  expect(argumentsOn(warnings.join('\n'), 'crd-keeper helm keep')).toEqual([name.replace('\n', ''), '-n', 'ops']);
+  expect(warnings.filter((line) => line.includes('\n'))).toEqual([]);
 });
 
 test('the word that makes tools delete a CRD never appears, and commands still work', () => {
@@ -51,9 +73,9 @@ test('many findings crowd out neither a rule nor the approval, and fit in the wa
   const decision = deciding(findings.map((finding) => ({ ...finding, count: 1, samples: ['a'] })));
   const warnings = warningLines(decision);
   for (const text of [denialMessage(decision), warnings.join()]) {
-    for (const part of ['[fields-pruned]', '[objects-stuck]', '[objects-invalid]', 'kubectl annotate'])
-      expect(text).toContain(part);
+    for (const part of ['[fields-pruned]', '[objects-stuck]', '[objects-invalid]']) expect(text).toContain(part);
   }
+  expect(denialMessage(decision)).toContain('kubectl annotate');
   expect(denialMessage(decision)).toContain('and 72 more');
   expect(warnings.join('').length).toBeLessThan(4096);
   expect(warnings.filter((line) => line.includes('\n') || !/\[[a-z-]+\]/.test(line))).toEqual([]);

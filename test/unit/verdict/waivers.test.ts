@@ -110,8 +110,10 @@ describe('objects that cannot be read', () => {
 });
 
 describe('the narrowest waiver', () => {
-  const printedFor = async (...args) =>
-    parsePolicy(`apiVersion: crd-keeper/v1\n${waiversYaml(narrowestWaivers(await decideOn(...args), NOW))}`).waivers;
+  async function printedFor(...args) {
+    const printed = waiversYaml(narrowestWaivers(await decideOn(...args), NOW));
+    return parsePolicy(`apiVersion: crd-keeper/v1\n${printed.replace(/reason: .*/g, 'reason: Reviewed')}`).waivers;
+  }
 
   test.each([
     ['a delete', deleting(), HOLDER, [{ rules: ['objects-deleted'] }]],
