@@ -36,11 +36,18 @@ test("the chart has the package's version", () => {
   expect(parse(read(`${CHART}/Chart.yaml`))).toMatchObject({ version, appVersion: version });
 });
 
-test('docs/chart.md gives every value with its default', () => {
-  const rows = [...read('docs/chart.md').matchAll(/^\| `([a-z][\w.]*)` +\| `(.+?)` +\|/gm)];
-  expect(Object.fromEntries(rows.map(([, path, value]) => [path, parse(value)]))).toStrictEqual(
-    Object.fromEntries(PATHS.map((path) => [path, at(defaults, path)])),
-  );
+test('values.yaml has every value, with a comment on it or on its group', () => {
+  expect(PATHS.filter((path) => at(defaults, path) === undefined)).toEqual([]);
+  const lines = read(`${CHART}/values.yaml`).split('\n');
+  const commented = [];
+  const keys = [];
+  lines.forEach((line, index) => {
+    const [, indent, key] = line.match(/^( *)(\w+):/) ?? [];
+    if (!key) return;
+    keys.splice(indent.length / 2, Infinity, key);
+    if (/^ *#/.test(lines[index - 1])) commented.push(keys.join('.'));
+  });
+  expect(PATHS.filter((path) => !commented.some((group) => `${path}.`.startsWith(`${group}.`)))).toEqual([]);
 });
 
 test('the tested options cover every value', () => {
