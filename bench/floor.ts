@@ -44,7 +44,7 @@ export async function startFloor({ plane }: Rig, beforeVerdict?: (crd: string) =
     request.on('end', async () => {
       if (name && request.url?.startsWith('/validate')) await beforeVerdict?.(name);
       const isRecord = request.url?.startsWith('/mutate/storage-record');
-      const response = { uid, ...(isRecord ? annotate({ name: '' }, 'floor', uid) : ADMIT) };
+      const response = { uid, ...(isRecord ? annotate({ name: '' }, { floor: uid }) : ADMIT) };
       const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
       reply.setHeader('content-type', 'application/json').end(JSON.stringify(review));
     });

@@ -18,7 +18,7 @@ export function helmKeepRoute(policy: () => Policy): Route<Crd> {
         isManagedByHelm(object.metadata) &&
         annotations?.[HELM_RESOURCE_POLICY] === undefined &&
         isProtected(policy(), name, userInfo);
-      return isWanted ? annotate(object.metadata, HELM_RESOURCE_POLICY, 'keep') : ADMIT;
+      return isWanted ? annotate(object.metadata, { [HELM_RESOURCE_POLICY]: 'keep' }) : ADMIT;
     },
   };
 }

@@ -17,24 +17,18 @@ export function deny(message: string, causes: StatusCause[]): AdmissionResponse 
   return { allowed: false, status: { code: 403, reason: 'Forbidden', message, details: { causes } } };
 }
 
-/** Admits the object with this annotation set, or without it if `value` is undefined. */
-export function annotate({ annotations }: ObjectMeta, key: string, value: string | undefined): AdmissionResponse {
-  if (annotations?.[key] === value) return ADMIT;
-  const path = `/metadata/annotations/${key.replaceAll('/', '~1')}`;
-  const operations = [
-    ...(annotations ? [] : [{ op: 'add', path: '/metadata/annotations', value: {} }]),
-    value === undefined ? { op: 'remove', path } : { op: 'add', path, value },
-  ];
-  return { ...ADMIT, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(operations)).toString('base64') };
-}
+/** By key. An annotation whose value is undefined is removed. */
+export type WantedAnnotations = Record<string, string | undefined>;
 
-/** One response that makes the changes of both. Each may start by adding the map of annotations, which is done once. */
-export function withPatchOf(first: AdmissionResponse, second: AdmissionResponse): AdmissionResponse {
-  if (!first.allowed || !second.patch) return first;
-  const operationsOf = ({ patch }: AdmissionResponse): { path: string }[] =>
-    patch ? JSON.parse(Buffer.from(patch, 'base64').toString()) : [];
-  const earlier = operationsOf(first);
-  const later = operationsOf(second).filter(({ path }) => !earlier.some((other) => other.path === path));
-  const patch = Buffer.from(JSON.stringify([...earlier, ...later])).toString('base64');
-  return { ...first, patchType: 'JSONPatch', patch };
+/** Admits the object with these annotations, and leaves its others alone. */
+export function annotate({ annotations }: ObjectMeta, wanted: WantedAnnotations): AdmissionResponse {
+  const edits = Object.entries(wanted)
+    .filter(([key, value]) => annotations?.[key] !== value)
+    .map(([key, value]) => {
+      const path = `/metadata/annotations/${key.replaceAll('/', '~1')}`;
+      return value === undefined ? { op: 'remove', path } : { op: 'add', path, value };
+    });
+  if (edits.length === 0) return ADMIT;
+  const operations = annotations ? edits : [{ op: 'add', path: '/metadata/annotations', value: {} }, ...edits];
+  return { ...ADMIT, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(operations)).toString('base64') };
 }

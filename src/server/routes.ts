@@ -3,17 +3,14 @@ import type { Api } from '../client/api.ts';
 import { clusterSource } from '../cluster/object-source.ts';
 import { followServerVersion } from '../cluster/version.ts';
 import type { Policy } from '../verdict/policy/policy.ts';
+import { annotationsRoute } from './annotations.ts';
 import type { Route } from './app.ts';
 import { createTrail } from './audit-trail.ts';
-import { withConversionMoves } from './conversion-move.ts';
 import { createEventRecorder } from './events.ts';
 import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
 import type { Metrics } from './metrics.ts';
-import { withUsedApprovals } from './record-approvals.ts';
-import { withServedSince } from './record-served.ts';
-import { recordStorageRoute } from './record-storage.ts';
 import { createReviewer } from './reviewer.ts';
 import type { Scanner } from './scans/scanner.ts';
 import type { Snapshots } from './snapshots/snapshots.ts';
@@ -52,7 +49,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
   return [
     validate,
     helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
-    withUsedApprovals(withServedSince(withConversionMoves(recordStorageRoute(api, log), validate))),
+    annotationsRoute(api, validate, log),
     helmKeepRoute(policy),
   ];
 }
