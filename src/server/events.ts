@@ -2,21 +2,35 @@ import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import type { Api } from '../client/api.ts';
+import { type Api, MERGE_PATCH } from '../client/api.ts';
+import { ifFound } from '../client/errors.ts';
+import { corePath, subPath } from '../client/paths.ts';
 import { clip, oneLine } from '../kube/text.ts';
-import type { Crd } from '../kube/types.ts';
+import type { Crd, ObjectMeta } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Decision, waiversUsed } from '../verdict/decide.ts';
 import { rulingLine } from '../verdict/message.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import type { Ruling } from '../verdict/rulings.ts';
-import { type CrdEvent, writeEvent } from './event-requests.ts';
 
+/** Events about a cluster-scoped object go in the default namespace. */
+const EVENTS = corePath('default', 'events');
 /** A decision that repeats is written at most this often, as one Event with a count. */
 const FOLD_MS = 10_000;
 const MESSAGE_LENGTH = 1000;
 
-export type EventRecorder = (decision: Decision, user: string) => void;
+export type EventRecorder = (decision: Decision, user: string, dryRun: boolean) => void;
+
+interface CrdEvent {
+  name: string;
+  crd: Pick<ObjectMeta, 'name' | 'uid'>;
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+  count: number;
+  firstTimestamp: string;
+  lastTimestamp: string;
+}
 
 interface Notice extends Pick<CrdEvent, 'type' | 'reason' | 'message'> {
   /** Notices about one CRD are folded if they have the same reason and subject. */
@@ -55,9 +69,9 @@ export function createEventRecorder(api: Api, log: Logger): EventRecorder {
     if (!series.busy) void flush(series);
   }
 
-  return (decision, user) => {
+  return (decision, user, dryRun) => {
     const { name, uid } = decision.change.before.metadata;
-    for (const { subject, message, ...fields } of noticesOf(decision, oneLine(user))) {
+    for (const { subject, message, ...fields } of noticesOf(decision, oneLine(user), dryRun)) {
       const key = JSON.stringify([uid, fields.reason, subject]);
       const event = { ...fields, message: clip(message, MESSAGE_LENGTH) };
       note(key, { name, uid }, event);
@@ -65,13 +79,15 @@ export function createEventRecorder(api: Api, log: Logger): EventRecorder {
   };
 }
 
-function noticesOf(decision: Decision, user: string): Notice[] {
+function noticesOf(decision: Decision, user: string, dryRun: boolean): Notice[] {
   const { change, verdict, rulings, setsApproval } = decision;
+  const what = dryRun ? `repeated dry run of ${change.type}` : change.type;
   const about = (type: Notice['type'], reason: string, some: Ruling[]): Notice[] => {
     if (some.length === 0) return [];
-    const lines = some.slice(0, 5).map((ruling) => rulingLine(ruling, decision));
-    const subject = [change.type, ...new Set(some.flatMap(({ rule, waiver }) => [rule, waiver?.reason ?? '']))];
-    return [{ type, reason, subject, message: `${change.type} by ${user}: ${lines.join('; ')}` }];
+    // Whoever reads Events in `default` may have no right to see other namespaces' objects, so they are only counted.
+    const lines = some.slice(0, 5).map((ruling) => rulingLine({ ...ruling, samples: [] }, decision));
+    const subject = [what, ...new Set(some.flatMap(({ rule, waiver }) => [rule, waiver?.reason ?? '']))];
+    return [{ type, reason, subject, message: `${what} by ${user}: ${lines.join('; ')}` }];
   };
   if (verdict === 'deny') return about('Warning', 'Denied', rulings);
 
@@ -83,4 +99,13 @@ function noticesOf(decision: Decision, user: string): Notice[] {
   if (setsApproval === undefined) return notices;
   const message = `approval set by ${user}: ${oneLine(setsApproval)}`;
   return [{ type: 'Normal', reason: 'ApprovalSet', subject: [user, setsApproval], message }, ...notices];
+}
+
+/** Creates the Event, or brings it up to date if it was `written` before and has not expired since. */
+async function writeEvent(api: Api, { name, crd, ...event }: CrdEvent, written: boolean): Promise<void> {
+  const path = subPath(EVENTS, name);
+  if (written && (await ifFound(api.text({ method: 'PATCH', path, body: event, contentType: MERGE_PATCH })))) return;
+  const involvedObject = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', ...crd };
+  const body = { metadata: { name }, involvedObject, source: { component: 'crd-keeper' }, ...event };
+  await api.text({ method: 'POST', path: EVENTS, body });
 }

@@ -29,11 +29,12 @@ export class Metrics {
   readonly #losses = this.#counter('admitted_losses_total', 'Real changes that were admitted though they lose data', {
     operation: ['delete', 'update'],
   });
+  readonly #stuck = this.#counter('stuck_dry_runs_total', 'Dry runs of a controller that keeps being denied');
   readonly #wouldDeny = new Counter(
     this.#named('would_deny_total', 'Real changes that only warn mode let through', ['crd', 'rule']),
   );
   readonly #rejected = this.#counter('rejected_requests_total', 'Requests that were not valid reviews', {
-    code: [400, 403, 413, 415],
+    code: [400, 403, 404, 413, 415],
   });
   readonly #scans = this.#counter('scans_total', 'Scans that have ended', { result: ['complete', 'failed'] });
   readonly #scanned = this.#counter('scanned_objects_total', 'Objects checked by scans that have ended');
@@ -76,6 +77,10 @@ export class Metrics {
     if (rulings.some(({ rule }) => rule === 'check-incomplete')) this.#incomplete.inc();
     if (decision.takesEffect && losesData(decision)) this.#losses.inc({ operation: change.type });
     if (decision.softened) this.#countWouldDeny(decision);
+  }
+
+  stuckDryRun(): void {
+    this.#stuck.inc();
   }
 
   snapshotTaken(reason: (typeof SNAPSHOT_REASONS)[number], result: (typeof SNAPSHOT_RESULTS)[number]): void {

@@ -6,7 +6,6 @@ import type { Policy } from '../verdict/policy/policy.ts';
 import { annotationsRoute } from './annotations.ts';
 import type { Route } from './app.ts';
 import { createTrail } from './audit-trail.ts';
-import { createEventRecorder } from './events.ts';
 import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
@@ -32,10 +31,10 @@ export interface RouteDependencies {
 
 /** Puts together what answers each path that the chart's webhooks name. */
 export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
-  const { api, log, metrics, scanner, snapshots, policy, signal } = dependencies;
+  const { api, log, scanner, snapshots, policy, signal } = dependencies;
   const awaitGrant = keepGrant({ ...dependencies, watched: {} });
   const source = clusterSource(api);
-  const trail = createTrail(log, metrics, createEventRecorder(api, log));
+  const trail = createTrail(dependencies);
   const review = createReviewer({
     source,
     awaitGrant,

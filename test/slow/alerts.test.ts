@@ -103,6 +103,7 @@ describe.concurrent('on made-up series', () => {
     ['the last denial is 20 minutes old', { [denied(false)]: '0 1x30' }, 21],
     ['scraping resumes long after a denial', { [denied(false)]: '0 1x20 _x30 1x5' }, 54],
     ['CI is denied all day', { [denied(true)]: '0+5x30', [denied(false)]: '0x30' }, 30],
+    ['a sync is stuck at its dry run', { crd_keeper_stuck_dry_runs_total: '0x20 1x5' }, 22, 'CrdKeeperSyncStuck'],
     ['another install denies', { [denied(false).replace('{', '{namespace="other",')]: '0+1x30' }, 30],
     [
       'a loss is admitted',

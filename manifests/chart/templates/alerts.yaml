@@ -81,14 +81,21 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: A CRD {{ "{{ $labels.operation }}" }} was denied. The Events on CRDs say which, and by whom.
+            summary: A CRD {{ "{{ $labels.operation }}" }} was denied. "crd-keeper status" says which, and for whom.
+        - alert: CrdKeeperSyncStuck
+          expr: >-
+            sum {{ printf "crd_keeper_stuck_dry_runs_total{%s}" $own | include "crd-keeper.rose" }}
+          labels:
+            severity: warning
+          annotations:
+            summary: A controller's dry run of a CRD change keeps being denied, so its sync is stuck. "crd-keeper status" says which.
         - alert: CrdKeeperLossAdmitted
           expr: >-
             sum by (operation) {{ printf "crd_keeper_admitted_losses_total{%s}" $own | include "crd-keeper.rose" }}
           labels:
             severity: warning
           annotations:
-            summary: A CRD {{ "{{ $labels.operation }}" }} that loses data was admitted. "crd-keeper snapshots" lists what can be undone.
+            summary: A CRD {{ "{{ $labels.operation }}" }} that loses data was admitted. "crd-keeper status" says what was lost.
         - alert: CrdKeeperSnapshotFailed
           expr: >-
             sum by (reason)

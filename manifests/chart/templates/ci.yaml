@@ -18,13 +18,13 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
-  # To find the install and read its policy.
+  # To find the install, and read its policy and its record of decisions.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ $name }}-policy]
+    resourceNames: [{{ $name }}-policy, {{ $name }}-decisions]
     verbs: [get]
 {{- with .Values.ci.subjects }}
 {{- $subjects := list }}
