@@ -89,6 +89,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
+  # To write each webhook's secret path, and its caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [crd-keeper]
@@ -237,7 +238,7 @@ spec:
   ports:
     - name: https
       port: 443
-      targetPort: https
+      targetPort: webhook
     - name: metrics
       port: 8080
       targetPort: health
@@ -309,7 +310,7 @@ spec:
             - --snapshot-max-age=7d
             - --snapshot-max-size=128Mi
           ports:
-            - name: https
+            - name: webhook
               containerPort: 10250
             - name: health
               containerPort: 8080
@@ -389,7 +390,6 @@ webhooks:
         name: crd-keeper
         namespace: "crd-keeper"
         port: 443
-        path: /mutate/storage-record
     failurePolicy: Ignore
     timeoutSeconds: 10
     sideEffects: NoneOnDryRun
@@ -447,7 +447,6 @@ webhooks:
         name: crd-keeper
         namespace: "crd-keeper"
         port: 443
-        path: /mutate/helm-keep
     failurePolicy: Ignore
     timeoutSeconds: 3
     sideEffects: None
@@ -566,7 +565,7 @@ spec:
     - message: crd-keeper may not aggregate other roles into its own
       reason: Forbidden
       expression: variables.resource != 'clusterroles' || !has(variables.after.aggregationRule)
-    - message: crd-keeper may change nothing in its webhooks but caBundle
+    - message: crd-keeper may change nothing in its webhooks but caBundle and the path
       reason: Forbidden
       expression: |-
         !variables.resource.endsWith('webhookconfigurations') || (
@@ -574,7 +573,8 @@ spec:
           && variables.after.?webhooks.orValue([]).all(new, variables.before.webhooks.exists(old,
             size(new) == size(old)
             && new.all(field, field == 'clientConfig' || (field in old && new[field] == old[field]))
-            && new.clientConfig.?service == old.clientConfig.?service
+            && ['name', 'namespace', 'port'].all(field,
+              new.clientConfig.?service[?field] == old.clientConfig.?service[?field])
             && new.clientConfig.?url == old.clientConfig.?url)))
     # A label can aggregate a role into others, an annotation can have a CA injected, and an owner can get it deleted.
     - message: crd-keeper may not change the metadata of its role or of its webhook configurations
@@ -635,7 +635,6 @@ webhooks:
         name: crd-keeper
         namespace: "crd-keeper"
         port: 443
-        path: /validate
     failurePolicy: Fail
     timeoutSeconds: 10
     sideEffects: NoneOnDryRun
@@ -676,7 +675,6 @@ webhooks:
         name: crd-keeper
         namespace: "crd-keeper"
         port: 443
-        path: /validate
     failurePolicy: Fail
     timeoutSeconds: 10
     sideEffects: NoneOnDryRun

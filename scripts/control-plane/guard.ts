@@ -1,5 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
+import { WEBHOOK_ROUTES } from '../../src/server/webhook-paths.ts';
+import { readRegistration } from '../../src/tls/webhook-configurations.ts';
 import { INSTALL_YAML, objectsIn, renderInstall, type Values } from '../manifests/render.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { type Daemon, freePort, must, startDaemon, waitFor } from './process.ts';
@@ -61,6 +63,8 @@ export interface Guard extends Daemon {
   /** Whether `/readyz` answers 200. */
   ready(): Promise<boolean>;
   metrics(): Promise<string>;
+  /** The secret path at which the API server now calls a route, such as `/validate`. */
+  pathOf(route: string): Promise<string>;
 }
 
 export interface InstallOptions {
@@ -117,6 +121,7 @@ export async function startGuard(plane: ControlPlane, workload: Workload, option
         () => false,
       ),
     metrics: async () => (await get('/metrics')).text(),
+    pathOf: (route) => registeredPath(plane, args, route),
   };
   try {
     if (wait) await waitFor('the guard to be ready', guard.ready, guard);
@@ -126,4 +131,14 @@ export async function startGuard(plane: ControlPlane, workload: Workload, option
     await guard.stop();
     throw error;
   }
+}
+
+async function registeredPath({ api }: ControlPlane, args: string[], route: string): Promise<string> {
+  const flag = (name: string): string => args.find((arg) => arg.startsWith(`--${name}=`))?.split('=')[1] ?? '';
+  const install = { name: flag('name'), namespace: flag('namespace') };
+  const kind = route.startsWith('/mutate') ? 'mutating' : 'validating';
+  const { webhooks } = await readRegistration(api, kind, install, AbortSignal.timeout(30_000));
+  const path = webhooks.find(({ name }) => WEBHOOK_ROUTES[name] === route)?.path;
+  if (!path) throw new Error(`no webhook has a path for ${route}`);
+  return path;
 }

@@ -1,5 +1,5 @@
 import { type Api, MERGE_PATCH } from '../client/api.ts';
-import { hasCode, ifFound } from '../client/errors.ts';
+import { ifFound } from '../client/errors.ts';
 import { type Follower, followObject } from '../client/follow.ts';
 import { apiPath, subPath } from '../client/paths.ts';
 import type { ObjectMeta } from '../kube/types.ts';
@@ -96,10 +96,8 @@ export function followLimits(
   const follower = <T>(part: keyof typeof found, isPresent: (object?: T) => boolean): Follower<T | undefined> => ({
     signal,
     onValue: (object) => note(part, isPresent(object)),
-    onError(error): void {
-      // A chart that does not let the server look is one from before the policy.
-      if (hasCode(error, 403)) note(part, false);
-    },
+    // The last answer stands while the watch is tried again.
+    onError(): void {},
   });
   void followObject(api, POLICIES, name, follower('policy', Boolean));
   void followObject(

@@ -17,6 +17,7 @@ const MAX_TIMEOUT_MS = 30_000;
 const KEEP_ALIVE_MS = 120_000;
 
 export interface Route<T> {
+  /** Its webhooks call this, followed by a secret. */
   path: string;
   /** Throws an error with status 400 if the body is not a review. */
   read(body: unknown): AdmissionRequest<T>;
@@ -27,12 +28,14 @@ export interface Route<T> {
 
 export interface AppOptions {
   routes: Route<unknown>[];
+  /** Whether the API server has been told to call this path. */
+  isRegistered(path: string): Promise<boolean>;
   log: Logger;
   metrics: Metrics;
   https?: ServerOptions;
 }
 
-export function buildApp({ routes, log, metrics, https }: AppOptions): FastifyInstance {
+export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptions): FastifyInstance {
   const app = Fastify({
     https: https ?? null,
     bodyLimit: BODY_LIMIT,
@@ -45,14 +48,17 @@ export function buildApp({ routes, log, metrics, https }: AppOptions): FastifyIn
   }) as unknown as FastifyInstance;
 
   const arrivals = new WeakMap<FastifyRequest, number>();
-  app.addHook('onRequest', (request, _, done) => {
+  // This comes before the body is read.
+  app.addHook('onRequest', async (request) => {
     arrivals.set(request, Date.now());
-    done();
+    if (request.is404 || !(await isRegistered(request.url.replace(/\?.*/, '')))) {
+      throw Object.assign(new Error('no webhook has this path'), { statusCode: 404 });
+    }
   });
   gateLargeBodies(app, BODY_LIMIT);
 
   for (const route of routes) {
-    app.post<{ Querystring: { timeout?: unknown } }>(route.path, async (http) => {
+    app.post<{ Querystring: { timeout?: unknown } }>(`${route.path}/:secret?`, async (http) => {
       const arrived = arrivals.get(http) ?? Date.now();
       const request = route.read(http.body);
       const bytes = Number(http.headers['content-length']) || 2 ** 20;

@@ -13,7 +13,6 @@ import { isDeepStrictEqual } from 'node:util';
 import pMap, { pMapSkip } from 'p-map';
 import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
-import { hasCode } from '../client/errors.ts';
 import { doubling, poll } from '../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../client/reconcile.ts';
 import { followCrdNames } from '../cluster/crd-names.ts';
@@ -32,7 +31,6 @@ import {
 } from '../cluster/server-rights.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
-import type { WatchedCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 
 /** A stored role is usually in force within 30 ms. After this long, it is taken to be unbound. */
@@ -44,14 +42,12 @@ export interface GrantOptions {
   namespace: string;
   log: Logger;
   metrics: Metrics;
-  /** Filled in from the watch on CRDs, so that a review need not look its CRD up. */
-  watched: WatchedCrds;
   signal: AbortSignal;
 }
 
 /**
  * Resolves once the server may read the CRD's objects, or has failed to get that right, which the read then reports.
- * The CRD must have been verified. Rejects only if the signal aborts.
+ * Rejects only if the signal aborts.
  */
 export type AwaitGrant = (crd: Crd, signal?: AbortSignal) => Promise<void>;
 
@@ -90,6 +86,8 @@ class GrantKeeper {
   #unused = false;
   /** Ends the watch on CRDs, which runs only while there is a grant. */
   #crdWatch?: AbortController;
+  /** The names of the cluster's CRDs, for as long as that watch follows them. */
+  #crds?: string[];
 
   constructor(options: GrantOptions) {
     const { api, name, log, signal } = options;
@@ -145,20 +143,16 @@ class GrantKeeper {
   /** Returns the CRDs that the grant now covers, or undefined if there is no grant. */
   async #update(asked: Set<string>, signal: AbortSignal): Promise<string[] | undefined> {
     const { api, name, log } = this.#options;
-    const grant = await findGrant(api, name, signal).catch((error) => {
-      // A chart that does not let the server look is one from before the grant.
-      if (hasCode(error, 403)) return undefined;
-      throw error;
-    });
+    const grant = await findGrant(api, name, signal);
     if (!grant) {
       this.#stopWatchingCrds();
       return undefined;
     }
     this.#watchCrds();
-    const { uids } = this.#options.watched;
-    const present = new Set([...(uids?.keys() ?? []), ...asked].filter(isGrantable));
+    const crds = this.#crds;
+    const present = new Set([...(crds ?? []), ...asked].filter(isGrantable));
     const others = [...readableIn(grant.rules ?? [])].filter((crd) => isGrantable(crd) && !present.has(crd));
-    const wanted = [...present, ...(uids ? await this.#stillThere(others, signal) : others)];
+    const wanted = [...present, ...(crds ? await this.#stillThere(others, signal) : others)];
     const rules = rulesToRead(wanted);
     if (!isDeepStrictEqual(rules, grant.rules ?? [])) {
       await replaceRules(api, grant, rules, signal);
@@ -187,14 +181,14 @@ class GrantKeeper {
   #watchCrds(): void {
     if (this.#crdWatch) return;
     this.#crdWatch = new AbortController();
-    const { api, watched } = this.#options;
+    const { api } = this.#options;
     void followCrdNames(api, {
       onValue: (uids) => {
-        watched.uids = uids;
+        this.#crds = [...uids.keys()];
         this.#prompt();
       },
       onError: (error) => {
-        watched.uids = undefined;
+        this.#crds = undefined;
         this.#watchFailed(error);
       },
       signal: this.#crdWatch.signal,
@@ -204,7 +198,7 @@ class GrantKeeper {
   #stopWatchingCrds(): void {
     this.#crdWatch?.abort();
     this.#crdWatch = undefined;
-    this.#options.watched.uids = undefined;
+    this.#crds = undefined;
   }
 
   #watchFailed(error: unknown): void {

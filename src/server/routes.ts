@@ -32,7 +32,7 @@ export interface RouteDependencies {
 /** Puts together what answers each path that the chart's webhooks name. */
 export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
   const { api, log, scanner, snapshots, policy, signal } = dependencies;
-  const awaitGrant = keepGrant({ ...dependencies, watched: {} });
+  const awaitGrant = keepGrant(dependencies);
   const source = clusterSource(api);
   const trail = createTrail(dependencies);
   const review = createReviewer({

@@ -14,6 +14,7 @@ import { createRoutes } from './routes.ts';
 import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
 import { Snapshots } from './snapshots/snapshots.ts';
+import { keepWebhookPaths } from './webhook-paths.ts';
 
 /** So that starting the scan thread does not compete with getting ready. */
 const SCANNER_DELAY_MS = 1000;
@@ -29,6 +30,7 @@ export interface ServeOptions {
   tls: Pick<CertificateOptions, 'files' | 'caLifetimeMs' | 'certLifetimeMs'>;
   clientAuth?: { caFile: string; names?: string[] };
   snapshots: { maxAgeMs: number; maxBytes: number };
+  pathLifetimeMs: number;
   shutdownDelayMs: number;
   logLevel: string;
 }
@@ -60,7 +62,15 @@ export async function serve(options: ServeOptions): Promise<void> {
     policy: () => policy.policy,
     signal: stop.signal,
   });
-  const app = buildApp({ routes, log, metrics, https: { requestCert: Boolean(clientAuth) } });
+  const paths = keepWebhookPaths({
+    api,
+    name,
+    namespace,
+    log,
+    lifetimeMs: options.pathLifetimeMs,
+    signal: stop.signal,
+  });
+  const app = buildApp({ routes, isRegistered: paths.has, log, metrics, https: { requestCert: Boolean(clientAuth) } });
   logRefusedClients(app, log);
   if (clientAuth?.names) requireClientName(app, clientAuth.names);
   const shutdown = drainOnSignal(app, options.shutdownDelayMs);
@@ -88,7 +98,11 @@ export async function serve(options: ServeOptions): Promise<void> {
 
   const notReady = (): string | undefined => {
     if (shutdown.begun) return 'shutting down';
-    return certificates.status().notReady ?? (policy.settled ? undefined : 'the policy has not been read yet');
+    return (
+      certificates.status().notReady ??
+      paths.notReady() ??
+      (policy.settled ? undefined : 'the policy has not been read yet')
+    );
   };
   const health = buildHealthApp({
     notReady,

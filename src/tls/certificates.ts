@@ -98,11 +98,11 @@ function publisher(options: CertificateOptions, kind: ConfigurationKind, { settl
     now: Date.now,
     settleMs,
     read: async (signal) => {
-      const { bundles, patch } = await readRegistration(options.api, kind, options, signal);
+      const { webhooks, patch } = await readRegistration(options.api, kind, options, signal);
       return {
-        bundles: bundles.map(({ webhook, pem }) => ({ webhook, cas: parseCertificates(pem) })),
+        bundles: webhooks.map(({ name, pem = '' }) => ({ webhook: name, cas: parseCertificates(pem) })),
         save: async (changed) => {
-          await patch(changed.map(({ webhook, cas }) => ({ webhook, pem: toPem(cas) })));
+          await patch(changed.map(({ webhook, cas }) => ({ name: webhook, pem: toPem(cas) })));
           options.log.info({ configuration: kind, webhooks: changed.map(({ webhook }) => webhook) }, 'wrote caBundle');
         },
       };

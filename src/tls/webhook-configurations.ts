@@ -7,19 +7,24 @@ export type ConfigurationKind = keyof typeof WEBHOOK_CONFIGURATIONS;
 
 interface Configuration {
   metadata: { resourceVersion: string };
-  webhooks?: { name: string; clientConfig: { service?: { name: string; namespace: string }; caBundle?: string } }[];
+  webhooks?: {
+    name: string;
+    clientConfig: { service?: { name: string; namespace: string; path?: string }; caBundle?: string };
+  }[];
 }
 
-/** A webhook's name, and its caBundle as PEM text. */
-export interface CaBundle {
-  webhook: string;
-  pem: string;
+/** A webhook's name, and the two fields that the manifests leave to the server. */
+export interface RegisteredWebhook {
+  name: string;
+  /** The caBundle as PEM text. */
+  pem?: string;
+  path?: string;
 }
 
 export interface Registration {
-  bundles: CaBundle[];
-  /** Writes these caBundles and nothing else. Rejects with a 409 if the configuration changed since it was read. */
-  patch(bundles: CaBundle[]): Promise<unknown>;
+  webhooks: RegisteredWebhook[];
+  /** Writes the given fields and nothing else. Rejects with a 409 if the configuration changed since it was read. */
+  patch(webhooks: RegisteredWebhook[]): Promise<unknown>;
 }
 
 /** The webhooks of an install's configuration that point at its Service: none if there is no such configuration. */
@@ -32,13 +37,14 @@ export async function readRegistration(
   const path = subPath(WEBHOOK_CONFIGURATIONS[kind], name);
   const found = await ifFound(api.json<Configuration>({ path, signal }));
   return {
-    bundles: (found?.webhooks ?? [])
+    webhooks: (found?.webhooks ?? [])
       .filter(({ clientConfig: { service } }) => service?.name === name && service.namespace === namespace)
-      .map((webhook) => ({
-        webhook: webhook.name,
-        pem: Buffer.from(webhook.clientConfig.caBundle ?? '', 'base64').toString(),
+      .map(({ name, clientConfig }) => ({
+        name,
+        pem: Buffer.from(clientConfig.caBundle ?? '', 'base64').toString(),
+        path: clientConfig.service?.path,
       })),
-    patch: (bundles) =>
+    patch: (webhooks) =>
       api.json({
         method: 'PATCH',
         path,
@@ -46,9 +52,9 @@ export async function readRegistration(
         contentType: 'application/strategic-merge-patch+json',
         body: {
           metadata: { resourceVersion: found?.metadata.resourceVersion },
-          webhooks: bundles.map(({ webhook, pem }) => ({
-            name: webhook,
-            clientConfig: { caBundle: Buffer.from(pem).toString('base64') },
+          webhooks: webhooks.map(({ name, pem, path }) => ({
+            name,
+            clientConfig: { caBundle: pem && Buffer.from(pem).toString('base64'), service: path && { path } },
           })),
         },
       }),

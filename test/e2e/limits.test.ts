@@ -163,7 +163,8 @@ describe('the admission policy keeps the server from', () => {
       Object.entries({
         'the resources': set('rules/0/resources', ['*']),
         'the Service': set('clientConfig/service/name', 'other'),
-        'the path': set('clientConfig/service/path', '/other'),
+        'the namespace': set('clientConfig/service/namespace', 'other'),
+        'the port': set('clientConfig/service/port', 1),
         'the address': set('clientConfig', { url: 'https://localhost' }),
         'the timeout': set('timeoutSeconds', 1),
         'a selector': set('objectSelector', { matchLabels: { a: 'b' } }),
@@ -187,6 +188,7 @@ describe('the admission policy keeps the server from', () => {
 
 describe('the admission policy lets', () => {
   const caBundle = [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: btoa('a') }];
+  const path = [{ op: 'add', path: '/webhooks/0/clientConfig/service/path', value: '/a' }];
   const manyCrds = Array.from({ length: 3000 }, (_, i) => `widgets${i}.group${i % 1000}.example.com`);
 
   test.for(
@@ -194,6 +196,7 @@ describe('the admission policy lets', () => {
       'grant itself the objects of 3,000 CRDs': merge(GRANT, { rules: rulesToRead(manyCrds) }),
       'empty its grant': merge(GRANT, { rules: [] }),
       'write caBundle': send('PATCH', `${MUTATING_WEBHOOKS}/crd-keeper`, caBundle, JSON_PATCH),
+      'write a path': send('PATCH', `${VALIDATING_WEBHOOKS}/crd-keeper`, path, JSON_PATCH),
       'create its TLS Secret': send('POST', SECRETS, secret('crd-keeper-tls', 'kubernetes.io/tls')),
       'create a snapshot': send('POST', SECRETS, secret('crd-keeper-snapshot-b', SNAPSHOT)),
       'create the index': send('POST', CONFIG_MAPS, { metadata: { name: 'crd-keeper-snapshots' } }),
@@ -224,7 +227,7 @@ describe('when something else injects the CA, the server', () => {
   test.for([
     ['cert-manager', { certManager: { enabled: true } }],
     ['the operator', { existingSecret: 'serving', caKey: '' }],
-  ])('has no patch on its webhooks and no TLS Secret: %s', async ([name, tls]) => {
+  ])('has no TLS Secret: %s', async ([name, tls]) => {
     const fullnameOverride = name.replace(' ', '-');
     const objects = await render({ fullnameOverride, tls });
     const items = objects.filter(({ kind }) => /Role|ServiceAccount|AdmissionPolicy/.test(kind));
@@ -234,8 +237,5 @@ describe('when something else injects the CA, the server', () => {
 
     const createTls = send('POST', SECRETS, secret(`${fullnameOverride}-tls`, 'kubernetes.io/tls'));
     await expect.poll(() => createTls().catch(({ message }) => message)).toMatch(/may write no Secret but/);
-    for (const configurations of [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS]) {
-      await expectRefused(merge(`${configurations}/${fullnameOverride}`, {}), BY_RBAC);
-    }
   });
 });

@@ -81,7 +81,7 @@ test('a body that is broken or too large gets a 4xx and a log line', async () =>
   const large = request({
     host: '127.0.0.1',
     port: plane.guard.port,
-    path: '/validate',
+    path: await plane.guard.pathOf('/validate'),
     method: 'POST',
     headers,
     rejectUnauthorized: false,

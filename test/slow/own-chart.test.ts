@@ -54,9 +54,10 @@ test.for([
   const { helm, guard } = await install(major, names);
   const upgrade = (...set) => helm('upgrade', release, CHART, '--reset-then-reuse-values', ...set);
   const { crds: ca } = await caBundles();
+  const path = await guard.pathOf('/validate');
   expect(await tryDelete()).toContain('[objects-deleted]');
 
-  // Paused, so that the server cannot hide a lost caBundle or grant by repairing it.
+  // Paused, so that the server cannot hide a lost caBundle, path or grant by repairing it.
   process.kill(guard.pid, 'SIGSTOP');
   await upgrade('--set=helm.keep=false,helm.preflight=true,policy.mode=warn');
   expect(await caBundles()).toStrictEqual({
@@ -65,6 +66,7 @@ test.for([
     'storage-record': ca,
     'helm-releases': undefined,
   });
+  expect(await guard.pathOf('/validate')).toBe(path);
   expect(await readGrantedCrds(plane.api, names.name)).toContain(crd.metadata.name);
   process.kill(guard.pid, 'SIGCONT');
   await expect.poll(caBundles).toMatchObject({ 'helm-releases': ca });

@@ -163,7 +163,7 @@ test('a missing webhook configuration does not hold up an install, and is filled
   expect(await replica.metrics()).toContain(`expiry_timestamp_seconds{certificate="serving"} ${expiry}\n`);
 });
 
-test('only the caBundles of our own webhooks are written, and a platform’s edits stay', async () => {
+test('only the caBundles and paths of our own webhooks are written, and a platform’s edits stay', async () => {
   const fleet = await newFleet();
   const path = subPath(VALIDATING_WEBHOOKS, 'crd-keeper');
   const clientConfig = { service: { name: 'other', namespace: 'crd-keeper' } };
@@ -177,15 +177,26 @@ test('only the caBundles of our own webhooks are written, and a platform’s edi
   await fleet.start(2);
   const after = await plane.api.json({ path });
   const caBundle = (await plane.api.json({ path: SECRET })).data['ca.crt'];
-  const filled = (webhook) => ({ ...webhook, clientConfig: { ...webhook.clientConfig, caBundle } });
+  const filled = ({ clientConfig: { service }, ...webhook }) => ({
+    ...webhook,
+    clientConfig: { service: { ...service, path: expect.any(String) }, caBundle },
+  });
   expect(after.webhooks).toEqual(before.webhooks.map((each) => (each.name === foreign.name ? each : filled(each))));
-  expect(after.metadata.generation).toBe(before.metadata.generation + 1);
+  // One write of the caBundles, and each replica's new paths.
+  expect(after.metadata.generation).toBe(before.metadata.generation + 3);
 });
 
 /** Posts an empty review straight to a replica, and resolves to the status code or to 'refused'. */
-async function post({ port }, files = undefined, trusted = server) {
+async function post({ port, pathOf }, files = undefined, trusted = server) {
   const identity = files && { cert: await text(files.cert), key: await text(files.key) };
-  const options = { host: '127.0.0.1', port, path: '/validate', method: 'POST', agent: false, ...identity };
+  const options = {
+    host: '127.0.0.1',
+    port,
+    path: await pathOf('/validate'),
+    method: 'POST',
+    agent: false,
+    ...identity,
+  };
   const trust = { ca: await text(trusted.ca), servername: HOST };
   return new Promise((resolve) => {
     request({ ...options, ...trust, headers: { 'content-type': 'application/json' } }, (answer) =>

@@ -19,14 +19,14 @@ const KINDS = ['validating', 'mutating'];
 /** The fingerprints in each webhook's caBundle. */
 export async function publishedCas(plane) {
   const registrations = await Promise.all(KINDS.map((kind) => readRegistration(plane.api, kind, INSTALL)));
-  return registrations.flatMap(({ bundles }) => bundles.map(({ pem }) => parseCertificates(pem).map(({ id }) => id)));
+  return registrations.flatMap(({ webhooks }) => webhooks.map(({ pem }) => parseCertificates(pem).map(({ id }) => id)));
 }
 
 export async function setCaBundles(plane, pem) {
   for (const kind of KINDS) {
     await waitFor('a write that wins', async () => {
-      const { bundles, patch } = await readRegistration(plane.api, kind, INSTALL);
-      return patch(bundles.map(({ webhook }) => ({ webhook, pem })));
+      const { webhooks, patch } = await readRegistration(plane.api, kind, INSTALL);
+      return patch(webhooks.map(({ name }) => ({ name, pem })));
     });
   }
 }

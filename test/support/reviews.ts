@@ -16,8 +16,14 @@ export const reviewOf = (oldObject, object = null, rest = {}) => ({
   },
 });
 
-/** Posts straight to a guard that the test started, as any pod could. */
-export async function post(guard, body, path = '/validate?timeout=10s') {
+/** Posts straight to a route of a guard that the test started, with the secret that the API server would use. */
+export async function post(guard, body, target = '/validate?timeout=10s') {
+  const [route] = target.split('?');
+  return postAt(guard, body, target.replace(route, await guard.pathOf(route)));
+}
+
+/** Posts to exactly this path. */
+export async function postAt(guard, body, path) {
   const payload = typeof body === 'string' ? body : JSON.stringify(body);
   const headers = { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) };
   const outgoing = request({

@@ -10,15 +10,14 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* Takes `root` and `path`. There is no caBundle: it is injected at run time, and an upgrade must not undo that. */}}
+{{/* There is no caBundle and no path: the server writes them, and an upgrade must not undo that. */}}
 {{- define "crd-keeper.client" -}}
 admissionReviewVersions: [v1]
 clientConfig:
   service:
-    name: {{ include "crd-keeper.name" .root }}
-    namespace: {{ quote .root.Release.Namespace }}
-    port: {{ .root.Values.service.port }}
-    path: {{ .path }}
+    name: {{ include "crd-keeper.name" . }}
+    namespace: {{ quote .Release.Namespace }}
+    port: {{ .Values.service.port }}
 {{- end }}
 
 {{/*

@@ -96,7 +96,7 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            - name: https
+            - name: webhook
               containerPort: {{ .Values.port }}
             - name: health
               containerPort: {{ .Values.healthPort }}

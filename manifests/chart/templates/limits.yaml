@@ -73,7 +73,7 @@ spec:
     - message: crd-keeper may not aggregate other roles into its own
       reason: Forbidden
       expression: variables.resource != 'clusterroles' || !has(variables.after.aggregationRule)
-    - message: crd-keeper may change nothing in its webhooks but caBundle
+    - message: crd-keeper may change nothing in its webhooks but caBundle and the path
       reason: Forbidden
       expression: |-
         !variables.resource.endsWith('webhookconfigurations') || (
@@ -81,7 +81,8 @@ spec:
           && variables.after.?webhooks.orValue([]).all(new, variables.before.webhooks.exists(old,
             size(new) == size(old)
             && new.all(field, field == 'clientConfig' || (field in old && new[field] == old[field]))
-            && new.clientConfig.?service == old.clientConfig.?service
+            && ['name', 'namespace', 'port'].all(field,
+              new.clientConfig.?service[?field] == old.clientConfig.?service[?field])
             && new.clientConfig.?url == old.clientConfig.?url)))
     # A label can aggregate a role into others, an annotation can have a CA injected, and an owner can get it deleted.
     - message: crd-keeper may not change the metadata of its role or of its webhook configurations

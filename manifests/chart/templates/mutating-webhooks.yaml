@@ -6,7 +6,7 @@ webhooks:
   # Also judges a move of the conversion webhook, whose repair must not depend on the server. One webhook does
   # both because the API server converts both CRDs for each one that has a match condition.
   - name: storage-record.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/storage-record") | nindent 4 }}
+    {{- include "crd-keeper.client" . | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 10
     sideEffects: NoneOnDryRun
@@ -64,7 +64,7 @@ webhooks:
               {{- end }}))
   {{- if .Values.helm.keep }}
   - name: helm-keep.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/mutate/helm-keep") | nindent 4 }}
+    {{- include "crd-keeper.client" . | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 3
     sideEffects: None

@@ -5,7 +5,6 @@
 {{- /* Events about a cluster-scoped object live in the default namespace. */ -}}
 {{- $events := dict "root" . "namespace" "default" "suffix" "-events" -}}
 {{- $groups := .Values.rbac.apiGroups -}}
-{{- $injectsCa := or (not (include "crd-keeper.mountedSecret" .)) (and .Values.tls.existingSecret .Values.tls.caKey) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -55,10 +54,11 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
+  # To write each webhook's secret path, and its caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch{{ if $injectsCa }}, patch{{ end }}]
+    verbs: [get, list, watch, patch]
   # To report when the admission policy is missing.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

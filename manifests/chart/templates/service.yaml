@@ -8,7 +8,8 @@ spec:
   ports:
     - name: https
       port: {{ .Values.service.port }}
-      targetPort: https
+      {{- /* Only pods that give a port this name get calls. Those of 0.2.0, which know no secret path, do not. */}}
+      targetPort: webhook
     - name: metrics
       port: {{ .Values.healthPort }}
       targetPort: health

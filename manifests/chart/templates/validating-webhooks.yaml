@@ -4,7 +4,7 @@ metadata:
   {{- include "crd-keeper.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: crds.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/validate") | nindent 4 }}
+    {{- include "crd-keeper.client" . | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     sideEffects: NoneOnDryRun
@@ -28,7 +28,7 @@ webhooks:
       {{- end }}
   # On its own, because a match condition makes the API server convert the whole CRD for CEL.
   - name: deletes.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/validate") | nindent 4 }}
+    {{- include "crd-keeper.client" . | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     sideEffects: NoneOnDryRun
@@ -44,7 +44,7 @@ webhooks:
     {{- end }}
   {{- if .Values.helm.preflight }}
   - name: helm-releases.crd-keeper.internal
-    {{- include "crd-keeper.client" (dict "root" . "path" "/validate/helm-release") | nindent 4 }}
+    {{- include "crd-keeper.client" . | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 10
     sideEffects: NoneOnDryRun

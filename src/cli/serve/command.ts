@@ -20,6 +20,7 @@ interface ServeFlags {
   clientName?: string[];
   caLifetime?: number;
   certLifetime?: number;
+  pathLifetime: number;
   snapshotMaxAge: number;
   snapshotMaxSize: number;
   shutdownDelay: number;
@@ -28,6 +29,10 @@ interface ServeFlags {
 
 export function serveCommand(): Command {
   const shutdownDelay = new Option('--shutdown-delay <duration>', 'how long to keep serving after SIGTERM');
+  const pathLifetime = new Option(
+    '--path-lifetime <duration>',
+    "how often to replace the secret in the webhooks' paths",
+  );
   const maxAge = new Option('--snapshot-max-age <duration>', 'how long to keep a snapshot');
   const maxSize = new Option('--snapshot-max-size <bytes>', 'how much all snapshots may take, compressed');
   const logLevel = new Option('--log-level <level>', 'least severe level to log');
@@ -48,6 +53,7 @@ export function serveCommand(): Command {
     .option('--client-name <name>', 'accept only this common name (repeatable)', collect)
     .option('--ca-lifetime <duration>', 'lifetime of a CA that the server makes', duration)
     .option('--cert-lifetime <duration>', 'lifetime of a serving certificate that it makes', duration)
+    .addOption(pathLifetime.argParser(duration).default(duration('10m'), '10m'))
     .addOption(maxAge.argParser(duration).default(duration('7d'), '7d'))
     .addOption(maxSize.argParser(bytes).default(bytes('128Mi'), '128Mi'))
     .addOption(shutdownDelay.argParser(duration).default(5000, '5s'))
@@ -79,6 +85,7 @@ function serveOptions(flags: ServeFlags): ServeOptions {
     tls: { files, caLifetimeMs: flags.caLifetime, certLifetimeMs: flags.certLifetime },
     clientAuth: clientCaFile ? { caFile: clientCaFile, names: clientName } : undefined,
     snapshots: { maxAgeMs: flags.snapshotMaxAge, maxBytes: flags.snapshotMaxSize },
+    pathLifetimeMs: flags.pathLifetime,
     shutdownDelayMs: flags.shutdownDelay,
   };
 }

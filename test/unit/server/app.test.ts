@@ -15,7 +15,7 @@ const fault = () => {
 };
 
 async function answer(route, payload, query = {}) {
-  const app = buildApp({ routes: [route], log, metrics: new Metrics() });
+  const app = buildApp({ routes: [route], isRegistered: async () => true, log, metrics: new Metrics() });
   return (await app.inject({ method: 'POST', url: route.path, query, payload })).json().response;
 }
 
