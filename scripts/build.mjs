@@ -49,6 +49,8 @@ await build({
   lineLimit: 200,
   // node-fetch loads 300 KB of it, to use only where Node has no URL class.
   alias: { 'whatwg-url': 'node:url' },
+  // system-ca loads these native modules on macOS and Windows.
+  external: ['@mongodb-js/macos-export-certificate-and-key', 'win-export-certificate-and-key'],
   plugins: [shakeGenerated, requireHttp],
   logLevel: 'warning',
 });

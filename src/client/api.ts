@@ -1,11 +1,13 @@
 import http from 'node:http';
 import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '../util/errors.ts';
 import { type Credentials, loadCredentials } from './credentials.ts';
 import { ApiError } from './errors.ts';
 import type { ClusterOptions } from './kubeconfig.ts';
 import type { ApiPath } from './paths.ts';
 import { pause } from './poll.ts';
+import { redirectTarget } from './redirect.ts';
 
 export const MERGE_PATCH = 'application/merge-patch+json';
 export const JSON_PATCH = 'application/json-patch+json';
@@ -30,7 +32,7 @@ export interface ApiRequest {
   retries?: number;
 }
 
-/** A thin client: the generated one renames schema keywords and opens a connection per request. Failures reject. */
+/** A thin client; docs/architecture.md says why the generated one is not used. Failures reject. */
 export interface Api {
   readonly server: string;
   /** The name of the kubeconfig's context. A pod's own account has none. */
@@ -59,7 +61,7 @@ export function connect(options: ClusterOptions): Api {
 async function open(credentials: Credentials, request: ApiRequest): Promise<http.IncomingMessage> {
   for (let attempt = 0; ; attempt++) {
     const target = await credentials.current();
-    const response = await send(credentials.server, target, request);
+    const response = await sendAndFollow(credentials, target, request);
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const error = ApiError.fromBody(code, await read(response));
@@ -77,6 +79,25 @@ async function waitForRetry(response: http.IncomingMessage, request: ApiRequest,
   return !request.signal?.aborted;
 }
 
+async function sendAndFollow(
+  { server, hasOwnCa }: Credentials,
+  options: https.RequestOptions,
+  request: ApiRequest,
+): Promise<http.IncomingMessage> {
+  let from = new URL(server);
+  // Not through URL, which would resolve a name such as `..` in the path.
+  let path = `${from.pathname.replace(/\/$/, '')}${request.path}?${queryString(request)}`;
+  for (let earlier = 0; ; earlier++) {
+    const { protocol, hostname, port, auth = options.auth } = urlToHttpOptions(from);
+    const response = await send(server, { ...options, protocol, hostname, port, auth, path }, request);
+    if ((response.statusCode ?? 0) < 300) return response;
+    const to = redirectTarget(response, { from, method: request.method ?? 'GET', earlier, hasOwnCa });
+    if (!to) return response;
+    response.resume();
+    [from, path] = [to, to.pathname + to.search];
+  }
+}
+
 function send(server: string, target: https.RequestOptions, request: ApiRequest): Promise<http.IncomingMessage> {
   const { method = 'GET', body, signal } = request;
   // Given a string, Node would encode the headers as UTF-8 too, and as Latin-1 in a request that has no body.
@@ -88,12 +109,11 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
     // Node gives the body of a DELETE no length by itself, and the API server would not read it.
     ...(payload && { 'content-type': request.contentType ?? 'application/json', 'content-length': payload.length }),
   };
-  const path = `${target.path}${request.path}?${queryString(request)}`;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     let answer: http.IncomingMessage | undefined;
     const transport = target.protocol === 'http:' ? http : https;
-    const outgoing = transport.request({ ...target, path, method, headers, timeout: CONNECT_MS }, (response) => {
+    const outgoing = transport.request({ ...target, method, headers, timeout: CONNECT_MS }, (response) => {
       answer = response;
       resolve(response);
     });

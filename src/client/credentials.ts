@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import http from 'node:http';
-import https from 'node:https';
-import { urlToHttpOptions } from 'node:url';
+import type http from 'node:http';
+import type https from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../util/errors.ts';
+import { createAgent, systemCas } from './agent.ts';
 import { type PluginCredential, runPlugin } from './exec-plugin.ts';
 import { impersonationHeaders } from './impersonation.ts';
 import { type ClusterOptions, findContext, type KubeconfigContext, type KubeconfigUser } from './kubeconfig.ts';
@@ -18,7 +18,9 @@ export interface Credentials {
   readonly context?: string;
   /** The namespace of the kubeconfig's context, or of the pod. */
   readonly namespace?: string;
-  /** The address, headers and agent for a request. Its `path` is the prefix of every path. */
+  /** The kubeconfig names the cluster's CA. */
+  readonly hasOwnCa: boolean;
+  /** The headers, certificates and agent for a request. */
   current(): Promise<https.RequestOptions>;
   /** After a 401 on `refused`: read the kubeconfig again, and run its plugin again. */
   discard(refused: https.RequestOptions): void;
@@ -27,7 +29,7 @@ export interface Credentials {
 /** One reading of the kubeconfig, which lasts until the API server refuses it. */
 interface Login {
   context: KubeconfigContext;
-  /** The client library applies certificates, tokens, auth providers and proxies. */
+  /** The client library applies certificates, tokens and auth providers. */
   config: KubeConfig;
   /** Kept until it expires, since a plugin may ask the user to sign in each time. */
   issued?: PluginCredential;
@@ -38,10 +40,12 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   // Pinned, so that a `kubectl config use-context` in another terminal cannot move a running command.
   const pinned = { ...options, context: first.context.name };
   const server = String(first.context.cluster.server).replace(/\/+$/, '');
-  const { protocol, hostname, port, auth, path } = urlToHttpOptions(new URL(server));
-  const address = { protocol, hostname, port, auth, path: path?.replace(/\/$/, '') };
-  // The library makes an agent per request, which costs a TLS handshake each time.
-  const agent = new (protocol === 'http:' ? http : https).Agent({ keepAlive: true, maxFreeSockets: 16 });
+  const url = new URL(server);
+  const { cluster } = first.context;
+  const hasOwnCa = Boolean(cluster['certificate-authority'] || cluster['certificate-authority-data']);
+  const usesSystemCas = url.protocol === 'https:' && !hasOwnCa && !cluster['insecure-skip-tls-verify'];
+  const trust = usesSystemCas && { ca: systemCas() };
+  let agent: http.Agent | undefined;
   let login: Login | undefined = first;
   let cached: { until: number; value: Promise<https.RequestOptions> } | undefined;
   let latest: https.RequestOptions | undefined;
@@ -49,8 +53,9 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   async function refresh(): Promise<https.RequestOptions> {
     try {
       login ??= readLogin(pinned);
-      const request = { ...address, ...(await authenticate(login, options)) };
-      latest = login.config.getCurrentCluster()?.proxyUrl ? request : { ...request, agent };
+      const request = { ...(await authenticate(login, options)), ...trust };
+      agent ??= createAgent(url, cluster['proxy-url'] || environmentProxy(url, process.env), request);
+      latest = { ...request, agent };
       const until = Math.min(Date.now() + REFRESH_MS, login.issued?.expires ?? Number.POSITIVE_INFINITY);
       cached = { until, value: Promise.resolve(latest) };
       return latest;
@@ -62,6 +67,7 @@ export function loadCredentials(options: ClusterOptions): Credentials {
 
   return {
     server,
+    hasOwnCa,
     context: first.context.name || undefined,
     namespace: first.context.namespace,
     current(): Promise<https.RequestOptions> {
@@ -93,7 +99,7 @@ function readLogin(options: ClusterOptions): Login {
   const forLibrary = {
     ...cluster,
     server: url.href,
-    'proxy-url': cluster['proxy-url'] || environmentProxy(url, process.env),
+    'proxy-url': undefined,
     // The library refuses plain HTTP without this.
     ...(isPlain && { 'insecure-skip-tls-verify': true }),
   };

@@ -2,7 +2,8 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { connect as dial } from 'node:net';
+import { createServer as createHttpsServer } from 'node:https';
+import { createServer as createTcpServer, connect as dial } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -53,6 +54,16 @@ const intermediate = certificate('intermediate', CA, root);
 const sibling = certificate('sibling', CA, root);
 const names = [{ name: 'subjectAltName', altNames: [{ type: 2, value: 'corporate.example' }] }];
 const serving = certificate('serving', names, intermediate);
+const onLoopback = [
+  {
+    name: 'subjectAltName',
+    altNames: [
+      { type: 2, value: 'localhost' },
+      { type: 7, ip: '127.0.0.1' },
+    ],
+  },
+];
+const front = certificate('front', onLoopback, root);
 const client = certificate('carol', [{ name: 'extKeyUsage', clientAuth: true }], root);
 
 const plane = useControlPlane({
@@ -261,7 +272,7 @@ describe.concurrent('impersonation', () => {
 describe.concurrent('the way to the server', () => {
   async function listening(server, { onTestFinished }) {
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => server.close().closeAllConnections());
+    onTestFinished(() => server.close().closeAllConnections?.());
     return `127.0.0.1:${server.address().port}`;
   }
 
@@ -318,5 +329,107 @@ describe.concurrent('the way to the server', () => {
   ])('is trusted or not with %s as the CA', async ([, ca, ok], { expect }) => {
     const cluster = { 'certificate-authority': ca.file, 'tls-server-name': 'corporate.example' };
     expect(await both(kubeconfigOf({ cluster }))).toMatchObject(twice({ ok }));
+  });
+
+  test("is trusted through the system's store if the kubeconfig names no CA", async ({ expect }) => {
+    const kubeconfig = kubeconfigOf({
+      cluster: { 'certificate-authority': undefined, 'tls-server-name': 'corporate.example' },
+    });
+    expect(await both(kubeconfig)).toMatchObject(twice({ ok: false }));
+    for (const env of [{ SSL_CERT_FILE: intermediate.file }, { SSL_CERT_DIR: dirname(intermediate.file) }]) {
+      expect(await both(kubeconfig, { env })).toMatchObject(twice({ ok: true }));
+    }
+  });
+
+  test("is not trusted through the system's store if the kubeconfig names a CA", async ({ expect }) => {
+    const cluster = { 'certificate-authority': sibling.file, 'tls-server-name': 'corporate.example' };
+    const env = { SSL_CERT_FILE: intermediate.file };
+    expect(await both(kubeconfigOf({ cluster }), { env })).toMatchObject(twice({ ok: false }));
+  });
+
+  /** Notes the host that each client asks for, and leads it to `port` on loopback. */
+  function socksProxy(hosts, port) {
+    return createTcpServer(async (socket) => {
+      await once(socket, 'data');
+      socket.write(Buffer.from([5, 0]));
+      const [request] = await once(socket, 'data');
+      const isName = request[3] === 3;
+      hosts.push(isName ? request.subarray(5, -2).toString() : request.subarray(4, -2).join('.'));
+      socket.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
+      pipeline(socket, dial(port, '127.0.0.1'), socket, () => {});
+    });
+  }
+
+  const answeringAs = ({ pem: cert, key }) =>
+    createHttpsServer({ cert, key }, (_, response) => response.end('{"items": [], "metadata": {}}'));
+
+  test('may be a SOCKS5 proxy, which resolves the name', async (context) => {
+    const hosts = [];
+    const proxy = await listening(socksProxy(hosts, new URL(plane.api.server).port), context);
+    const trust = { 'certificate-authority': intermediate.file, 'tls-server-name': 'corporate.example' };
+    const cluster = { server: `https://${HOST}:6443`, 'proxy-url': `socks5://${proxy}`, ...trust };
+    context.expect(await both(kubeconfigOf({ cluster }))).toMatchObject(twice({ ok: true }));
+    context.expect(hosts).toEqual(twice(HOST));
+  });
+
+  test.for([
+    ['127.0.0.1', { type: 7, ip: '127.0.0.1' }, true],
+    ['localhost', { type: 2, value: 'localhost' }, false],
+  ])('to 127.0.0.1 through SOCKS5, with a certificate for %s', async ([name, altName, ok], context) => {
+    const pair = certificate(name, [{ name: 'subjectAltName', altNames: [altName] }], root);
+    const server = await listening(answeringAs(pair), context);
+    const proxy = await listening(socksProxy([], server.split(':')[1]), context);
+    const cluster = {
+      server: `https://${server}`,
+      'proxy-url': `socks5://${proxy}`,
+      'certificate-authority': root.file,
+    };
+    context.expect(await both(kubeconfigOf({ cluster }))).toMatchObject(twice({ ok }));
+  });
+
+  test("may be an https:// proxy with a password, whose certificate is from the kubeconfig's CA", async (context) => {
+    const server = await listening(answeringAs(front), context);
+    const logins = [];
+    const proxy = answeringAs(front).on('connect', ({ headers }, socket) => {
+      logins.push(headers['proxy-authorization']);
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(socket, dial(server.split(':')[1], '127.0.0.1'), socket, () => {});
+    });
+    const proxyUrl = `https://ann:p%40ss@${await listening(proxy, context)}`;
+    const cluster = { server: `https://${server}`, 'proxy-url': proxyUrl, 'certificate-authority': root.file };
+    context.expect(await both(kubeconfigOf({ cluster }))).toMatchObject(twice({ ok: true }));
+    context.expect(logins).toEqual(twice(`Basic ${btoa('ann:p@ss')}`));
+  });
+
+  /** A kubeconfig whose server redirects every request to `origin`. */
+  async function redirecting(code, origin, context) {
+    const server = createHttpsServer({ cert: front.pem, key: front.key }, ({ url }, response) =>
+      response.writeHead(code, { location: origin + url }).end(),
+    );
+    const cas = write('ca.crt', root.pem + readFileSync(admin.cluster['certificate-authority'], 'utf8'));
+    return kubeconfigOf({
+      cluster: { server: `https://${await listening(server, context)}`, 'certificate-authority': cas },
+    });
+  }
+
+  test.for([302, 307, 308])('may be a redirect with %i', async (code, context) => {
+    context.expect(await both(await redirecting(code, plane.api.server, context))).toMatchObject(twice({ ok: true }));
+  });
+
+  test('a write follows a 307 with its body, and is not turned into a GET by a 302', async (context) => {
+    const through = async (code) => whoAmI(connect({ kubeconfig: await redirecting(code, plane.api.server, context) }));
+    context.expect(await through(307)).toMatchObject({ username: 'admin' });
+    await context.expect(through(302)).rejects.toThrow('would turn a POST into a GET');
+  });
+
+  test('a redirect to plain HTTP is refused, and gets no token', async (context) => {
+    const seen = [];
+    const plain = await listening(
+      createServer(({ headers }) => seen.push(headers)),
+      context,
+    );
+    const api = connect({ kubeconfig: await redirecting(307, `http://${plain}`, context) });
+    await context.expect(whoAmI(api)).rejects.toThrow(`redirects to http://${plain} (307), which gets no credentials`);
+    context.expect(seen).toEqual([]);
   });
 });
