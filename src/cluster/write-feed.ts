@@ -26,7 +26,7 @@ export interface FeedOptions extends Pick<WatchOptions, 'parse'> {
   crd: Crd;
   version: string;
   metadataOnly: boolean;
-  /** The snapshot to go on from, and how many objects it holds. */
+  /** The list to go on from, and how many objects it holds. */
   resourceVersion: string;
   population?: number;
   /** An object that is rarely written. If its watch cache is up to date while this collection's is not, ours lags. */
@@ -41,7 +41,7 @@ export interface FeedOptions extends Pick<WatchOptions, 'parse'> {
  * Whether every write up to some moment has been delivered. `unproven` means that a new watch stayed silent and the
  * object counts agree, which is also how a watch cache looks while a slow conversion holds up an update.
  */
-export type Currency = 'proven' | 'unproven' | 'behind';
+export type WatchProof = 'proven' | 'unproven' | 'behind';
 
 export interface TimeLimit {
   /** Milliseconds since the epoch. */
@@ -50,7 +50,7 @@ export interface TimeLimit {
   signal: AbortSignal;
 }
 
-/** Delivers every write to a collection since a snapshot, and can tell when none is outstanding. */
+/** Delivers every write to a collection since a list, and can tell when none is outstanding. */
 export class WriteFeed {
   /** The failure that ended the last proof, if one did. */
   error?: unknown;
@@ -73,7 +73,7 @@ export class WriteFeed {
    * Waits for the writes made before this call. The proof is an event or a bookmark at etcd's present revision.
    * Writes to any other resource move that revision too, and only a recent etcd tells the watch cache of those.
    */
-  async prove({ deadline, signal: caller }: TimeLimit): Promise<Currency> {
+  async prove({ deadline, signal: caller }: TimeLimit): Promise<WatchProof> {
     const signal = AbortSignal.any([caller, this.#lost.signal]);
     const shareOfTheRest = (share: number): number => Math.max(0, Math.round((deadline - Date.now()) * share));
     const { crd, version, control } = this.#options;

@@ -1,4 +1,4 @@
-import type { Currency, TimeLimit } from '../../cluster/write-feed.ts';
+import type { TimeLimit, WatchProof } from '../../cluster/write-feed.ts';
 import { checksFor } from '../../verdict/checks.ts';
 import { doubtOver, mergeReports, type Report, type TryAgain } from '../../verdict/report.ts';
 import { planScans } from '../../verdict/scan.ts';
@@ -14,12 +14,12 @@ export interface ScanJob {
   /** What is holding the job up at the moment, such as a page that is being retried. */
   readonly obstacle?: string;
   /** The job has failed or has missed writes, so it cannot serve a later request. */
-  readonly spoiled: boolean;
+  readonly stale: boolean;
   /** Stands for the memory that the job holds once it has finished. */
   readonly schemaBytes: number;
   /** From now on, also takes in every write that was made since the first page. */
   follow(): void;
-  prove(limit: TimeLimit): Promise<Currency>;
+  prove(limit: TimeLimit): Promise<WatchProof>;
   /** What has been found so far. `unfinished` says why that is not all. */
   report(unfinished?: TryAgain): Report;
   /** The same, with a warning that something may have been missed. */
@@ -42,8 +42,8 @@ export function startJob(resources: ScanResources, { change, ignored }: ScanRequ
     get obstacle(): string | undefined {
       return scans.find(({ obstacle }) => obstacle !== undefined)?.obstacle;
     },
-    get spoiled(): boolean {
-      return scans.some(({ spoiled }) => spoiled);
+    get stale(): boolean {
+      return scans.some(({ stale }) => stale);
     },
     get schemaBytes(): number {
       schemaBytes ??= JSON.stringify(change).length;
@@ -52,7 +52,7 @@ export function startJob(resources: ScanResources, { change, ignored }: ScanRequ
     follow(): void {
       for (const scan of scans) scan.follow();
     },
-    async prove(limit): Promise<Currency> {
+    async prove(limit): Promise<WatchProof> {
       const answers = await Promise.all(scans.map((scan) => scan.prove(limit)));
       return (['behind', 'unproven'] as const).find((worst) => answers.includes(worst)) ?? 'proven';
     },

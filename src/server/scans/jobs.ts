@@ -98,7 +98,7 @@ export class Jobs {
     const crd = request.change.before.metadata.name;
     const job = this.#startJob(request, {
       onObstacle: (obstacle) => this.#onEvent({ type: 'held up', crd, obstacle }),
-      onSpoiled: () => entry.waiters === 0 && this.#shelve(entry),
+      onStale: () => entry.waiters === 0 && this.#keepOrDrop(entry),
     });
     const entry: JobEntry = { job, request, startedAt: Date.now(), waiters: 0, earlierFailure };
     this.#entries.set(request.key, entry);
@@ -118,7 +118,7 @@ export class Jobs {
       crd: request.change.before.metadata.name,
       failure: job.failure,
     });
-    if (entry.waiters === 0) this.#shelve(entry);
+    if (entry.waiters === 0) this.#keepOrDrop(entry);
     this.#reportLoad();
   }
 
@@ -132,24 +132,24 @@ export class Jobs {
     } finally {
       entry.waiters--;
       // These requests have been told of a failure, so the next one need not be.
-      if (entry.job.spoiled) this.#drop(entry);
+      if (entry.job.stale) this.#drop(entry);
       // A retry is coming, and the API server's history of writes is short.
       else if (entry.waiters > 0 && entry.tookMs === undefined) entry.job.follow();
-      else if (entry.waiters === 0) this.#shelve(entry);
+      else if (entry.waiters === 0) this.#keepOrDrop(entry);
     }
   }
 
   /** Nobody is waiting for the job. It stays only if a later request could use it, or should hear why it failed. */
-  #shelve(entry: JobEntry): void {
+  #keepOrDrop(entry: JobEntry): void {
     const { job, request, startedAt, tookMs } = entry;
     // A request that has to leave time for a snapshot has only half as long as a dry run.
     const isShort = tookMs !== undefined && fits(tookMs, (request.deadline - startedAt) / 2);
-    const isUseless = job.failure === undefined && (isShort || job.spoiled);
+    const isUseless = job.failure === undefined && (isShort || job.stale);
     if (isUseless || this.#entries.get(request.key) !== entry) {
       this.#drop(entry);
       return;
     }
-    if (job.spoiled) job.stop();
+    if (job.stale) job.stop();
     else job.follow();
     clearTimeout(entry.expiry);
     entry.expiry = setTimeout(() => this.#drop(entry), KEEP_MS).unref();
@@ -194,7 +194,7 @@ async function reportFor(entry: JobEntry, visit: Visit): Promise<Report | undefi
   const { job } = entry;
   const { request, late } = visit;
   const isOlder = entry === visit.older;
-  if (isOlder && job.spoiled) return undefined;
+  if (isOlder && job.stale) return undefined;
 
   while (entry.tookMs === undefined) {
     const graceIsOver = Date.now() - visit.arrivedAt > GRACE_MS;
@@ -202,17 +202,17 @@ async function reportFor(entry: JobEntry, visit: Visit): Promise<Report | undefi
     await Promise.race([job.paged, new Promise((resolve) => setTimeout(resolve, POLL_MS))]);
   }
   if (!isOlder || job.failure !== undefined) return job.report();
-  if (job.spoiled || fits(entry.tookMs, request.deadline - Date.now())) return undefined;
+  if (job.stale || fits(entry.tookMs, request.deadline - Date.now())) return undefined;
   return reportOnceCaughtUp(entry, visit);
 }
 
 async function reportOnceCaughtUp(entry: JobEntry, { request, late }: Visit): Promise<Report | undefined> {
   const { job } = entry;
   job.follow();
-  const currency = await job.prove({ deadline: request.deadline, signal: late });
-  if (job.spoiled) return undefined;
-  if (currency === 'behind') return progressOf(entry);
-  return currency === 'proven' || isDenied(job.report(), request) ? job.report() : job.reportInDoubt(UNPROVEN);
+  const proof = await job.prove({ deadline: request.deadline, signal: late });
+  if (job.stale) return undefined;
+  if (proof === 'behind') return progressOf(entry);
+  return proof === 'proven' || isDenied(job.report(), request) ? job.report() : job.reportInDoubt(UNPROVEN);
 }
 
 function progressOf({ job, earlierFailure }: JobEntry): Report {

@@ -5,7 +5,7 @@ import { hasCode } from '../../client/errors.ts';
 import type { ByteBudget } from '../../client/list-parts.ts';
 import { clusterSource, explain } from '../../cluster/object-source.ts';
 import { SchemaLag } from '../../cluster/schema-lag.ts';
-import { type Currency, type NamedObject, type TimeLimit, WriteFeed } from '../../cluster/write-feed.ts';
+import { type NamedObject, type TimeLimit, type WatchProof, WriteFeed } from '../../cluster/write-feed.ts';
 import { objectName } from '../../kube/crd.ts';
 import type { Crd, KubeObject } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -30,7 +30,7 @@ export interface ScanListener {
   /** Paging has met a fault, and goes on trying. */
   onObstacle(obstacle: string): void;
   /** The scan has missed writes. */
-  onSpoiled(): void;
+  onStale(): void;
 }
 
 export interface ScanTarget extends ScanResources, ScanListener {
@@ -45,14 +45,14 @@ export class LiveScan {
   failure?: string;
   obstacle?: string;
   /** The result cannot serve a later request. */
-  spoiled = false;
+  stale = false;
   readonly #scan: Scan;
   readonly #target: ScanTarget;
   /** Where the first page was read, which is where the watch starts. */
-  #snapshot?: { version: string; resourceVersion: string; population?: number };
+  #firstPage?: { version: string; resourceVersion: string; population?: number };
   #following = false;
   #feed?: WriteFeed;
-  /** While paging goes on: the objects whose state in the snapshot is out of date. */
+  /** While paging goes on: the objects whose state in the list is out of date. */
   #written?: LRUCache<string, true>;
   #finished = false;
 
@@ -61,15 +61,15 @@ export class LiveScan {
     this.#target = target;
     this.paged = this.#page().catch((error: unknown) => {
       this.failure ??= messageOf(error);
-      this.spoiled = true;
+      this.stale = true;
     });
   }
 
   follow(): void {
     this.#following = true;
-    if (this.#feed || !this.#snapshot) return;
+    if (this.#feed || !this.#firstPage) return;
     const { api, crd, control, signal } = this.#target;
-    const { version, resourceVersion, population } = this.#snapshot;
+    const { version, resourceVersion, population } = this.#firstPage;
     const { metadataOnly, paths } = this.#scan.listing;
     const lag = new SchemaLag(api, crd, { paths });
     if (!this.#finished) this.#written = new LRUCache({ maxSize: MAX_WRITTEN, sizeCalculation: () => 1 });
@@ -84,16 +84,16 @@ export class LiveScan {
         if (!deleted) this.#scan.doubt ??= lag.doubtAbout(object, version);
         return this.#takeWrite(objectName(object.metadata), deleted ? undefined : object);
       },
-      onLost: (error) => this.#spoil(error),
+      onLost: (error) => this.#markStale(error),
       signal,
     });
   }
 
-  async prove(limit: TimeLimit): Promise<Currency> {
-    const currency = (await this.#feed?.prove(limit)) ?? 'behind';
+  async prove(limit: TimeLimit): Promise<WatchProof> {
+    const proof = (await this.#feed?.prove(limit)) ?? 'behind';
     const error = this.#feed?.error;
-    if (currency === 'behind') this.obstacle = error ? explain(error, this.#target.crd).message : WATCH_BEHIND;
-    return currency;
+    if (proof === 'behind') this.obstacle = error ? explain(error, this.#target.crd).message : WATCH_BEHIND;
+    return proof;
   }
 
   report(unfinished?: TryAgain): Report {
@@ -112,7 +112,7 @@ export class LiveScan {
       const { version, resourceVersion } = page;
       this.obstacle = undefined;
       this.#scan.expectPage(page);
-      if (version && resourceVersion) this.#snapshot ??= { version, resourceVersion, population: this.#scan.total };
+      if (version && resourceVersion) this.#firstPage ??= { version, resourceVersion, population: this.#scan.total };
       if (this.#following) this.follow();
       await this.#add(page.objects);
     }
@@ -137,18 +137,18 @@ export class LiveScan {
     try {
       this.#scan.tally.replace(name, object ? await this.#scan.hitsOn(object) : []);
       this.#written?.set(name, true);
-      if (this.#scan.tally.inDoubt) this.#spoil();
+      if (this.#scan.tally.inDoubt) this.#markStale();
     } catch (error) {
-      this.#spoil(error);
+      this.#markStale(error);
     }
   }
 
-  #spoil(error?: unknown): void {
-    this.spoiled = true;
+  #markStale(error?: unknown): void {
+    this.stale = true;
     if (hasCode(error, 403)) {
       const { name } = this.#target.crd.metadata;
       this.failure = `the scan needs more than one request, and the permission to watch ${name} is missing`;
     }
-    this.#target.onSpoiled();
+    this.#target.onStale();
   }
 }

@@ -20,11 +20,11 @@ function rig(traits) {
   const started = [];
   const events = [];
   function start({ key }, listener) {
-    const job = { key, listener, findings: [], currency: 'proven', schemaBytes: 1000, ...traits };
+    const job = { key, listener, findings: [], proof: 'proven', schemaBytes: 1000, ...traits };
     job.paged = new Promise((resolve) => setTimeout(resolve, job.takes));
     job.follow = () => Object.assign(job, { following: true });
     job.stop = () => Object.assign(job, { stopped: true });
-    job.prove = vi.fn(async () => job.currency);
+    job.prove = vi.fn(async () => job.proof);
     job.report = (unfinished) => {
       const cause = job.failure ?? unfinished;
       return { findings: job.findings, checked: 1, gap: cause && gapOver(STAKES, cause) };
@@ -101,7 +101,7 @@ test('a long scan follows the writes, and is reused on proof', async () => {
 });
 
 test('without proof, the answer says so and can only warn', async () => {
-  const { ask } = await kept({ currency: 'unproven' });
+  const { ask } = await kept({ proof: 'unproven' });
   expect((await ask()).gap).toEqual({
     cause: expect.stringContaining('gives no proof'),
     retry: false,
@@ -111,14 +111,14 @@ test('without proof, the answer says so and can only warn', async () => {
 });
 
 test('a scan that is known to be behind does not pass', async () => {
-  const { ask } = await kept({ currency: 'behind' });
+  const { ask } = await kept({ proof: 'behind' });
   expect((await ask()).gap).toMatchObject({ retry: true, open: STAKES });
 });
 
 test('a scan that has missed writes is dropped at once, and made again', async () => {
   const { started, job, ask } = await kept();
-  job.spoiled = true;
-  job.listener.onSpoiled();
+  job.stale = true;
+  job.listener.onStale();
   expect(job.stopped).toBe(true);
   expect((await ask()).gap).toMatchObject({ running: true });
   expect(started).toHaveLength(2);
@@ -126,7 +126,7 @@ test('a scan that has missed writes is dropped at once, and made again', async (
 
 test('a scan that turns out to have missed writes during its proof is made again', async () => {
   const { started, job, ask } = await kept();
-  job.prove.mockImplementation(async () => Object.assign(job, { spoiled: true }).currency);
+  job.prove.mockImplementation(async () => Object.assign(job, { stale: true }).proof);
   expect((await ask()).gap).toMatchObject({ running: true });
   expect(started).toHaveLength(2);
 });
@@ -187,7 +187,7 @@ test('a denial that is certain comes after two seconds, and the scan goes on', a
 test('a failure with nobody waiting is reported, and told to the next request', async () => {
   const { started, events, ask } = rig({ takes: MINUTE });
   await ask();
-  Object.assign(started[0], { failure: 'etcd is down', spoiled: true });
+  Object.assign(started[0], { failure: 'etcd is down', stale: true });
   await pass(HOUR);
   expect(events).toContainEqual(expect.objectContaining({ result: 'failed', crd: 'a', failure: 'etcd is down' }));
   expect((await ask()).gap.cause).toBe('still checking, try again (held up because etcd is down)');
