@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { cached } from './control-plane/cache.ts';
 import { must, run } from './control-plane/process.ts';
 
-export const RELEASED = { version: '0.1.0', commit: '18076881294890e409fbf3774965cf9ae54a4daa' };
+export const RELEASED = { version: '0.2.0', commit: '081474650b9ee5666e8cbbbd6f4ee06887926205' };
 export const RELEASED_IS_MISSING = `this clone lacks release ${RELEASED.version} (commit ${RELEASED.commit.slice(0, 7)}); run git fetch --unshallow`;
 
 const CHECKOUT = fileURLToPath(new URL('..', import.meta.url));
@@ -18,12 +18,12 @@ export function hasReleased(): Promise<boolean> {
   );
 }
 
-/** A folder in the cache with that release's files and its built `dist/`. */
-export function releasedFolder(): Promise<string> {
-  return cached(`release-${RELEASED.commit.slice(0, 7)}`, async (cwd) => {
+/** A folder in the cache with a release's files and its built `dist/`. */
+export function releasedFolder(commit = RELEASED.commit): Promise<string> {
+  return cached(`release-${commit.slice(0, 7)}`, async (cwd) => {
     await mkdir(cwd);
     const archive = join(cwd, 'source.tar');
-    await must(run('git', ['archive', `--output=${archive}`, RELEASED.commit], { cwd: CHECKOUT }));
+    await must(run('git', ['archive', `--output=${archive}`, commit], { cwd: CHECKOUT }));
     await must(run('tar', ['-xf', archive], { cwd }));
     await must(run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd }));
     await must(run(process.execPath, ['scripts/build.mjs'], { cwd }));

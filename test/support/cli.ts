@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { must, run } from '../../scripts/control-plane/process.ts';
 
-/** Runs the built program with no cluster, unless the arguments name one. */
-export const offline = (args, options = {}) => run(process.execPath, [MAIN, ...args], options);
+/** Runs the built program, or another build's `main`, with no cluster unless the arguments name one. */
+export const offline = (args, { main = MAIN, ...options } = {}) => run(process.execPath, [main, ...args], options);
 
 /** Runs the built program as the control plane's administrator, or as `kubeconfig`. */
 export const cli = (plane, args, { kubeconfig = plane.kubeconfig, ...options } = {}) =>

@@ -8,12 +8,15 @@ import { mergePatch, useControlPlane } from './cluster.ts';
 
 const POLICY = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
 
-/** A control plane with the guard installed and answering. The returned object is filled in before the first test. */
-export function useGuard({ values, args, ...planeOptions } = {}) {
+/**
+ * A control plane with the guard installed and answering. The returned object is filled in before the first test.
+ * With `release`, the guard is that release's default install.
+ */
+export function useGuard({ values, args, release, ...planeOptions } = {}) {
   const plane = useControlPlane(planeOptions);
   beforeAll(async () => {
-    plane.installed = await installGuard(plane, { values });
-    plane.guard = await startGuard(plane, plane.installed, { args });
+    plane.installed = await installGuard(plane, { values, manifests: release?.manifests });
+    plane.guard = await startGuard(plane, plane.installed, { args, command: release?.command });
   });
   afterAll(() => plane.guard?.stop());
   plane.metrics = () => plane.guard.metrics();
