@@ -2,9 +2,9 @@ import { RULES } from '../src/rules/all.ts';
 
 const TABLE = /^\| rule \| default \| fires when \|\n(?:\|.*\n)+/m;
 
-/** docs/rules.md with its table written from the rules' records. */
+/** docs/denied.md with its table written from the rules' records. */
 export function rulesPage(page: string): string {
-  if (!TABLE.test(page)) throw new Error('docs/rules.md has no table of rules');
+  if (!TABLE.test(page)) throw new Error('docs/denied.md has no table of rules');
   const rows = RULES.map(
     ({ id, summary, fixed, default: action }) => `| \`${id}\` | ${action}${fixed ? ' (fixed)' : ''} | ${summary} |\n`,
   );

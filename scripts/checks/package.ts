@@ -71,7 +71,7 @@ async function exercise(cwd: string, bin: string, modules: string): Promise<void
   // This command's code is in a chunk that loads on demand.
   await must(run(join(cwd, bin, 'crd-keeper'), ['certs'], { cwd }));
   assert.match(await readFile(join(cwd, 'certs/tls.crt'), 'utf8'), /BEGIN CERTIFICATE/);
-  for (const file of ['manifests/install.yaml', 'manifests/chart/templates/_helpers.tpl', 'docs/chart.md']) {
+  for (const file of ['manifests/install.yaml', 'manifests/chart/templates/_helpers.tpl', 'docs/install.md']) {
     assert.ok(existsSync(join(cwd, modules, name, file)), `the package lacks ${file}`);
   }
 }

@@ -7,7 +7,7 @@ import { rulesPage } from '../rules-page.ts';
 import { CHART, INSTALL_YAML, renderInstall } from './render.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const RULES_PAGE = join(ROOT, 'docs/rules.md');
+const RULES_PAGE = join(ROOT, 'docs/denied.md');
 const VALUES_SCHEMA = join(CHART, 'values.schema.json');
 
 /** Each generated file and what it should hold. The schema is first, because rendering the chart reads it. */

@@ -1,6 +1,6 @@
 /**
  * What a new list type, map type or set of map keys does to server-side apply. Validation sees none of this.
- * docs/engine.md has the outcome of every such change, as measured on an API server.
+ * docs/design/engine.md has the outcome of every such change, as measured on an API server.
  */
 import { isAtVersion } from '../kube/crd.ts';
 import { fieldsAt, ownsMore } from '../kube/field-sets.ts';

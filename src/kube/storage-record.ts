@@ -12,7 +12,7 @@
  *
  * Had the webhook missed that label, all it could say later is "v1 until 100, then v1 or v2 until 150". Whatever it
  * misses widens a span in this way, and an object that was written after the CRD is at the storage version in any case.
- * docs/versions.md has the format.
+ * docs/design/storage-versions.md has the format.
  */
 import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';

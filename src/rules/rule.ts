@@ -38,7 +38,7 @@ export interface ExcuseContext {
   now: number;
 }
 
-/** Everything about one rule. The policy's keys, the table in docs/rules.md and a test are derived from these. */
+/** Everything about one rule. The policy's keys, the table in docs/denied.md and a test are derived from these. */
 export interface Rule<Id extends string = string> {
   id: Id;
   default: 'deny' | 'warn';

@@ -3,7 +3,7 @@ import type { Stored } from './plan.ts';
 import type { TlsSecret } from './secret-requests.ts';
 import { chainPem, type Pair, parseCertificates, parsePair, toPem } from './x509.ts';
 
-// Releases must open each other's Secrets, so these keys keep their meaning. See docs/tls.md.
+// Releases must open each other's Secrets, so these keys keep their meaning. See docs/design/tls.md.
 
 export function decodeSecret({ text }: Pick<TlsSecret, 'text'>): Stored {
   const signer = pairIfSound(text('ca.crt'), text('ca.key'));

@@ -30,8 +30,8 @@ async function midMigration(versions = storing('v2')) {
 }
 
 describe.concurrent('for one CRD', () => {
-  test('the walk in docs/versions.md retires a version', async () => {
-    const [, walk] = readFileSync('docs/versions.md', 'utf8').split(/^## /m);
+  test('the walk in docs/upgrade.md retires a version', async () => {
+    const [, walk] = readFileSync('docs/upgrade.md', 'utf8').match(/^## Retire a version\n(.*?)^## /ms);
     const crd = widgets([version('v1beta1')], { group: 'example.com' });
     await createCrd(plane, crd);
     const applyAt = (at) =>

@@ -127,7 +127,7 @@ describe.concurrent('on made-up series', () => {
   test('every alert has a case here, and a row in the docs', () => {
     expect(new Set(CASES.flatMap(([, , , ...alerts]) => alerts))).toEqual(new Set(ALERTS));
     expect(
-      readFileSync('docs/monitoring.md', 'utf8')
+      readFileSync('docs/security.md', 'utf8')
         .match(/(?<=^\| )CrdKeeper\w+/gm)
         .sort(),
     ).toEqual(ALERTS.toSorted());
@@ -204,7 +204,7 @@ describe("on a real server's metrics", () => {
     ]);
 
     const query = queryOf(PANELS.find(({ type }) => type === 'table'));
-    expect(readFileSync('docs/monitoring.md', 'utf8')).toContain(query.replace(/\{.*\}/, ''));
+    expect(readFileSync('docs/security.md', 'utf8')).toContain(query.replace(/\{.*\}/, ''));
     // An hour after the last sample, as when the pod has since been replaced.
     await expectSamples(series, 90, query, [
       { labels: `{crd="${pruned.metadata.name}",rule="fields-pruned"}`, value: 1 },

@@ -12,7 +12,7 @@ import { useGuard } from '../support/guard.ts';
 import { operatorRelease } from '../support/operator-chart.ts';
 import { eventually, expectIntact } from '../support/verdicts.ts';
 
-// The recipes of docs/helm.md for when Helm is stuck, or is run by another tool.
+// The recipes of docs/upgrade.md for when Helm is stuck, or is run by another tool.
 
 const plane = useGuard();
 
@@ -156,7 +156,7 @@ describe('a release of Flux', () => {
   });
 
   test("keeps its CRDs with the docs' patch, which kustomize applies as a post-renderer would", async () => {
-    const recipe = parse(readFileSync('docs/helm.md', 'utf8').match(/```yaml\n(.*?postRenderers.*?)```/s)[1]);
+    const recipe = parse(readFileSync('docs/upgrade.md', 'utf8').match(/```yaml\n(.*?postRenderers.*?)```/s)[1]);
     const input = fileOf(plane, widgets(), widgets(undefined, { metadata: { annotations: { a: 'b' } } }));
     const kustomization = { resources: [basename(input)], ...recipe.spec.postRenderers[0].kustomize };
     writeFileSync(join(dirname(input), 'kustomization.yaml'), stringify(kustomization));

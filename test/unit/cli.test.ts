@@ -41,22 +41,28 @@ describe('the program', () => {
     command.commands.flatMap((child) =>
       child.commands.length > 0 ? leaves(child, [...path, child.name()]) : [[[...path, child.name()].join(' '), child]],
     );
-  const pages = readdirSync('docs').map((page) => readFileSync(join('docs', page), 'utf8'));
 
-  test.for(leaves(createProgram()))(
-    '%s has an example, and its flags are in the docs',
-    ([name, command], { expect }) => {
-      let help = '';
-      command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
-      expect(help).toContain(`Examples:\n  crd-keeper ${name}`);
-      // A page that shows the command, or the one with the flags that all commands share.
-      const about = pages.filter(
-        (page) => page.includes(`crd-keeper ${name}`) || page.startsWith('# The command line'),
-      );
-      const documented = about.join(' ').match(/--[a-z-]+/g);
-      expect(command.options.map(({ long }) => long).filter((flag) => !documented.includes(flag))).toEqual([]);
-    },
-  );
+  test.for(leaves(createProgram()))('%s has an example, and describes its flags', ([name, command], { expect }) => {
+    let help = '';
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    expect(help).toContain(`Examples:\n  crd-keeper ${name}`);
+    expect(command.options.filter(({ description }) => !description)).toEqual([]);
+  });
+
+  test('has every command and flag that the manual shows', ({ expect }) => {
+    const commands = leaves(createProgram());
+    const pages = ['README.md', ...readdirSync('docs', { recursive: true }).map((page) => join('docs', page))];
+    const manual = pages.filter((page) => page.endsWith('.md')).map((page) => readFileSync(page, 'utf8'));
+    const code = manual.flatMap((page) => page.match(/```.*?```|`.*?`/gs) ?? []).join('\n');
+    const lines = code.match(/(?<=^(?:`| *|\$ )crd-keeper )[a-z][^`#|\n]*/gm);
+    const unknown = lines.filter((line) => {
+      const [, command] = commands.find(([name]) => `${line} `.startsWith(`${name} `)) ?? [];
+      const flags = ['--help', ...(command?.options.flatMap(({ long, short }) => [long, short]) ?? [])];
+      return !command || line.match(/(?<= )--?[a-z][a-z-]*/g)?.some((flag) => !flags.includes(flag));
+    });
+    expect(lines).toContain('helm keep --all');
+    expect(unknown).toEqual([]);
+  });
 
   test.concurrent.for([
     [['chekc'], /unknown command 'chekc' \(Did you mean check\?\)/],

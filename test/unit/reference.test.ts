@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { rulesPage } from '../../scripts/rules-page.ts';
+import { SEVERITY_OF } from '../../src/audit/finding.ts';
 import { RULES } from '../../src/rules/all.ts';
 import { Metrics } from '../../src/server/metrics.ts';
 import { parsePolicy } from '../../src/verdict/policy/parse.ts';
@@ -14,14 +15,18 @@ const sectionOf = (file, heading) =>
     .find((section) => section.startsWith(`${heading}\n`));
 const rowsOf = (file, heading) =>
   [...sectionOf(file, heading).matchAll(/^\| `(.+?)` \|(.*?)\|/gm)].map(([, key, cell]) => [key, cell.trim()]);
+const pagesIn = (folder) =>
+  readdirSync(folder)
+    .filter((file) => file.endsWith('.md'))
+    .map((file) => join(folder, file));
 const IDS = RULES.map(({ id }) => id);
 
 test('every rule has a file, is listed, and has a heading and a row in the reference', () => {
   expect(IDS.filter((id) => !existsSync(`src/rules/${id}.ts`))).toEqual([]);
   const files = readdirSync('src/rules').filter((file) => /^ {2}example: /m.test(read(`src/rules/${file}`)));
   expect(files.map((file) => file.replace('.ts', '')).filter((id) => !IDS.includes(id))).toEqual(['rule']);
-  expect(read('docs/rules.md').match(/(?<=^## )[a-z-]+$/gm)).toEqual(IDS);
-  expect(read('docs/rules.md')).toBe(rulesPage(read('docs/rules.md')));
+  expect(read('docs/denied.md').match(/(?<=^### )[a-z-]+$/gm)).toEqual(IDS);
+  expect(read('docs/denied.md')).toBe(rulesPage(read('docs/denied.md')));
 });
 
 test('every rule that a policy can set has tests of its own', () => {
@@ -48,7 +53,7 @@ test('every metric is documented with its labels, and the chart uses no other', 
   const all = metrics.registry.getMetricsAsArray();
   const own = all.filter(({ name }) => !/^crd_keeper_(process|nodejs)_/.test(name));
   const expected = own.map(({ name, labelNames }) => [name, labelNames.map((label) => `\`${label}\``).join(', ')]);
-  expect(rowsOf('docs/monitoring.md', 'Metrics').sort()).toEqual(expected.sort());
+  expect(rowsOf('docs/security.md', 'Metrics').sort()).toEqual(expected.sort());
 
   const files = readdirSync('manifests/chart', { recursive: true }).filter((file) => /\.(yaml|json)$/.test(file));
   const used = files.flatMap((file) => read(join('manifests/chart', file)).match(/crd_keeper_\w+/g) ?? []);
@@ -58,8 +63,30 @@ test('every metric is documented with its labels, and the chart uses no other', 
   );
 });
 
-test('every link between the docs leads somewhere, and the README lists every page', () => {
-  const pages = readdirSync('docs').map((page) => `docs/${page}`);
+test('every finding of the audit is documented with its severity', () => {
+  expect(Object.fromEntries(rowsOf('docs/reference.md', 'Audit findings'))).toEqual(SEVERITY_OF);
+});
+
+test('the README lists every page of the manual, and the design notes have a list too', () => {
+  expect(pagesIn('docs').filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
+  const unlisted = pagesIn('docs/design').filter(
+    (page) => !read('docs/design/README.md').includes(`(${basename(page)})`),
+  );
+  expect(unlisted).toEqual(['docs/design/README.md']);
+});
+
+test('every page that the source or the chart names exists', () => {
+  const named = ['src', 'manifests', 'scripts'].flatMap((folder) =>
+    readdirSync(folder, { recursive: true })
+      .filter((file) => /\.(ts|json|yaml|tpl|txt)$/.test(file))
+      .flatMap((file) => read(join(folder, file)).match(/\bdocs\/[\w/-]+\.md/g) ?? []),
+  );
+  expect(named).toContain('docs/policy.md');
+  expect(named.filter((page) => !existsSync(page))).toEqual([]);
+});
+
+test('every link in the docs leads somewhere', () => {
+  const pages = ['.', 'docs', 'docs/design', 'bench', 'certs'].flatMap(pagesIn);
   const anchorsOf = (file) =>
     read(file)
       .match(/(?<=^#+ ).*/gm)
@@ -69,7 +96,7 @@ test('every link between the docs leads somewhere, and the README lists every pa
           .replace(/[^\w -]/g, '')
           .replaceAll(' ', '-'),
       );
-  const broken = ['README.md', ...pages].flatMap((page) =>
+  const broken = pages.flatMap((page) =>
     [...read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)]
       .filter(([, path, anchor]) => {
         const target = path ? join(dirname(page), path) : page;
@@ -78,5 +105,4 @@ test('every link between the docs leads somewhere, and the README lists every pa
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
-  expect(pages.filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
 });

@@ -99,7 +99,7 @@ function keepFix({ name, namespace, latest }: History, flux?: ReleaseName): Fix 
   if (latest.status === 'uninstalling') return { fix: 'Have Helm keep it, and then uninstall again', command: keep };
   if (!flux) return { fix: 'Have Helm keep it', command: keep };
   return {
-    fix: `Flux manages that release, so have the values or postRenderers of HelmRelease ${releaseTitle(flux)} put helm.sh/resource-policy: keep on its CRDs (see docs/helm.md)`,
+    fix: `Flux manages that release, so have the values or postRenderers of HelmRelease ${releaseTitle(flux)} put helm.sh/resource-policy: keep on its CRDs (see docs/upgrade.md)`,
   };
 }
 

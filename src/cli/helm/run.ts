@@ -21,7 +21,7 @@ const NOTES = [
   'an upgrade or rollback stores a new manifest, so run this again before a later uninstall',
 ];
 const FLUX_NOTE =
-  "Flux drops the history of a release that was edited, and upgrades it, which takes the mark away again. Have the chart's values or the HelmRelease's postRenderers put helm.sh/resource-policy: keep on the CRDs (see docs/helm.md). Name the release here only to finish an uninstall";
+  "Flux drops the history of a release that was edited, and upgrades it, which takes the mark away again. Have the chart's values or the HelmRelease's postRenderers put helm.sh/resource-policy: keep on the CRDs (see docs/upgrade.md). Name the release here only to finish an uninstall";
 
 export async function runHelmKeep(name: string | undefined, flags: KeepFlags): Promise<void> {
   if (Boolean(name) === Boolean(flags.all)) throw new Error('give either the name of a release or --all');

@@ -1,4 +1,4 @@
-/** docs/backup.md describes this format. A change that an older reader would misread needs a new `apiVersion`. */
+/** docs/reference.md describes this format. A change that an older reader would misread needs a new `apiVersion`. */
 export const FORMAT = { apiVersion: 'crd-keeper/v1', kind: 'Backup' } as const;
 
 /** No extension, so that kubectl passes over it. It is written last: a copy without one was cut short. */

@@ -1,7 +1,7 @@
 /**
  * A snapshot is the files of one backup copy, kept in Secrets. Each file is compressed, and the results are laid end to
  * end and cut into parts, one Secret each. A small snapshot is a single Secret. Only the last part says what the
- * snapshot contains, so one that was cut short cannot pass for complete. docs/recovery.md describes the format.
+ * snapshot contains, so one that was cut short cannot pass for complete. docs/reference.md describes the format.
  */
 import { randomBytes } from 'node:crypto';
 import type { KubeObject } from '../../kube/types.ts';

@@ -208,7 +208,7 @@ export class Subject {
     await this.#rewrite(NAMES, { metadata: { labels: { rewritten: String(Date.now()) } } });
   }
 
-  /** Written after a switch, by an API server that had yet to take it up. docs/versions.md states that limit. */
+  /** Written after a switch, by an API server that had yet to take it up. docs/design/storage-versions.md states that limit. */
   #isLate({ storedAt, revision }) {
     return storedAt !== this.#switches.findLast((change) => change.revision < revision).storage;
   }

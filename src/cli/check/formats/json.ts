@@ -1,7 +1,7 @@
 import type { CheckResult, CrdResult, FindingResult } from '../../../check/result.ts';
 import type { Waiver } from '../../../verdict/policy/policy.ts';
 
-// These types are a public format, which docs/cli.md describes: add to them, but rename nothing. They share no type
+// These types are a public format, which docs/reference.md lists: add to them, but rename nothing. They share no type
 // with the rest of the program and are filled in field by field, so that no internal change can alter the format.
 
 export interface CheckResultJson {
