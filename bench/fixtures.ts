@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pMap from 'p-map';
 import type { ControlPlane } from '../scripts/control-plane/control-plane.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
 import { CRDS, collectionPath } from '../src/client/paths.ts';
@@ -117,4 +118,8 @@ export async function install(plane: ControlPlane, crd: Crd, count: number, spec
   const path = collectionPath(crd, storageVersion(crd));
   if (count > 0) await waitFor('the watch cache', () => plane.api.text({ path, query: fromCache }));
   return live();
+}
+
+export function installMany(plane: ControlPlane, count: number, crdOf: () => Crd, objects: number): Promise<Crd[]> {
+  return pMap(Array.from({ length: count }), () => install(plane, crdOf(), objects), { concurrency: 30 });
 }

@@ -5,6 +5,7 @@ import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { certificateFields } from './fixtures.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
+import { emptyDeletes, populatedDeletes } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
 import { restoreAgainstCreates } from './restore.ts';
 import { type Rig, withRig } from './rig.ts';
@@ -14,6 +15,8 @@ import { firstVerdicts, harmlessUpdates, replaceFloor } from './updates.ts';
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
+  empty: emptyDeletes,
+  populated: populatedDeletes,
   update: harmlessUpdates,
   replace: replaceFloor,
   first: firstVerdicts,

@@ -1,23 +1,20 @@
 import assert from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { startBalancer } from '../scripts/control-plane/balancer.ts';
-import { startGuard } from '../scripts/control-plane/guard.ts';
-import { freePort, must } from '../scripts/control-plane/process.ts';
-import { type Api, connect } from '../src/client/api.ts';
+import type { Api } from '../src/client/api.ts';
 import { collectionPath } from '../src/client/paths.ts';
 import { patchCrd, requireCrd } from '../src/cluster/crds.ts';
 import { storageVersion } from '../src/kube/crd.ts';
 import { readStorageRecord } from '../src/kube/storage-record.ts';
 import type { Crd, CrdVersion, Schema } from '../src/kube/types.ts';
-import { type Arm, install, widgetCrd, widgetSpec } from './fixtures.ts';
+import { type Arm, installMany, widgetCrd, widgetSpec } from './fixtures.ts';
 import { startFloor } from './floor.ts';
 import { interleave, print, printRatio } from './measure.ts';
-import type { Rig } from './rig.ts';
+import { packageManager, type Rig, withTwoReplicas } from './rig.ts';
 
 const CRDS = 300;
 const OBJECTS = 5;
-const ROUNDS = Number(process.env.BENCH_PROVIDER_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 /** The API server tears down a changed CRD's old handler after five seconds, which must not fall on the next sample. */
 const TEARDOWN_MS = 6000;
 
@@ -35,7 +32,7 @@ interface Provider {
  * `otherFields` make the schemas larger, and no object sets them.
  */
 export async function providerUpgrade(rig: Rig, otherFields: Record<string, Schema>, atOnce: number[]): Promise<void> {
-  const { plane, installed } = rig;
+  const { plane } = rig;
   const versionsOf = releases(atOnce.length * ROUNDS, otherFields);
   const kilobytes = Math.round(JSON.stringify(versionsOf(0)).length / 1000);
   const api = await packageManager(rig);
@@ -47,10 +44,7 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
   // No webhook can know that the field is unused with less than one list for each CRD.
   const paths = new Map(providers.floor.crds.map((crd) => [crd.metadata.name, collectionPath(crd, 'v1')]));
   const floor = await startFloor(rig, (name) => plane.api.text({ path: paths.get(name) ?? assert.fail(name) }));
-  await rig.guard.stop();
-  const replicas = await pMap([1, 2], async () => startGuard(plane, installed, { port: await freePort() }));
-  const balancer = await startBalancer(installed.port, () => replicas.map(({ port }) => port));
-  try {
+  const measureAll = async (): Promise<void> => {
     for (const concurrency of atOnce) {
       Object.assign(providers.guard, { refused: 0, unrecorded: 0 });
       const arms = {
@@ -62,9 +56,12 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
       const { refused, unrecorded } = providers.guard;
       const measure = `${CRDS} CRDs of ${kilobytes} KB, ${concurrency} at once`;
       printRatio(`${measure}: guard / no webhook`, samples.guard, samples.none);
-      printRatio(`${measure}: floor / no webhook`, samples.floor, samples.none);
+      printRatio(`${measure}: guard / floor`, samples.guard, samples.floor);
       print(`${measure}: refused, and unrecorded`, `${refused} and ${unrecorded} of ${CRDS * ROUNDS}`);
     }
+  };
+  try {
+    await withTwoReplicas(rig, measureAll);
     const annotated = await pMap(providers.floor.crds, (crd) => requireCrd(plane.api, crd.metadata.name), {
       concurrency: 8,
     });
@@ -75,7 +72,6 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
     if (providers.none.refused + providers.floor.refused > 0) throw new Error('an arm to compare with was refused');
   } finally {
     floor.close().closeAllConnections();
-    await Promise.all([balancer.stop(), ...replicas.map((replica) => replica.stop())]);
   }
 }
 
@@ -89,21 +85,12 @@ function releases(count: number, otherFields: Record<string, Schema>): Provider[
   };
 }
 
-/** A ServiceAccount, as a real package manager is. The administrator would be exempt from the API server's limits. */
-async function packageManager({ plane }: Rig): Promise<Api> {
-  const create = (...args: string[]): Promise<string> => must(plane.kubectl(['create', ...args]));
-  await create('serviceaccount', 'packages');
-  await create('clusterrolebinding', 'packages', '--clusterrole=cluster-admin', '--serviceaccount=default:packages');
-  const token = await create('token', 'packages', '--duration=24h');
-  return connect({ kubeconfig: await plane.kubeconfigFor({ token: token.trim() }) });
-}
-
 async function installProvider({ plane }: Rig, arm: Arm, versionsOf: Provider['versionsOf']): Promise<Provider> {
-  const installOne = (): Promise<Crd> => {
+  const crdOf = (): Crd => {
     const crd = widgetCrd(arm);
-    return install(plane, { ...crd, spec: { ...crd.spec, versions: versionsOf(0) } }, OBJECTS);
+    return { ...crd, spec: { ...crd.spec, versions: versionsOf(0) } };
   };
-  const crds = await pMap(Array.from({ length: CRDS }), installOne, { concurrency: 30 });
+  const crds = await installMany(plane, CRDS, crdOf, OBJECTS);
   return { crds, release: 0, versionsOf, refused: 0, unrecorded: 0 };
 }
 

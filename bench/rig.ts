@@ -1,4 +1,7 @@
+import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
+import { startBalancer } from '../scripts/control-plane/balancer.ts';
 import { type ControlPlane, startControlPlane } from '../scripts/control-plane/control-plane.ts';
 import {
   type Guard,
@@ -7,11 +10,14 @@ import {
   installGuard,
   startGuard,
 } from '../scripts/control-plane/guard.ts';
-import { JSON_PATCH } from '../src/client/api.ts';
+import { freePort, must } from '../scripts/control-plane/process.ts';
+import { type Api, connect, JSON_PATCH } from '../src/client/api.ts';
 import { hasCode } from '../src/client/errors.ts';
 import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
+import { poll } from '../src/client/poll.ts';
 import { DEFAULT_NAME } from '../src/kube/names.ts';
 import type { Crd } from '../src/kube/types.ts';
+import { startBackgroundWrites } from './background-writes.ts';
 
 export interface Rig {
   plane: ControlPlane;
@@ -37,7 +43,8 @@ export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> 
       }));
       await plane.api.text({ method: 'PATCH', path, body, contentType: JSON_PATCH });
     }
-    await work(rig);
+    const stopWrites = await startBackgroundWrites(plane);
+    await work(rig).finally(stopWrites);
   } finally {
     await rig?.guard.stop();
     await plane.stop();
@@ -49,6 +56,37 @@ export async function restartGuard(rig: Rig, options: GuardOptions = {}): Promis
   await rig.guard.stop();
   rig.guard = await startGuard(rig.plane, rig.installed, { wait: 'ready', ...options });
   await sleep(2000);
+}
+
+/** Runs `work` with two replicas behind a balancer, as the chart has them, in place of the rig's one. */
+export async function withTwoReplicas<T>({ plane, installed, guard }: Rig, work: () => Promise<T>): Promise<T> {
+  await guard.stop();
+  const replicas = await pMap([1, 2], async () => startGuard(plane, installed, { port: await freePort() }));
+  const balancer = await startBalancer(installed.port, () => replicas.map(({ port }) => port));
+  try {
+    return await work();
+  } finally {
+    await Promise.all([balancer.stop(), ...replicas.map((replica) => replica.stop())]);
+  }
+}
+
+/** Waits until the machine is mostly idle. The API server works for seconds on CRDs whose writes it has answered. */
+export async function settle(): Promise<void> {
+  const idleMs = (): number => cpus().reduce((sum, { times }) => sum + times.idle, 0) / cpus().length;
+  let before = Number.POSITIVE_INFINITY;
+  for await (const _ of poll({ everyMs: 2000, patienceMs: 60_000 })) {
+    if (idleMs() - before > 1400) return;
+    before = idleMs();
+  }
+}
+
+/** A ServiceAccount, as a real package manager is. The administrator would be exempt from the API server's limits. */
+export async function packageManager({ plane }: Rig): Promise<Api> {
+  const create = (...args: string[]): Promise<string> => must(plane.kubectl(['create', ...args]));
+  await create('serviceaccount', 'packages');
+  await create('clusterrolebinding', 'packages', '--clusterrole=cluster-admin', '--serviceaccount=default:packages');
+  const token = await create('token', 'packages', '--duration=24h');
+  return connect({ kubeconfig: await plane.kubeconfigFor({ token: token.trim() }) });
 }
 
 /** Rejects unless the outcome is the expected one: admitted, or denied with these words. */

@@ -1,0 +1,80 @@
+import assert from 'node:assert';
+import pMap from 'p-map';
+import { waitFor } from '../scripts/control-plane/process.ts';
+import { type Api, MERGE_PATCH } from '../src/client/api.ts';
+import { collectionPath, corePath, subPath } from '../src/client/paths.ts';
+import { listCrdNames } from '../src/cluster/crd-names.ts';
+import { deleteCrd } from '../src/cluster/crds.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../src/kube/names.ts';
+import type { Crd } from '../src/kube/types.ts';
+import { listSnapshots } from '../src/recovery/snapshots/list.ts';
+import { messageOf } from '../src/util/errors.ts';
+import { installMany, widgetCrd } from './fixtures.ts';
+import { startFloor } from './floor.ts';
+import { interleave, print, printRatio, timed } from './measure.ts';
+import { packageManager, type Rig, settle, withTwoReplicas } from './rig.ts';
+
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+
+/** 200 of 500 CRDs are deleted at once. They are empty, and nobody has read them, so the API server has no cache yet. */
+export async function emptyDeletes(rig: Rig): Promise<void> {
+  const { plane } = rig;
+  const api = await packageManager(rig);
+  await installMany(plane, 300, () => widgetCrd('none'), 0);
+  let doomed: Crd[] = [];
+  const floor = await startFloor(rig, (name) => {
+    const crd = doomed.find(({ metadata }) => metadata.name === name) ?? assert.fail(name);
+    return plane.api.text({ path: collectionPath(crd, 'v1'), query: { limit: 1 } });
+  });
+  const refusals = { floor: [] as string[], guard: [] as string[] };
+  const arm = (name: 'floor' | 'guard') => async (): Promise<void> => {
+    refusals[name].push(...(await deleteAll(api, doomed)));
+  };
+  const before = async (name: keyof typeof refusals): Promise<void> => {
+    await pMap(doomed, ({ metadata }) => deleteCrd(plane.api, metadata.name).catch(() => {}), { concurrency: 8 });
+    await waitFor('the last round to go', async () => (await listCrdNames(plane.api)).length === 300);
+    doomed = await installMany(plane, 200, () => widgetCrd(name), 0);
+    await settle();
+  };
+  try {
+    const arms = { floor: arm('floor'), guard: arm('guard') };
+    const samples = await withTwoReplicas(rig, () => interleave(arms, { rounds: ROUNDS, before }));
+    printRatio('200 of 500 empty CRDs deleted at once: guard / floor', samples.guard, samples.floor);
+    for (const [name, causes] of Object.entries(refusals))
+      printRefusals(`  refused by the ${name}`, causes, 200 * ROUNDS);
+  } finally {
+    floor.close().closeAllConnections();
+  }
+}
+
+/** 300 CRDs of 3 objects are deleted at once in warn mode. */
+export async function populatedDeletes(rig: Rig): Promise<void> {
+  const { plane } = rig;
+  const api = await packageManager(rig);
+  const path = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
+  const body = { data: { [POLICY_KEY]: 'apiVersion: crd-keeper/v1\nmode: warn\n' } };
+  await plane.api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
+  const crds = await installMany(plane, 300, () => widgetCrd('guard'), 3);
+  await withTwoReplicas(rig, async () => {
+    await settle();
+    let refusals: string[] = [];
+    const ms = await timed(async () => {
+      refusals = await deleteAll(api, crds);
+    });
+    print('300 populated CRDs deleted at once in warn mode', `${(ms / 1000).toFixed(1)} s`);
+    printRefusals('  refused', refusals, crds.length);
+    await settle();
+  });
+  const snapshots = await listSnapshots(plane.api, DEFAULT_NAMESPACE);
+  const saved = new Set(snapshots.filter(({ contents }) => contents?.objects === 3).map(({ crd }) => crd));
+  print('  with a snapshot of all their objects', `${saved.size} of ${crds.length}`);
+}
+
+/** Returns why each refused delete was refused. */
+async function deleteAll(api: Api, crds: Crd[]): Promise<string[]> {
+  return (await pMap(crds, ({ metadata }) => deleteCrd(api, metadata.name).then(() => [], messageOf))).flat();
+}
+
+function printRefusals(measure: string, causes: string[], total: number): void {
+  print(measure, `${causes.length} of ${total}${causes[0] ? `, such as: ${causes[0].slice(0, 300)}` : ''}`);
+}
