@@ -1,24 +1,25 @@
 import { defineConfig } from 'vitest/config';
 
-const project = (name: string, globalSetup: string[] = []) => ({
+const project = (name: string, options = {}) => ({
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
-    globalSetup,
     maxConcurrency: 12,
     testTimeout: 120_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 100 } },
+    ...options,
   },
 });
 
-const ON_A_CONTROL_PLANE = ['test/support/fetch-binaries.ts'];
+/** Without isolation, a worker can hand its control plane on to the next file. */
+const ON_A_CONTROL_PLANE = { isolate: false, globalSetup: 'test/support/fetch-binaries.ts' };
 
 export default defineConfig({
   test: {
     // An end-to-end file spends much of its time waiting for its control plane.
     maxWorkers: 3,
-    globalSetup: 'test/support/build.ts',
+    globalSetup: ['test/support/build.ts', 'test/support/temporary-folder.ts'],
     projects: [project('unit'), project('e2e', ON_A_CONTROL_PLANE), project('slow', ON_A_CONTROL_PLANE)],
   },
 });

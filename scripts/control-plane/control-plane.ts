@@ -33,6 +33,8 @@ export interface ControlPlane {
   helm(major: HelmMajor, args: string[]): Promise<Result>;
   /** Writes a kubeconfig for this control plane with the given `user` entry, and returns its path. */
   kubeconfigFor(user: object): Promise<string>;
+  /** Starts the garbage collector and the namespace controller. */
+  startControllers(): Promise<Daemon>;
   restartApiServer(): Promise<void>;
   /** Starts one more API server, which reaches the same etcd at `etcdVia`. Resolves to its URL, before it is ready. */
   addApiServer(etcdVia: string): Promise<string>;
@@ -78,10 +80,11 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
       return daemon;
     };
     let apiServer = await startApiServer();
-    if (options.controllers) {
+    const startControllers = async (): Promise<Daemon> => {
       const asController = await kubeconfigFor({ token: controllerToken });
-      start(await kubernetesBinary('kube-controller-manager'), controllerArgs(asController));
-    }
+      return start(await kubernetesBinary('kube-controller-manager'), controllerArgs(asController));
+    };
+    if (options.controllers) await startControllers();
 
     const env = { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dir, 'cache'), ...helmHomes(dir) };
     return {
@@ -90,6 +93,7 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
       api,
       etcdUrl,
       kubeconfigFor,
+      startControllers,
       stop,
       kubectl: (args, input) => run(kubectl, args, { env, input }),
       helm: async (major, args) => run(await helmBinary(major), args, { env }),

@@ -1,18 +1,21 @@
 import { afterAll, beforeAll } from 'vitest';
-import { startControlPlane } from '../../scripts/control-plane/control-plane.ts';
 import { waitFor } from '../../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../../src/client/api.ts';
 import { listPages } from '../../src/client/list.ts';
 import { CRDS, collectionPath, crdPath, subPath } from '../../src/client/paths.ts';
 import { hasCondition, readableVersions } from '../../src/kube/crd.ts';
+import { borrowControlPlane } from './shared-plane.ts';
 
-/** A control plane for this test file. The returned object is filled in before the first test. */
+/**
+ * An empty control plane that this test file has to itself. The returned object is filled in before the first test.
+ * Unless it needs flags of its own, an earlier file may have used it, so the API server's metrics need not start at zero.
+ */
 export function useControlPlane(options = {}) {
   const plane = {};
   beforeAll(async () => {
-    Object.assign(plane, await startControlPlane(options));
+    Object.assign(plane, await borrowControlPlane(options));
   });
-  afterAll(() => plane.stop?.());
+  afterAll(() => plane.giveBack?.());
   return plane;
 }
 
