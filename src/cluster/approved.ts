@@ -37,17 +37,29 @@ export async function approvalFor(
   }
 }
 
-/** Makes `write`, with an approval if it needs one, and returns that approval. None is left open afterwards. */
+/**
+ * Makes `write`, with an approval if it needs one, and returns that approval. None is left open afterwards.
+ * With `hasOwnCopy`, it also goes ahead where the server cannot make a snapshot, which no dry run shows.
+ */
 export async function writeApproved(
   api: Api,
   crd: string,
   write: CrdWrite,
   approves: Approves = () => true,
+  { hasOwnCopy = false } = {},
 ): Promise<string | undefined> {
-  const token = await approvalFor(api, crd, write, approves);
-  if (token) await annotate(api, crd, token);
-  try {
+  let token = await approvalFor(api, crd, write, approves);
+  const attempt = async (): Promise<void> => {
+    if (token) await annotate(api, crd, token);
     await retryWhileChecking(() => write({ dryRun: false }));
+  };
+  try {
+    await attempt().catch((error: unknown) => {
+      const denial = readDenial(error);
+      if (!hasOwnCopy || !denial?.approvalToken || !denial.rules.includes('snapshot-failed')) throw error;
+      token = denial.approvalToken;
+      return attempt();
+    });
     return token;
   } finally {
     if (token) await ifFound(annotate(api, crd, null));

@@ -16,6 +16,7 @@ const id = 'default-changed';
 export const defaultChanged: Rule<typeof id> = {
   id,
   default: 'warn',
+  changesValues: true,
   summary: 'the default of an existing field is added, changed or removed, and an object may not store that field',
   checks(change): Check<typeof id>[] {
     if (change.type !== 'update') return [];

@@ -46,6 +46,8 @@ export interface Rule<Id extends string = string> {
   fixed?: boolean;
   /** The server takes a snapshot before it admits a change with such a finding. */
   losesData?: boolean;
+  /** The same, though nothing that was stored is lost. */
+  changesValues?: boolean;
   /** When it fires, for the reference. */
   summary: string;
   /**

@@ -20,9 +20,25 @@ export function ruleAdvice(decision: Decision): Advice[] {
   return distinctBy(advice, ({ text }) => text);
 }
 
-/** The way back from a loss that was admitted after a snapshot. */
+/** The way back from a loss that was admitted, and the way to be rid of what is held. */
 export function undoAdvice({ change, snapshot, takesEffect }: Decision): Advice[] {
-  if (!takesEffect || !snapshot?.id) return [];
-  const undo = command('crd-keeper', 'undo', change.before.metadata.name, '--snapshot', snapshot.id);
-  return [{ text: 'A snapshot was taken. To take this back', command: undo }];
+  if (!takesEffect || !snapshot) return [];
+  const { id, hold } = snapshot;
+  const { name } = change.before.metadata;
+  const advice: Advice[] = [];
+  const owned = 'volume claims, Secrets, ConfigMaps and custom resources that its objects owned';
+  if (id) {
+    advice.push({
+      text: 'A snapshot was taken. To take this back',
+      command: command('crd-keeper', 'undo', name, '--snapshot', id),
+    });
+  }
+  if (hold && 'failure' in hold) advice.push({ text: `The ${owned} are not held: ${hold.failure}` });
+  else if (hold) {
+    advice.push({
+      text: `The ${owned} are held until ${hold.until}. To let them go now`,
+      command: command('crd-keeper', 'release', name),
+    });
+  }
+  return advice;
 }

@@ -49,6 +49,6 @@ export function approvalAdvice(decision: Decision, { ownersGone, approvalToken }
   return [
     ...onWaiver,
     ...remarks.flatMap((text) => (text ? { text } : [])),
-    { text: 'To go ahead', command: annotate },
+    { text: approval.withoutSnapshot ? 'To go ahead without a snapshot' : 'To go ahead', command: annotate },
   ];
 }

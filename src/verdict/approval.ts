@@ -6,6 +6,8 @@
  * mutating webhook lists the token in a second annotation, within the very write that uses it. A dry run or a write
  * that fails therefore uses nothing up, and every replica and command sees the same list. The digest leaves out the
  * CRD's generation, because an injector that rotates the conversion `caBundle` raises it, and would void the token.
+ *
+ * The approval to go ahead without a snapshot has the same form and another digest. It approves the change too.
  */
 import { changeDigest } from '../kube/change.ts';
 import { APPROVAL_ANNOTATION, USED_APPROVALS_ANNOTATION } from '../kube/names.ts';
@@ -28,10 +30,17 @@ export interface Approval {
 /** An approval that has expired or has been used is `absent`. */
 export type ApprovalState = 'valid' | 'too-long' | 'other-change' | 'malformed' | 'absent';
 
+export type ApprovalScope = 'change' | 'without-snapshot';
+
 /** Such as `delete.<digest>.2027-01-31T12:00:00Z`. */
-export function approvalToken(change: Change, { maxAgeMs }: ApprovalTerms, now: number): string {
+export function approvalToken(
+  change: Change,
+  { maxAgeMs }: ApprovalTerms,
+  now: number,
+  scope: ApprovalScope = 'change',
+): string {
   const tokenUntil = (expiry: number): string =>
-    `${change.type}.${digestOf(change)}.${new Date(expiry).toISOString().slice(0, 19)}Z`;
+    `${change.type}.${digestOf(change, scope)}.${new Date(expiry).toISOString().slice(0, 19)}Z`;
   const used = usedTokens(change.before);
   let expiry = now + maxAgeMs;
   // Only the expiry tells two approvals of one change apart.
@@ -40,12 +49,18 @@ export function approvalToken(change: Change, { maxAgeMs }: ApprovalTerms, now: 
 }
 
 /** Looks at the live CRD's annotation, and at the one that arrives with an update. */
-export function approvalState(change: Change, terms: ApprovalTerms, now: number): ApprovalState {
+export function approvalState(
+  change: Change,
+  terms: ApprovalTerms,
+  now: number,
+  scope: ApprovalScope = 'change',
+): ApprovalState {
   const states = tokensIn(change).map((token): ApprovalState => {
     const approval = parseToken(token);
     if (!approval) return token === '' ? 'absent' : 'malformed';
     if (isSpent(approval, change.before, now)) return 'absent';
-    if (approval.operation !== change.type || approval.digest !== digestOf(change)) return 'other-change';
+    if (!isFor(approval, change)) return 'other-change';
+    if (scope === 'without-snapshot' && approval.digest !== digestOf(change, scope)) return 'absent';
     return lastsTooLong(approval, terms, now) ? 'too-long' : 'valid';
   });
   return (
@@ -62,7 +77,7 @@ export function openApproval(crd: Crd, policy: Policy, now: number): Approval | 
   }
   // Which update a digest stands for cannot be told from the CRD alone.
   if (approval.operation === 'update') return approval;
-  return approval.digest === digestOf({ type: 'delete', before: crd }) ? approval : undefined;
+  return isFor(approval, { type: 'delete', before: crd }) ? approval : undefined;
 }
 
 /** The value that the change writes to the annotation, if it writes one. */
@@ -123,8 +138,15 @@ function lastsTooLong({ expiry }: Approval, { maxAgeMs }: ApprovalTerms, now: nu
   return expiry > now + maxAgeMs + CLOCK_SKEW_MS;
 }
 
-function digestOf(change: Change): string {
-  return changeDigest(change).slice(0, 24);
+function isFor({ operation, digest }: Approval, change: Change): boolean {
+  return (
+    operation === change.type && [digestOf(change, 'change'), digestOf(change, 'without-snapshot')].includes(digest)
+  );
+}
+
+/** Each scope has its own stretch of the change's SHA-256. */
+function digestOf(change: Change, scope: ApprovalScope): string {
+  return scope === 'change' ? changeDigest(change).slice(0, 24) : changeDigest(change).slice(24, 48);
 }
 
 function tokensIn(change: Change): string[] {

@@ -4,6 +4,7 @@ import { matches } from '../util/patterns.ts';
 import { type ApprovalState, approvalRefusal, approvalSetBy, approvalState, approvalToken } from './approval.ts';
 import { allowsNone, approvalTermsFor } from './policy/approval-terms.ts';
 import {
+  deletionProtection,
   type Policy,
   rulesSetTo,
   type Settings,
@@ -16,12 +17,14 @@ import type { Report } from './report.ts';
 import { isFixed, type Ruling, rulingsOn } from './rulings.ts';
 import { unexplainedWaivers, waiversFor } from './waivers.ts';
 
-/** The attempt to save the objects before a loss. It has either an `id` or a `failure`. */
+/** The attempt to save the objects before a loss. It has an `id` or a `failure`, unless nothing had to be saved. */
 export interface SnapshotAttempt {
   id?: string;
   failure?: string;
   /** The snapshot is still being taken, so the same request may find it done. */
   retry?: boolean;
+  /** Until when the dependents of a deleted CRD's objects are held, or why they are not. */
+  hold?: { until: string } | { failure: string };
 }
 
 export interface Circumstances {
@@ -44,7 +47,7 @@ export interface Decision {
   /** Warn mode turned a denial into a warning. */
   readonly softened?: boolean;
   /** On a denial that an approval would lift. */
-  readonly approval?: { token: string; state: ApprovalState; approvers: Subjects };
+  readonly approval?: { token: string; state: ApprovalState; approvers: Subjects; withoutSnapshot?: boolean };
   /** On a denial that an approval would lift, if the policy allowed any. */
   readonly noApprovals?: boolean;
   /** On a denial, if a waiver names the CRD but still has the placeholder for its reason. */
@@ -67,7 +70,7 @@ export function decide(change: Change, report: Report, circumstances: Circumstan
   const refusal = approvalRefusal(change, approvalTermsFor(policy, name, user), user, now);
   if (refusal) rulings.unshift({ rule: 'approval-refused', reason: refusal, samples: [], action: 'deny' });
 
-  const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), settings, snapshot);
+  const verdict = givenSnapshot(verdictOn(change, rulings, settings, circumstances), change, report, circumstances);
   const takesEffect = real && verdict.verdict !== 'deny';
   const unexplainedWaiver =
     verdict.verdict === 'deny' && unexplainedWaivers(policy, now).some(({ crds }) => matches(crds, name));
@@ -81,15 +84,35 @@ export function rulesSureToDeny(crdName: string, { policy, user, now }: Circumst
 }
 
 /** Whether the change loses data, or may, under a rule that is not ignored. */
-export function losesData({ rulings, report }: Decision): boolean {
-  const isUnsettled = rulings.some(({ rule }) => rule === 'check-incomplete');
-  const open = isUnsettled ? (report.gap?.open ?? []) : [];
-  return [...rulings.filter(({ count }) => count !== 0), ...open].some(({ rule }) => RULE[rule].losesData);
+export function losesData(decision: Pick<Decision, 'rulings' | 'report'>): boolean {
+  return rulesAtStake(decision).some((rule) => RULE[rule].losesData);
+}
+
+/** Whether the update changes values, or may, under a rule that is not ignored. */
+export function changesValues(decision: Pick<Decision, 'rulings' | 'report'>): boolean {
+  return rulesAtStake(decision).some((rule) => RULE[rule].changesValues);
+}
+
+/** Whether a change that would be admitted has to be denied if its snapshot fails. */
+export function needsSnapshot(draft: Pick<Decision, 'change' | 'report' | 'rulings'>, settings: Settings): boolean {
+  const { change, report, rulings } = draft;
+  const isEmptied = change.type === 'delete' && report.total === 0;
+  if (settings.snapshots === 'required') return isEmptied || losesData(draft) || changesValues(draft);
+  if (settings.snapshots !== undefined || settings.mode === 'warn') return false;
+  if (isEmptied) return deletionProtection(settings) === 'enforce';
+  const lifted = { report, rulings: rulings.filter(({ action, waiver }) => action === 'deny' || waiver) };
+  return losesData(lifted) || changesValues(lifted);
 }
 
 /** The waivers that lifted something, each once. A denied change uses none. */
 export function waiversUsed({ verdict, rulings }: Decision): Waiver[] {
   return verdict === 'deny' ? [] : [...new Set(rulings.flatMap(({ waiver }) => waiver ?? []))];
+}
+
+function rulesAtStake({ rulings, report }: Pick<Decision, 'rulings' | 'report'>): RuleId[] {
+  const isUnsettled = rulings.some(({ rule }) => rule === 'check-incomplete');
+  const open = isUnsettled ? (report.gap?.open ?? []) : [];
+  return [...rulings.filter(({ count }) => count !== 0), ...open].map(({ rule }) => rule);
 }
 
 function verdictOn(
@@ -115,11 +138,25 @@ function verdictOn(
   return { verdict: 'deny', rulings, approval };
 }
 
-/** A required snapshot that is missing denies the change, whatever would have let it through. */
-function givenSnapshot(verdict: Verdict, { snapshots }: Settings, snapshot?: SnapshotAttempt): Verdict {
-  if (snapshot?.failure === undefined) return verdict;
+/** A missing snapshot denies a change that needs one, whatever would have let it through. */
+function givenSnapshot(verdict: Verdict, change: Change, report: Report, circumstances: Circumstances): Verdict {
+  const { policy, user, now, snapshot } = circumstances;
+  if (snapshot?.failure === undefined || verdict.verdict === 'deny') return verdict;
+  const { name } = change.before.metadata;
+  const settings = settingsFor(policy, name, user);
+  const terms = approvalTermsFor(policy, name, user);
+  const mayApprove = settings.snapshots === undefined && !allowsNone(terms);
+  const state = approvalState(change, terms, now, 'without-snapshot');
   const failed: Ruling = { rule: 'snapshot-failed', reason: snapshot.failure, samples: [], action: 'warn' };
-  if (snapshots !== 'required') return { ...verdict, rulings: [...verdict.rulings, failed] };
+  const isNeeded = needsSnapshot({ change, report, rulings: verdict.rulings }, settings);
+  if (!isNeeded || (mayApprove && state === 'valid')) {
+    const admitted = isNeeded || verdict.verdict === 'approved' ? 'approved' : 'warn';
+    return { ...verdict, verdict: admitted, rulings: [...verdict.rulings, failed] };
+  }
   const lifted = verdict.rulings.map((ruling): Ruling => ({ ...ruling, action: 'warn' }));
-  return { verdict: 'deny', rulings: [{ ...failed, action: 'deny' }, ...lifted] };
+  const denial: Verdict = { verdict: 'deny', rulings: [{ ...failed, action: 'deny' }, ...lifted] };
+  // People paste whatever gets them past a denial, so none is offered while waiting would do.
+  if (!mayApprove || snapshot.retry) return denial;
+  const token = approvalToken(change, terms, now, 'without-snapshot');
+  return { ...denial, approval: { token, state, approvers: terms.approvers, withoutSnapshot: true } };
 }

@@ -52,7 +52,7 @@ export function incompleteNote({ id }: StoredSnapshot): string {
   return `the snapshot ${id} is incomplete: it is still being written, was cut short, or has lost a Secret`;
 }
 
-async function installNamespace(api: Api): Promise<string> {
+export async function installNamespace(api: Api): Promise<string> {
   const install = await findInstall(api).catch((error) => (hasCode(error, 403) ? undefined : Promise.reject(error)));
   return install?.namespace ?? DEFAULT_NAMESPACE;
 }

@@ -15,12 +15,19 @@ export const ORIGIN_ANNOTATION = 'crd-keeper/snapshot-origin';
 /** On the last part: a `SnapshotContents` as JSON. */
 export const CONTENTS_ANNOTATION = 'crd-keeper/snapshot-contents';
 
+/** On the last part, once `undo` has taken the loss back: the time. */
+export const UNDONE_ANNOTATION = 'crd-keeper/snapshot-undone';
+
 /** The CRD that an update asked for, without its metadata. It tells the values that the update lost from those that were removed later. */
 export const REQUESTED_FILE = 'requested.json';
 
 export type SnapshotReason = 'admitted' | 'denied';
 
-/** Who asked for what, and when. */
+/**
+ * Who asked for what, and when. One loss may have several snapshots: what went before a delete, the objects at the
+ * moment it was admitted, and what was written after that. Each is a whole copy. Of two states of one object, the one
+ * in the newer snapshot is the later.
+ */
 export interface SnapshotOrigin {
   id: string;
   crd: string;
@@ -28,6 +35,11 @@ export interface SnapshotOrigin {
   reason: SnapshotReason;
   user: string;
   createdAt: string;
+  /** The same in all snapshots of one loss. Release 0.2.0 wrote neither this nor `uid`, which is the CRD's. */
+  loss?: string;
+  uid?: string;
+  /** Nothing is known to be lost: the storage version changed behind a conversion webhook. */
+  precaution?: boolean;
 }
 
 export interface SnapshotContents {
@@ -39,7 +51,7 @@ export interface SnapshotContents {
   files: Record<string, string>;
   /** What the snapshot may lack. */
   notes: string[];
-  /** The id of an earlier snapshot. If it is set, the files of objects hold only what was written since that one. */
+  /** Only from release 0.2.0: the id of an earlier snapshot. The files of objects hold what was written since that one. */
   base?: string;
 }
 

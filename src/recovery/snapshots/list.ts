@@ -7,10 +7,14 @@ import {
   SNAPSHOT_LABEL,
   type SnapshotContents,
   type SnapshotOrigin,
+  UNDONE_ANNOTATION,
 } from './format.ts';
 import { listSecretMetadata } from './secrets.ts';
 
 export interface StoredSnapshot extends SnapshotOrigin {
+  /** Its own id, if it names no loss. */
+  loss: string;
+  undoneAt?: string;
   namespace: string;
   /** The names of its Secrets, in order. */
   secrets: string[];
@@ -41,7 +45,8 @@ function assemble(namespace: string, parts: ObjectMeta[]): StoredSnapshot | unde
   const contents = annotationOf<SnapshotContents>(last, CONTENTS_ANNOTATION);
   const secrets = parts.map(({ name }) => name);
   const isWhole = contents?.parts === secrets.length && secrets.every((name, index) => partNumber(name) === index + 1);
-  return { ...origin, namespace, secrets, contents: isWhole ? contents : undefined };
+  const undoneAt = last?.annotations?.[UNDONE_ANNOTATION];
+  return { loss: origin.id, ...origin, undoneAt, namespace, secrets, contents: isWhole ? contents : undefined };
 }
 
 /** One that someone has damaged counts as absent, so that it cannot hide the other snapshots. */

@@ -12,7 +12,9 @@ export interface Settings {
   servedVersions: 'always' | 'in-use';
   protectEmpty: boolean;
   showObjectNames: boolean;
-  snapshots: 'best-effort' | 'required' | 'never';
+  /** Unset, a snapshot is needed where only an approval or a waiver lets a loss through, or a CRD was just emptied. */
+  snapshots?: 'best-effort' | 'required' | 'never';
+  dependents: 'keep' | 'collect';
   rules: Record<RuleId, Action>;
 }
 
@@ -68,7 +70,8 @@ export function settingsFor(policy: Policy, crdName: string, user: User): Settin
     servedVersions: chosen.servedVersions ?? 'always',
     protectEmpty: chosen.protectEmpty ?? false,
     showObjectNames: chosen.showObjectNames ?? true,
-    snapshots: chosen.snapshots ?? 'best-effort',
+    snapshots: chosen.snapshots,
+    dependents: chosen.dependents ?? 'keep',
     rules: { ...DEFAULT_ACTIONS, ...policy.rules, ...exception?.rules },
   };
 }

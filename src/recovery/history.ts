@@ -1,0 +1,227 @@
+/**
+ * What the API server still remembers of a CRD's objects. It has two memories. Its watch cache replays every write of
+ * the last 75 seconds, and at least the last 100, but starts afresh when the CRD's spec changes or the API server
+ * restarts. etcd can list the objects as they were at any revision of the last five to ten minutes.
+ *
+ * Say that we ask for everything since revision 100, and the cache reaches back only to 140. A watch from 140 shows
+ * each write since. Whatever the list at 100 has and the list at 140 lacks went in between. Only an object that both
+ * came and went between the two is missed.
+ */
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Api } from '../client/api.ts';
+import { ApiError, hasCode, isConversionFailure } from '../client/errors.ts';
+import { listPages, peek } from '../client/list.ts';
+import { type ApiPath, collectionPath } from '../client/paths.ts';
+import { pause, poll } from '../client/poll.ts';
+import { resumingWatch, type WatchEvent } from '../client/watch.ts';
+import { oldestRevision } from '../cluster/revision.ts';
+import { objectName, readableVersions } from '../kube/crd.ts';
+import { parseExact } from '../kube/documents/exact-json.ts';
+import type { Crd, KubeObject } from '../kube/types.ts';
+
+/** Nothing marks the end of a replay. It counts as over when the objects add up, and a watch has been this quiet. */
+const QUIET_MS = 50;
+/** The same, where the objects cannot be counted at the start of the replay. */
+const UNCOUNTED_QUIET_MS = 1000;
+/** For a watch cache that is still being filled, or an API server that restarts. */
+const PATIENCE_MS = 30_000;
+const RETRY_MS = 50;
+
+export interface PastWrite {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED';
+  /** A deleted object is given as it was last written. An integer beyond 2^53 is a bigint. */
+  object: KubeObject;
+  revision: bigint;
+}
+
+export interface HistoryOptions {
+  /** A revision. Without one, the history goes as far back as the API server can see. */
+  since?: string;
+  onWrite(write: PastWrite): void | Promise<void>;
+  /** Ends the watch. */
+  signal: AbortSignal;
+}
+
+export interface GoneObjects {
+  /** The version at which they were read. */
+  version: string;
+  /** As they were last written. Of several that had one name, the last. That name may be in use again. */
+  objects: KubeObject[];
+  /** The history reaches back at least to this time. Absent if it holds no write that shows its time. */
+  seenSince?: string;
+}
+
+/** The objects that were deleted after a revision, or as far back as the API server can see. */
+export async function objectsGoneSince(api: Api, crd: Crd, since?: string): Promise<GoneObjects> {
+  const gone = new Map<string, PastWrite>();
+  let seenSince: string | undefined;
+  const onWrite = (write: PastWrite): void => {
+    const { type, object, revision } = write;
+    const name = objectName(object.metadata);
+    if (type === 'ADDED') seenSince ??= object.metadata.creationTimestamp;
+    if (type === 'DELETED' && revision >= (gone.get(name)?.revision ?? 0n)) gone.set(name, write);
+  };
+  const stop = new AbortController();
+  try {
+    const history = await ObjectHistory.open(api, crd, { since, onWrite, signal: stop.signal });
+    await history.catchUp();
+    return { version: history.version, objects: [...gone.values()].map(({ object }) => object), seenSince };
+  } finally {
+    stop.abort();
+  }
+}
+
+/** Delivers the writes to a CRD's objects since a revision, and goes on with new ones. */
+export class ObjectHistory {
+  readonly version: string;
+  /** Resolves when no more will be delivered, as happens a few seconds after the CRD has gone. */
+  readonly ended: Promise<void>;
+  /** The watch has delivered every write after `watchedFrom`, up to `position`. */
+  watchedFrom: bigint;
+  position: bigint;
+  readonly #api: Api;
+  readonly #crd: Crd;
+  readonly #path: ApiPath;
+  readonly #options: HistoryOptions;
+  /** Where the stretch begins that the watch could not replay, until it has been read from etcd. */
+  #gapFrom?: bigint;
+  /** How many objects have come since `watchedFrom`, less those that have gone. */
+  #growth = 0;
+  #isOpen = false;
+  #failure?: unknown;
+
+  static async open(api: Api, crd: Crd, options: HistoryOptions): Promise<ObjectHistory> {
+    return new ObjectHistory(api, crd, await versionThatReads(api, crd), options);
+  }
+
+  private constructor(api: Api, crd: Crd, version: string, options: HistoryOptions) {
+    this.version = version;
+    // Revision 0 would mean "now" to a watch.
+    this.watchedFrom = this.position = BigInt(options.since ?? 1);
+    this.#api = api;
+    this.#crd = crd;
+    this.#path = collectionPath(crd, version);
+    this.#options = options;
+    this.ended = this.#follow().catch((error: unknown) => {
+      this.#failure = error;
+    });
+  }
+
+  /** Resolves once the writes that were made before this call have been delivered. One call at a time. */
+  async catchUp(): Promise<void> {
+    for await (const _ of poll({ everyMs: 0, signal: this.#options.signal })) {
+      if (this.#failure) throw this.#failure;
+      if (!this.#isOpen) await pause(RETRY_MS / 5);
+      else if (await this.#isReplayed()) break;
+    }
+    if (this.#gapFrom !== undefined) await this.#readGap(this.#gapFrom, this.watchedFrom);
+  }
+
+  async #isReplayed(): Promise<boolean> {
+    const from = this.watchedFrom;
+    // These requests also give the replay time, and the more so the busier the API server is.
+    const [now, atStart] = await Promise.all([peek(this.#api, this.#countRequest()), this.#countAt(from)]);
+    const isCounted = atStart !== undefined && now.total !== undefined;
+    const isCurrent = (): boolean => this.position >= BigInt(now.resourceVersion ?? 0);
+    for (let heard: bigint | undefined; heard !== this.position && !isCurrent(); await nextTurn()) {
+      heard = this.position;
+      await pause(isCounted ? QUIET_MS : UNCOUNTED_QUIET_MS);
+    }
+    if (!this.#isOpen || from !== this.watchedFrom) return false;
+    return isCurrent() || !isCounted || atStart + this.#growth === now.total;
+  }
+
+  async #follow(): Promise<void> {
+    const { signal } = this.#options;
+    const onOpen = (): void => {
+      this.#isOpen = true;
+    };
+    let failure: unknown;
+    for await (const { noteProgress } of poll({ everyMs: (n) => Math.min(10 * n, 1000), patienceMs: PATIENCE_MS })) {
+      try {
+        const options = { resourceVersion: String(this.position), parse: parseExact, onOpen };
+        for await (const event of resumingWatch(this.#api, { path: this.#path, retries: 0, signal }, options)) {
+          await this.#deliver(event);
+        }
+        return;
+      } catch (error) {
+        this.#isOpen = false;
+        failure = error;
+        if (hasCode(error, 410)) await this.#skipForgotten(error);
+        else if (error instanceof ApiError && error.code < 500 && error.code !== 429) throw error;
+        noteProgress(this.position);
+      }
+    }
+    throw failure;
+  }
+
+  async #deliver({ type, object }: WatchEvent<KubeObject>): Promise<void> {
+    const revision = BigInt(object.metadata.resourceVersion ?? 0);
+    if (type !== 'BOOKMARK') await this.#options.onWrite({ type, object, revision });
+    this.#growth += Number(type === 'ADDED') - Number(type === 'DELETED');
+    if (revision > this.position) this.position = revision;
+  }
+
+  /** The watch cache names the oldest revision that it has. An API server without one watches etcd itself. */
+  async #skipForgotten({ message }: ApiError): Promise<void> {
+    const named = /too old resource version: \d+ \((\d+)\)/.exec(message)?.[1];
+    const oldest = named ? BigInt(named) : await oldestRevision(this.#api, this.position + 1n);
+    this.#gapFrom ??= this.position;
+    this.watchedFrom = this.position = oldest;
+    this.#growth = 0;
+  }
+
+  async #readGap(from: bigint, until: bigint): Promise<void> {
+    const { onWrite, signal } = this.#options;
+    const start = await oldestRevision(this.#api, from);
+    if (start < until && (await this.#countAt(start)) !== 0) {
+      const listAt = (revision: bigint, metadataOnly: boolean): ReturnType<typeof listPages<KubeObject>> =>
+        listPages(this.#api, this.#path, {
+          resourceVersion: String(revision),
+          metadataOnly,
+          parse: parseExact,
+          signal,
+        });
+      const stayed = new Set<string | undefined>();
+      for await (const { objects } of listAt(until, true)) for (const { metadata } of objects) stayed.add(metadata.uid);
+      // etcd also has the objects of an earlier CRD with this name.
+      const { creationTimestamp: crdCreated = '' } = this.#crd.metadata;
+      const went = ({ metadata }: KubeObject): boolean =>
+        !stayed.has(metadata.uid) && (metadata.creationTimestamp ?? '') >= crdCreated;
+      for await (const { objects } of listAt(start, false)) {
+        for (const object of objects.filter(went)) await onWrite({ type: 'DELETED', object, revision: until });
+      }
+    }
+    this.#gapFrom = until === this.watchedFrom ? undefined : until;
+  }
+
+  /** Undefined if etcd has forgotten that revision. */
+  async #countAt(revision: bigint): Promise<number | undefined> {
+    const exact = { resourceVersion: String(revision), resourceVersionMatch: 'Exact' };
+    try {
+      return (await peek(this.#api, this.#countRequest(exact))).total;
+    } catch (error) {
+      if (!hasCode(error, 410)) throw error;
+      return undefined;
+    }
+  }
+
+  #countRequest(query = {}): Parameters<typeof peek>[1] {
+    return { path: this.#path, query: { ...query, limit: 1 }, signal: this.#options.signal };
+  }
+}
+
+/** While a conversion webhook is down, only the version at which the objects are stored can be read. */
+async function versionThatReads(api: Api, crd: Crd): Promise<string> {
+  const versions = readableVersions(crd);
+  if (versions.length === 0) throw new Error('no version is served, so its objects cannot be read');
+  for (const version of versions.slice(0, -1)) {
+    try {
+      await peek(api, { path: collectionPath(crd, version), query: { limit: 1 } });
+      return version;
+    } catch (error) {
+      if (!isConversionFailure(error)) throw error;
+    }
+  }
+  return versions.at(-1) as string;
+}
