@@ -5,6 +5,9 @@ metadata:
   name: crd-keeper
   labels:
     pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 ---
 # Source: crd-keeper/templates/disruption-budget.yaml
 apiVersion: policy/v1
@@ -16,6 +19,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   maxUnavailable: 1
   # A broken replica must not hold up a node drain.
@@ -35,6 +41,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 # Source: crd-keeper/templates/policy.yaml
 apiVersion: v1
@@ -46,6 +55,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 data:
   policy.yaml: |
     apiVersion: crd-keeper/v1
@@ -61,6 +73,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,6 +86,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 rules:
   # The admission policy crd-keeper-limits bounds what the server can put in this role.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -109,6 +127,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -127,6 +148,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -146,6 +170,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -178,6 +205,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -193,6 +223,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -212,6 +245,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -231,6 +267,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   selector:
     app.kubernetes.io/name: crd-keeper
@@ -253,6 +292,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   replicas: 2
   strategy:
@@ -290,9 +332,7 @@ spec:
               app.kubernetes.io/name: crd-keeper
               app.kubernetes.io/instance: "crd-keeper"
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -342,6 +382,8 @@ spec:
             readOnlyRootFilesystem: true
 ---
 # Source: crd-keeper/templates/flow-control.yaml
+# A CRD update holds a seat at its client's priority level until the server has judged it. If the server's own reads
+# were at that level too, a burst of updates would take all the seats and then wait for reads that cannot start.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
@@ -350,11 +392,17 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   # Ahead of the built-in schemas for ServiceAccounts, of which the first is at 900.
   matchingPrecedence: 850
   priorityLevelConfiguration:
-    name: crd-keeper
+    name: workload-high
+  # A queue of its own, so that its reads take turns with those of others at that level.
+  distinguisherMethod:
+    type: ByUser
   rules:
     - subjects:
         - kind: ServiceAccount
@@ -380,6 +428,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 webhooks:
   # Also judges a move of the conversion webhook, whose repair must not depend on the server. One webhook does
   # both because the API server converts both CRDs for each one that has a match condition.
@@ -464,30 +515,6 @@ webhooks:
       - name: no-resource-policy
         expression: "!object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
 ---
-# Source: crd-keeper/templates/flow-control.yaml
-# A CRD update holds a seat at its client's priority level until the server has judged it. If the server's own reads
-# were at that level too, a burst of updates would take all the seats and then wait for reads that cannot start.
-apiVersion: flowcontrol.apiserver.k8s.io/v1
-kind: PriorityLevelConfiguration
-metadata:
-  name: crd-keeper
-  labels:
-    app.kubernetes.io/instance: crd-keeper
-    app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
-spec:
-  type: Limited
-  limited:
-    nominalConcurrencyShares: 20
-    # Lent seats can take ten seconds to come back, which is a webhook's whole timeout.
-    lendablePercent: 50
-    limitResponse:
-      type: Queue
-      queuing:
-        queues: 64
-        handSize: 8
-        queueLengthLimit: 50
----
 # Source: crd-keeper/templates/limits.yaml
 # Narrows the server's writes where RBAC cannot. It applies to the server's ServiceAccount and to nobody else.
 apiVersion: admissionregistration.k8s.io/v1
@@ -498,6 +525,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -539,24 +569,22 @@ spec:
       expression: >-
         variables.resource == 'clusterroles' && variables.after.?rules.orValue(null) != null
         ? variables.after.rules : dyn([])
-    - name: builtInGroups
-      expression: >-
-        ['admissionregistration.k8s.io', 'apiextensions.k8s.io', 'apiregistration.k8s.io', 'authentication.k8s.io',
-        'authorization.k8s.io', 'certificates.k8s.io', 'coordination.k8s.io', 'custom.metrics.k8s.io',
-        'discovery.k8s.io', 'events.k8s.io', 'external.metrics.k8s.io', 'flowcontrol.apiserver.k8s.io',
-        'internal.apiserver.k8s.io', 'metrics.k8s.io', 'networking.k8s.io', 'node.k8s.io', 'rbac.authorization.k8s.io',
-        'resource.k8s.io', 'scheduling.k8s.io', 'storage.k8s.io', 'storagemigration.k8s.io']
     - name: isSnapshot
       expression: >-
         variables.after.metadata.name.startsWith('crd-keeper-snapshot-')
         && variables.after.type == 'crd-keeper/snapshot'
   validations:
     # The group of a CRD has a dot. The core group, the wildcard, and groups such as apps and batch have none.
+    # A name such as lifecycle.k8s.io is refused whether or not this version of Kubernetes serves it.
     - message: crd-keeper may not grant itself the core group, a built-in group or every group
       reason: Forbidden
-      expression: >-
-        variables.rules.all(rule, has(rule.apiGroups)
-        && rule.apiGroups.all(group, group.contains('.') && !group.contains('*') && !(group in variables.builtInGroups)))
+      expression: |-
+        variables.rules.all(rule, has(rule.apiGroups) && rule.apiGroups.all(group, !group.contains('*') &&
+          (group.contains('.') && (!group.matches('^[^.]+([.](apiserver|authorization|metrics))?[.]k8s[.]io$') || group in [
+            'aadpodidentity.k8s.io', 'about.k8s.io', 'app.k8s.io', 'autoscaling.k8s.io', 'awsprovider.k8s.io',
+            'azureprovider.k8s.io', 'certmanager.k8s.io', 'cluster.k8s.io', 'clusterregistry.k8s.io', 'externaldns.k8s.io',
+            'kops.k8s.io', 'migration.k8s.io', 'objectstorage.k8s.io', 'prow.k8s.io', 'servicecatalog.k8s.io',
+            'sparkoperator.k8s.io']))))
     - message: crd-keeper may grant itself only list and watch, on resources that it names
       reason: Forbidden
       expression: >-
@@ -597,13 +625,50 @@ spec:
         request.operation != 'DELETE' || (!has(variables.before.metadata.finalizers)
         && request.options.?propagationPolicy.orValue('Background') == 'Background'
         && !request.options.?orphanDependents.orValue(false))
-    - message: crd-keeper may write no ConfigMap but the index of its snapshots
+    - message: crd-keeper may write no ConfigMap but the index of its snapshots and its record of decisions
       reason: Forbidden
-      expression: variables.resource != 'configmaps' || variables.after.metadata.name == 'crd-keeper-snapshots'
+      expression: >-
+        variables.resource != 'configmaps'
+        || variables.after.metadata.name in ['crd-keeper-snapshots', 'crd-keeper-decisions']
     # Helm finds its releases by this label, and would apply a forged one in a rollback.
     - message: crd-keeper may not write what Helm would take for a release
       reason: Forbidden
       expression: variables.after.metadata.?labels.?owner.orValue('') != 'helm'
+---
+# Source: crd-keeper/templates/protect-namespace.yaml
+# Without its namespace, the install would lose every snapshot, and its webhooks would refuse every CRD change.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: crd-keeper-protect-namespace
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        resourceNames: ["crd-keeper"]
+        operations: [DELETE]
+        scope: "*"
+  validations:
+    - expression: has(oldObject.metadata.deletionTimestamp)
+      reason: Forbidden
+      message: >-
+        this namespace holds crd-keeper and its snapshots, so it stays while the install stands.
+        "helm uninstall" and "kubectl delete -f install.yaml" remove everything else.
+        After that, deleting the namespace, also by running "kubectl delete -f" again, deletes the snapshots for good:
+        look at "crd-keeper snapshots -n crd-keeper" first
 ---
 # Source: crd-keeper/templates/limits.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -614,8 +679,27 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   policyName: crd-keeper-limits
+  validationActions: [Deny]
+---
+# Source: crd-keeper/templates/protect-namespace.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: crd-keeper-protect-namespace
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: crd-keeper-protect-namespace
   validationActions: [Deny]
 ---
 # Source: crd-keeper/templates/validating-webhooks.yaml
@@ -627,6 +711,9 @@ metadata:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
     app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 webhooks:
   - name: crds.crd-keeper.internal
     admissionReviewVersions: [v1]

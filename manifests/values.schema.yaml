@@ -57,10 +57,11 @@ properties:
   flowControl:
     type: object
     additionalProperties: false
-    required: [enabled, shares]
+    required: [enabled]
     properties:
       enabled: { type: boolean }
-      shares: { type: integer, minimum: 1, maximum: 1000 }
+      shares: { type: [integer, "null"], minimum: 1, maximum: 1000 }
+  keepOnPrune: { type: boolean }
   ci:
     type: object
     additionalProperties: false

@@ -43,13 +43,20 @@ rbac:
   # Otherwise the groups whose objects it may list and watch, by their whole names. "*" includes Secrets.
   apiGroups: []
 
-# A priority level of the server's own in the API server, so that a burst of CRD updates cannot crowd out its reads.
+# A FlowSchema that keeps the server's reads apart from ordinary clients, so that a burst of CRD updates cannot crowd
+# them out of the API server.
 flowControl:
   # If you turn this off, put the server at a level that no client who updates CRDs is in.
   enabled: true
-  # The level's nominalConcurrencyShares. The built-in levels have 245 between them. Raise it if
-  # apiserver_flowcontrol_current_inqueue_requests stays above zero for this level.
-  shares: 20
+  # Unset: use the built-in priority level workload-high, beside the controllers in kube-system. A number, such as 20,
+  # makes a level of the server's own with that many shares. The built-in levels have 245 between them. Set or raise it
+  # if apiserver_flowcontrol_current_inqueue_requests stays above zero for the server. GKE refuses a FlowSchema that
+  # comes before its level, as it does with Helm, so leave this unset there.
+  shares: null
+
+# Opt the install out of pruning by Flux and Argo CD, so that it outlives an accident in Git. An object that a change
+# of these values drops from the chart must then be deleted by hand.
+keepOnPrune: true
 
 # The ClusterRole crd-keeper-ci, for `crd-keeper check` in CI. It can read CRDs, Services, validating webhook
 # configurations and the policy. It allows no write, so no dry run either, and no Secret.
@@ -97,7 +104,8 @@ clientAuth:
   # The common names to accept. Empty: any.
   names: []
 
-# The pod's HTTPS port.
+# The pod's HTTPS port. Private GKE lets the API server reach a pod only on this one and on 443. On EKS Fargate the
+# kubelet has it, so set another there, such as 9443.
 port: 10250
 # Plain HTTP for probes and metrics, on the pod and the Service.
 healthPort: 8080
@@ -160,11 +168,9 @@ tolerations: []
 affinity: {}
 # Empty: spread over nodes and zones where possible.
 topologySpreadConstraints: []
-# Set the two ids to null where the platform assigns them.
+# The user is left to the image, or to the platform: OpenShift refuses a fixed one.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 # Of the container.

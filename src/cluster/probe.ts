@@ -27,7 +27,13 @@ export async function probeServer(api: Api, crdName: string): Promise<ProbeResul
     return { outcome: response.headers.warning?.includes('[approval-refused]') ? 'answered' : 'unchecked' };
   } catch (error) {
     if (readDenial(error)) return { outcome: 'answered' };
-    if (GUARD_UNREACHABLE.test(messageOf(error))) return { outcome: 'unreachable', cause: messageOf(error) };
+    if (GUARD_UNREACHABLE.test(messageOf(error)))
+      return { outcome: 'unreachable', cause: withoutSecretPath(messageOf(error)) };
     throw error;
   }
+}
+
+/** The API server's words have the webhook's URL, and a command's output often ends up in a CI log. */
+function withoutSecretPath(message: string): string {
+  return message.replace(/\/[0-9a-f]{32}(?=\?timeout=)/, '/...');
 }

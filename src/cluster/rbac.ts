@@ -5,38 +5,35 @@ export interface PolicyRule {
 }
 
 /**
- * The groups with a dot that Kubernetes itself serves. A CRD's group must have a dot, so the others need no list.
- * Not all of `*.k8s.io` is built in: Gateway API and volume snapshots, for example, are CRDs.
- * The chart's admission policy has the same list, and a test holds the two together.
+ * How Kubernetes names its own groups with a dot, so that one which a later release adds is covered already. Deeper
+ * names, such as gateway.networking.k8s.io, are those of CRDs. The chart's `_groups.tpl` has the same rule.
  */
-export const BUILT_IN_GROUPS = [
-  'admissionregistration.k8s.io',
-  'apiextensions.k8s.io',
-  'apiregistration.k8s.io',
-  'authentication.k8s.io',
-  'authorization.k8s.io',
-  'certificates.k8s.io',
-  'coordination.k8s.io',
-  'custom.metrics.k8s.io',
-  'discovery.k8s.io',
-  'events.k8s.io',
-  'external.metrics.k8s.io',
-  'flowcontrol.apiserver.k8s.io',
-  'internal.apiserver.k8s.io',
-  'metrics.k8s.io',
-  'networking.k8s.io',
-  'node.k8s.io',
-  'rbac.authorization.k8s.io',
-  'resource.k8s.io',
-  'scheduling.k8s.io',
-  'storage.k8s.io',
-  'storagemigration.k8s.io',
+const RESERVED_GROUP = /^[^.]+(\.(apiserver|authorization|metrics))?\.k8s\.io$/;
+
+/** Groups with a reserved name that are known to belong to CRDs. */
+export const KNOWN_CRD_GROUPS = [
+  'aadpodidentity.k8s.io',
+  'about.k8s.io',
+  'app.k8s.io',
+  'autoscaling.k8s.io',
+  'awsprovider.k8s.io',
+  'azureprovider.k8s.io',
+  'certmanager.k8s.io',
+  'cluster.k8s.io',
+  'clusterregistry.k8s.io',
+  'externaldns.k8s.io',
+  'kops.k8s.io',
+  'migration.k8s.io',
+  'objectstorage.k8s.io',
+  'prow.k8s.io',
+  'servicecatalog.k8s.io',
+  'sparkoperator.k8s.io',
 ];
 
 /** Whether the chart's admission policy lets the server grant itself the objects of the CRD with this name. */
 export function isGrantable(crdName: string): boolean {
   const { group } = splitName(crdName);
-  return group.includes('.') && !BUILT_IN_GROUPS.includes(group);
+  return group.includes('.') && (!RESERVED_GROUP.test(group) || KNOWN_CRD_GROUPS.includes(group));
 }
 
 /** `list` and `watch` on the objects of these CRDs. The order is fixed, so that replicas agree on it. */
@@ -60,7 +57,7 @@ export function readableIn(rules: PolicyRule[]): Set<string> {
   );
 }
 
-function splitName(crdName: string): { plural: string; group: string } {
+export function splitName(crdName: string): { plural: string; group: string } {
   const dot = crdName.indexOf('.');
   return { plural: crdName.slice(0, dot), group: crdName.slice(dot + 1) };
 }

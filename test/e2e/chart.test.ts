@@ -5,7 +5,7 @@ import { parse, stringify } from 'yaml';
 import { helmBinary } from '../../scripts/control-plane/binaries.ts';
 import { must, run } from '../../scripts/control-plane/process.ts';
 import { GENERATED } from '../../scripts/manifests/generated.ts';
-import { CHART, renderInstall } from '../../scripts/manifests/render.ts';
+import { CHART, KEPT_ON_PRUNE, renderInstall } from '../../scripts/manifests/render.ts';
 import { parsePolicy } from '../../src/verdict/policy/parse.ts';
 import { PLACEHOLDER_REASON } from '../../src/verdict/waivers.ts';
 import { OPTIONS, ofKind, render } from '../support/chart.ts';
@@ -87,12 +87,21 @@ test('the priority level takes its shares from the values, and can be left out',
   expect(without.filter(({ apiVersion }) => apiVersion.startsWith('flowcontrol.'))).toEqual([]);
 });
 
+test('Flux and Argo CD may prune nothing of the install, unless keepOnPrune is off', async () => {
+  for (const values of [{}, OPTIONS.server, OPTIONS.certManager]) {
+    const isKept = ({ metadata }) =>
+      Object.entries(KEPT_ON_PRUNE).every(([key, to]) => metadata.annotations?.[key] === to);
+    expect((await render(values)).filter((object) => !isKept(object))).toEqual([]);
+  }
+  expect(await renderInstall({ keepOnPrune: false })).not.toMatch(/fluxcd|argoproj/);
+});
+
 test('under cert-manager, the issued Secret is mounted and its CA is injected', async () => {
   const objects = await render(OPTIONS.certManager);
   const serving = objects.find(({ kind, spec }) => kind === 'Certificate' && !spec.isCA);
   expect(serving.spec.dnsNames).toEqual(['crd-keeper.crd-keeper.svc']);
   expect(ofKind(objects, 'Deployment').spec.template.spec.volumes[0].secret.secretName).toBe(serving.spec.secretName);
-  expect(objects.filter(({ webhooks }) => webhooks).map(({ metadata }) => metadata.annotations)).toEqual(
+  expect(objects.filter(({ webhooks }) => webhooks).map(({ metadata }) => metadata.annotations)).toMatchObject(
     Array(2).fill({ 'cert-manager.io/inject-ca-from': `crd-keeper/${serving.metadata.name}` }),
   );
 });

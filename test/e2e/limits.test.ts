@@ -4,8 +4,8 @@ import { installGuard } from '../../scripts/control-plane/guard.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect, JSON_PATCH, MERGE_PATCH } from '../../src/client/api.ts';
 import { CRDS, corePath, crdPath, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS } from '../../src/client/paths.ts';
-import { BUILT_IN_GROUPS, isGrantable, rulesToRead } from '../../src/cluster/rbac.ts';
-import { ofKind, render } from '../support/chart.ts';
+import { isGrantable, KNOWN_CRD_GROUPS, rulesToRead } from '../../src/cluster/rbac.ts';
+import { render } from '../support/chart.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';
 import { widgets } from '../support/crds.ts';
 
@@ -139,18 +139,20 @@ describe('the admission policy keeps the server from', () => {
     }),
   )('%s', ([, [attempt, reason]]) => expectRefused(attempt, reason));
 
-  test('granting any group that this API server has built in', async () => {
+  test('granting any group that this API server has built in, or that a later one may', async () => {
     const { groups } = await plane.api.json({ path: '/apis' });
     const served = groups.map(({ name }) => name).filter((name) => name !== crd.spec.group);
     expect(served).toContain('rbac.authorization.k8s.io');
-    for (const name of new Set([...served, ...BUILT_IN_GROUPS])) {
+    for (const name of [
+      ...served,
+      'lifecycle.k8s.io',
+      'future.k8s.io',
+      'future.apiserver.k8s.io',
+      'custom.metrics.k8s.io',
+    ]) {
       await expectRefused(grant({ apiGroups: [name] }), group);
       expect(isGrantable(`widgets.${name}`)).toBe(false);
     }
-    // A group that only the policy knew would have the server's whole grant refused.
-    const { variables } = ofKind(await render({}), 'ValidatingAdmissionPolicy').spec;
-    const { expression } = variables.find(({ name }) => name === 'builtInGroups');
-    expect(expression.match(/[\w.]+/g)).toEqual(BUILT_IN_GROUPS);
   });
 
   describe.for([VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS])('changing in %s', (configurations) => {
@@ -203,6 +205,13 @@ describe('the admission policy lets', () => {
     }),
   )('the server %s', async ([, attempt]) => {
     expect(await attempt()).toHaveProperty('metadata.name');
+  });
+
+  // A group on which the server and the policy disagreed would have the server's whole grant refused.
+  test('the server grant itself the groups of CRDs under k8s.io', async () => {
+    const groups = [...KNOWN_CRD_GROUPS, 'gateway.networking.k8s.io', 'snapshot.storage.k8s.io', 'cluster.x-k8s.io'];
+    expect(groups.filter((name) => !isGrantable(`widgets.${name}`))).toEqual([]);
+    expect(await grant({ apiGroups: groups })()).toHaveProperty('rules.0.apiGroups', groups);
   });
 
   test('the server delete a snapshot, without showing it', async () => {

@@ -15,7 +15,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- merge $own (dict "app.kubernetes.io/version" .Chart.AppVersion) (.Values.commonLabels | default dict) | toYaml -}}
 {{- end }}
 
-{{/* Takes `root`, and optionally a name `suffix`, further `labels`, and `namespace` ("" for none). */}}
+{{/*
+Takes `root`, and optionally a name `suffix`, further `labels` and `annotations`, `namespace` ("" for none), and
+`prunable` for an object that protects nothing.
+*/}}
 {{- define "crd-keeper.metadata" -}}
 name: {{ include "crd-keeper.name" .root }}{{ .suffix | default "" }}
 {{- with hasKey . "namespace" | ternary .namespace .root.Release.Namespace }}
@@ -23,6 +26,20 @@ namespace: {{ quote . }}
 {{- end }}
 labels:
   {{- merge (include "crd-keeper.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+{{- $annotations := .annotations | default dict | deepCopy }}
+{{- /* An upgrade with --reuse-values brings no default for a value that the old chart lacked. */}}
+{{- if and (not .prunable) (ne (toString .root.Values.keepOnPrune) "false") }}
+{{- $_ := include "crd-keeper.keptOnPrune" . | fromYaml | merge $annotations }}
+{{- end }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "crd-keeper.keptOnPrune" -}}
+kustomize.toolkit.fluxcd.io/prune: disabled
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}
 
 {{- define "crd-keeper.image" -}}
@@ -63,7 +80,7 @@ subjects:
   {{- end }}
 {{- end }}
 
-{{/* Puts the ValidatingAdmissionPolicy with these metadata arguments in force. */}}
+{{/* Puts the ValidatingAdmissionPolicy with these metadata arguments in force, to deny unless `action` says otherwise. */}}
 {{- define "crd-keeper.policyBinding" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -71,5 +88,5 @@ metadata:
   {{- include "crd-keeper.metadata" . | nindent 2 }}
 spec:
   policyName: {{ include "crd-keeper.name" .root }}{{ .suffix }}
-  validationActions: [Deny]
+  validationActions: [{{ .action | default "Deny" }}]
 {{- end }}

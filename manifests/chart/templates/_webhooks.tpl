@@ -1,13 +1,9 @@
 {{- define "crd-keeper.webhookMetadata" -}}
-{{ include "crd-keeper.metadata" (dict "root" . "namespace" "") }}
 {{- $annotations := .Values.webhook.annotations | default dict | deepCopy }}
 {{- if .Values.tls.certManager.enabled }}
 {{- $_ := printf "%s/%s" .Release.Namespace (include "crd-keeper.name" .) | set $annotations "cert-manager.io/inject-ca-from" }}
 {{- end }}
-{{- with $annotations }}
-annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
+{{- include "crd-keeper.metadata" (dict "root" . "namespace" "" "annotations" $annotations) }}
 {{- end }}
 
 {{/* There is no caBundle and no path: the server writes them, and an upgrade must not undo that. */}}

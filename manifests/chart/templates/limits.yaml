@@ -47,24 +47,18 @@ spec:
       expression: >-
         variables.resource == 'clusterroles' && variables.after.?rules.orValue(null) != null
         ? variables.after.rules : dyn([])
-    - name: builtInGroups
-      expression: >-
-        ['admissionregistration.k8s.io', 'apiextensions.k8s.io', 'apiregistration.k8s.io', 'authentication.k8s.io',
-        'authorization.k8s.io', 'certificates.k8s.io', 'coordination.k8s.io', 'custom.metrics.k8s.io',
-        'discovery.k8s.io', 'events.k8s.io', 'external.metrics.k8s.io', 'flowcontrol.apiserver.k8s.io',
-        'internal.apiserver.k8s.io', 'metrics.k8s.io', 'networking.k8s.io', 'node.k8s.io', 'rbac.authorization.k8s.io',
-        'resource.k8s.io', 'scheduling.k8s.io', 'storage.k8s.io', 'storagemigration.k8s.io']
     - name: isSnapshot
       expression: >-
         variables.after.metadata.name.startsWith('{{ $name }}-snapshot-')
         && variables.after.type == 'crd-keeper/snapshot'
   validations:
     # The group of a CRD has a dot. The core group, the wildcard, and groups such as apps and batch have none.
+    # A name such as lifecycle.k8s.io is refused whether or not this version of Kubernetes serves it.
     - message: crd-keeper may not grant itself the core group, a built-in group or every group
       reason: Forbidden
-      expression: >-
-        variables.rules.all(rule, has(rule.apiGroups)
-        && rule.apiGroups.all(group, group.contains('.') && !group.contains('*') && !(group in variables.builtInGroups)))
+      expression: |-
+        variables.rules.all(rule, has(rule.apiGroups) && rule.apiGroups.all(group, !group.contains('*') &&
+          {{- include "crd-keeper.isCustomGroup" "group" | nindent 10 }}))
     - message: crd-keeper may grant itself only list and watch, on resources that it names
       reason: Forbidden
       expression: >-
@@ -107,9 +101,11 @@ spec:
         request.operation != 'DELETE' || (!has(variables.before.metadata.finalizers)
         && request.options.?propagationPolicy.orValue('Background') == 'Background'
         && !request.options.?orphanDependents.orValue(false))
-    - message: crd-keeper may write no ConfigMap but the index of its snapshots
+    - message: crd-keeper may write no ConfigMap but the index of its snapshots and its record of decisions
       reason: Forbidden
-      expression: variables.resource != 'configmaps' || variables.after.metadata.name == '{{ $name }}-snapshots'
+      expression: >-
+        variables.resource != 'configmaps'
+        || variables.after.metadata.name in ['{{ $name }}-snapshots', '{{ $name }}-decisions']
     # Helm finds its releases by this label, and would apply a forged one in a rollback.
     - message: crd-keeper may not write what Helm would take for a release
       reason: Forbidden

@@ -21,6 +21,11 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [selftests.crd-keeper.internal]
     verbs: [get, create, patch, delete]
+  # To say why no replica is running.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [{{ include "crd-keeper.name" . }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -74,7 +74,7 @@ async function beyondGrant({ name, namespace }: Install, { api, crds, note }: Cl
   return missing.map(({ metadata, spec }): AuditFinding => {
     const unread = { id: 'guard-cannot-read', crd: metadata.name } as const;
     if (!isGrantable(metadata.name)) {
-      const message = `the server may not grant itself the objects of the built-in group ${spec.group}, ${UNREAD}`;
+      const message = `the server may not grant itself the objects of ${spec.group}, which is named as Kubernetes' own groups are, ${UNREAD}`;
       return { ...unread, message, fix: "Bind a ClusterRole with list and watch on it to the server's ServiceAccount" };
     }
     return {

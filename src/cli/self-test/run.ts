@@ -4,6 +4,7 @@ import { applyCrd } from '../../cluster/crd-manifests.ts';
 import { deleteCrd } from '../../cluster/crds.ts';
 import { probeServer } from '../../cluster/probe.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
+import { whyUnreachable } from '../../cluster/unreachable.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { EXIT } from '../../util/exit.ts';
@@ -38,14 +39,15 @@ export async function runSelfTest(flags: ClusterFlags): Promise<void> {
   await applyCrd(api, PROBE_CRD);
   await waitUntilServed(api, [PROBE_NAME]);
   const problem = await routeProblem(api);
+  const cause = problem && (await whyUnreachable(api, problem));
   const notes = await removeProbeCrd(api);
   const verdict: Line = problem
     ? { text: `The API server does not reach crd-keeper: ${problem}`, tone: 'bad' }
     : { text: 'The API server reaches crd-keeper, and trusts its certificate.', tone: 'good' };
   finish(flags, {
     kind: 'SelfTestResult',
-    data: { reached: !problem, problem, notes },
-    lines: [verdict, ...noteLines(notes)],
+    data: { reached: !problem, problem, cause, notes },
+    lines: [verdict, ...(cause ? [cause] : []), ...noteLines(notes)],
     exitCode: problem ? EXIT.found : EXIT.ok,
   });
 }

@@ -1,4 +1,4 @@
-import { afterAll, beforeEach, inject } from 'vitest';
+import { afterAll, beforeEach, inject, vi } from 'vitest';
 import { helmBinary, kubernetesBinary } from '../../../scripts/control-plane/binaries.ts';
 import { must, run } from '../../../scripts/control-plane/process.ts';
 import { CHART } from '../../../scripts/manifests/render.ts';
@@ -70,7 +70,11 @@ async function cleanUp() {
     'flowschemas,prioritylevelconfigurations,validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicybindings,validatingadmissionpolicies,clusterrolebindings,clusterroles,rolebindings,roles';
   await kubectl('delete', kinds, '--selector=app.kubernetes.io/name=crd-keeper');
   await Promise.all([
-    kubectl('delete', 'namespace', 'crd-keeper', '--ignore-not-found'),
+    // The API server goes on enforcing a deleted policy for a moment.
+    vi.waitFor(() => kubectl('delete', 'namespace', 'crd-keeper', '--ignore-not-found'), {
+      timeout: 180_000,
+      interval: 500,
+    }),
     kubectl('delete', 'crd', '--all'),
   ]);
 }
