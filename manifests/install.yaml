@@ -182,10 +182,10 @@ rules:
     resources: [secrets]
     resourceNames: [crd-keeper-tls]
     verbs: [get, list, watch, update]
-  # The index of the snapshots.
+  # The index of the snapshots, and the record of decisions.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [crd-keeper-snapshots]
+    resourceNames: [crd-keeper-snapshots, crd-keeper-decisions]
     verbs: [get, update]
   # RBAC cannot limit create by name, nor delete by a name's beginning. The admission policy does both.
   - apiGroups: [""]

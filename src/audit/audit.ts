@@ -1,56 +1,33 @@
 import pMap from 'p-map';
 import type { Api } from '../client/api.ts';
-import { listPages } from '../client/list.ts';
-import { CRDS } from '../client/paths.ts';
-import { findGuard } from '../cluster/guard.ts';
+import type { ContextOutcome } from '../client/contexts.ts';
+import { type Folded, foldAcross } from '../client/fold.ts';
 import { clusterSource } from '../cluster/object-source.ts';
-import { namesNeverAccepted, preferredVersion, servedVersions, storageVersion } from '../kube/crd.ts';
+import { namesNeverAccepted, servedVersions } from '../kube/crd.ts';
 import type { Crd } from '../kube/types.ts';
-import { messageOf } from '../util/errors.ts';
+import { EXIT, type ExitCode } from '../util/exit.ts';
 import { CONCURRENCY, type Progress } from '../util/progress.ts';
-import type { Cluster } from './check.ts';
+import type { ServerState } from './check.ts';
 import { CLUSTER_CHECKS, CRD_CHECKS } from './checks/all.ts';
 import { type Exemptions, exemptionsIn } from './exemptions.ts';
-import { type AuditFinding, type RankedFinding, ranked } from './finding.ts';
+import { type AuditFinding, bySeverity, type RankedFinding, ranked } from './finding.ts';
+import { type Omissions, openCluster } from './open.ts';
 import { type AuditRow, ownersOf, protectionOf } from './row.ts';
-import type { Selection } from './selection.ts';
+import type { Selection, SelectionFlags } from './selection.ts';
 
-export interface Audit extends Exemptions {
+export interface Audit extends Exemptions, Omissions {
+  serverState: ServerState['state'];
   crds: AuditRow[];
   findings: RankedFinding[];
   /** The findings that `--ignore` took out. */
   suppressed: RankedFinding[];
-  /** What could not be checked, and why. */
-  gaps: { crd?: string; message: string }[];
-  notes: string[];
 }
 
 export async function audit(api: Api, selection: Selection, progress: Progress): Promise<Audit> {
-  const everyCrd = await listOutlines(api);
-  const crds = everyCrd.filter(({ metadata }) => selection.audits(metadata.name));
-  const notes = new Set<string>();
-  const gaps: Audit['gaps'] = [];
-  const cluster: Cluster = {
-    api,
-    crds,
-    everyCrd,
-    now: Date.now(),
-    guard: await findGuard(api),
-    note: (text) => notes.add(text),
-    gap: (message) => gaps.push({ message }),
-  };
-  const attempt = async <T>(subject: string, work: () => T | Promise<T>, crd?: string): Promise<T | undefined> => {
-    try {
-      return await work();
-    } catch (error) {
-      gaps.push({ crd, message: `could not check ${subject}: ${messageOf(error)}` });
-      return undefined;
-    }
-  };
-
-  const general: AuditFinding[] = [];
-  for (const check of CLUSTER_CHECKS) general.push(...((await attempt(check.subject, () => check.run(cluster))) ?? []));
-  const answers = !general.some(({ id }) => id === 'guard-not-answering');
+  const { cluster, attempt, omissions } = await openCluster(api, selection.audits);
+  const { crds, everyCrd } = cluster;
+  const ofChecks = await pMap(CLUSTER_CHECKS, ({ subject, run }) => attempt(subject, () => run(cluster)));
+  const general = ofChecks.flatMap((findings) => findings ?? []);
 
   let done = 0;
   const inspect = async (crd: Crd): Promise<{ row: AuditRow; findings: AuditFinding[] }> => {
@@ -62,40 +39,40 @@ export async function audit(api: Api, selection: Selection, progress: Progress):
       findings.push(...(found ?? []).map((finding) => ({ crd: name, ...finding })));
     }
     progress('auditing', ++done, crds.length);
-    const protection = answers ? protectionOf(crd, cluster) : { protection: 'unknown' as const };
-    return { row: { crd: name, objects, owners: ownersOf(crd.metadata), ...protection }, findings };
+    return { row: { crd: name, objects, owners: ownersOf(crd.metadata), ...protectionOf(crd, cluster) }, findings };
   };
   const results = await pMap(crds, inspect, { concurrency: CONCURRENCY });
   const all = ranked([...general, ...results.flatMap(({ findings }) => findings)]);
   const known = [...everyCrd.map(({ metadata }) => metadata.name), ...all.flatMap(({ crd }) => crd ?? [])];
-  for (const pattern of selection.unmatched(known)) notes.add(`no CRD matches ${pattern}`);
+  for (const pattern of selection.unmatched(known)) cluster.note(`no CRD matches ${pattern}`);
   const wanted = all.filter(selection.wants);
+  const exemptions = exemptionsIn(cluster);
+  const { gaps, notes } = omissions();
   return {
+    serverState: cluster.server.state,
     crds: results.map(({ row }) => row),
     findings: wanted.filter((finding) => !selection.suppresses(finding)),
     suppressed: wanted.filter(selection.suppresses),
-    ...exemptionsIn(cluster),
-    gaps: gaps
-      .filter(({ crd }) => !crd || !selection.suppressesCrd(crd))
-      .sort((a, b) => (a.crd ?? '').localeCompare(b.crd ?? '')),
-    notes: [...notes].sort(),
+    ...exemptions,
+    gaps: gaps.filter(({ crd }) => !crd || !selection.suppressesCrd(crd)),
+    notes,
   };
 }
 
-/** Schemas are nearly all of a CRD's size, and kubectl keeps a second copy of them in an annotation. */
-async function listOutlines(api: Api): Promise<Crd[]> {
-  const crds: Crd[] = [];
-  for await (const { objects } of listPages<Crd>(api, CRDS)) {
-    for (const crd of objects) {
-      // Schemas are compared only where kubectl writes through another version than the one that is stored.
-      if (preferredVersion(crd) === storageVersion(crd))
-        for (const version of crd.spec.versions) version.schema = undefined;
-      for (const entry of crd.metadata.managedFields ?? []) entry.fieldsV1 = undefined;
-      delete crd.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
-      crds.push(crd);
-    }
-  }
-  return crds;
+/** Equal findings of several clusters as one, the most severe first. */
+export function findingsAcross(outcomes: ContextOutcome<Audit>[]): Folded<RankedFinding>[] {
+  return foldAcross(outcomes, ({ findings }) => findings).sort(bySeverity);
+}
+
+/** A mistyped `--crd` must not pass for a clean audit. In `results`, a cluster that failed is undefined. */
+export function requireMatch(results: (Audit | undefined)[], { crd }: SelectionFlags): void {
+  const isEmpty = (result?: Audit): boolean => result?.crds.length === 0 && !result.findings.some((one) => one.crd);
+  if (crd && results.every(isEmpty)) throw new Error(`no CRD matches ${crd.join(' or ')}`);
+}
+
+export function auditExitCode(results: (Audit | undefined)[]): ExitCode {
+  if (results.some((result) => !result || result.gaps.length > 0)) return EXIT.error;
+  return results.some((result) => result?.findings.length) ? EXIT.found : EXIT.ok;
 }
 
 /** Undefined where the CRD's own state is the cause, which a check reports as a finding. */

@@ -3,9 +3,19 @@ import type { Guard } from '../cluster/guard.ts';
 import type { Crd } from '../kube/types.ts';
 import type { AuditFinding } from './finding.ts';
 
+export interface ServerState {
+  /** `untested`: a note or a gap says why it is not known whether it answers. */
+  state: 'guarding' | 'missing' | 'not-answering' | 'untested';
+  /** Why it does not answer. */
+  cause?: string;
+}
+
 export interface Cluster {
   api: Api;
   guard: Guard;
+  server: ServerState;
+  /** Whether a CRD of this name was asked about, which need not exist any more. */
+  selects(crd: string): boolean;
   /** The CRDs to audit. Most are without their schemas, and all without the fields of their managers. */
   crds: Crd[];
   /** With those that `--crd` leaves out. */

@@ -3,8 +3,9 @@ import { command } from '../kube/text.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { openApproval } from '../verdict/approval.ts';
 import { DEFAULT_POLICY, type Policy, type Waiver } from '../verdict/policy/policy.ts';
-import { waiversFor, waiversInForce } from '../verdict/waivers.ts';
+import { endOf, waiversFor, waiversInForce } from '../verdict/waivers.ts';
 import type { Cluster } from './check.ts';
+import { timestamp } from './record/read.ts';
 
 /** Stands in for a policy that cannot be read, which may allow an approval of any length. */
 const LENIENT: Policy = { ...DEFAULT_POLICY, approvals: { maxAge: '3650d' } };
@@ -25,7 +26,7 @@ export interface Exemptions {
 
 export function exemptionsIn({ crds, everyCrd, guard: { policy = LENIENT }, now, note }: Cluster): Exemptions {
   const inForce = waiversInForce(policy, now);
-  for (const { crds: patterns, until } of (policy.waivers ?? []).filter((waiver) => !inForce.includes(waiver))) {
+  for (const { crds: patterns, until } of (policy.waivers ?? []).filter((waiver) => endOf(waiver) <= now)) {
     note(`the waiver for ${patterns.join(', ')} ended on ${until}, and can be taken out of the policy`);
   }
   const naming = new Set(crds.flatMap(({ metadata }) => waiversFor(policy, metadata.name, now)));
@@ -43,7 +44,7 @@ function approvalOn(crd: Crd, policy: Policy, now: number): OpenApproval | undef
   return {
     crd: name,
     operation: approval.operation,
-    expires: new Date(approval.expiry).toISOString().replace('.000', ''),
+    expires: timestamp(approval.expiry),
     command: command('kubectl', 'annotate', 'crd', name, `${APPROVAL_ANNOTATION}-`),
   };
 }

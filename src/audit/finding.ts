@@ -10,12 +10,15 @@ export const SEVERITY_OF = {
   'guard-missing': 'high',
   'guard-not-answering': 'high',
   'policy-invalid': 'high',
+  'recent-loss': 'high',
   'stuck-terminating': 'high',
   'owner-stuck': 'high',
   'conversion-webhook-down': 'high',
   'no-version-served': 'high',
   'preferred-version-lossy': 'high',
   'helm-version-unserved': 'high',
+  'sync-stuck': 'medium',
+  'waiver-unexplained': 'medium',
   'guard-cannot-read': 'medium',
   'guard-limits-missing': 'medium',
   'names-refused': 'medium',
@@ -45,7 +48,9 @@ export interface RankedFinding extends AuditFinding {
 
 /** The most severe first, and otherwise in the order given. */
 export function ranked(findings: AuditFinding[]): RankedFinding[] {
-  return findings
-    .map(({ id, ...rest }) => ({ id, severity: SEVERITY_OF[id], ...rest }))
-    .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  return findings.map(({ id, ...rest }) => ({ id, severity: SEVERITY_OF[id], ...rest })).sort(bySeverity);
+}
+
+export function bySeverity(a: RankedFinding, b: RankedFinding): number {
+  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
 }

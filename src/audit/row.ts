@@ -1,4 +1,4 @@
-import { argoCdOwner, helmOwner, releaseTitle } from '../kube/ownership.ts';
+import { argoCdOwner, fluxKustomization, fluxOwner, helmOwner, releaseTitle } from '../kube/ownership.ts';
 import type { Crd, ObjectMeta } from '../kube/types.ts';
 import { openApproval } from '../verdict/approval.ts';
 import { deletionProtection, settingsFor } from '../verdict/policy/policy.ts';
@@ -6,7 +6,7 @@ import { waiverFor, waiversFor } from '../verdict/waivers.ts';
 import type { Cluster } from './check.ts';
 
 export interface CrdOwner {
-  type: 'helm' | 'argocd' | 'reference';
+  type: 'helm' | 'flux' | 'argocd' | 'reference';
   name: string;
 }
 
@@ -25,9 +25,13 @@ export interface AuditRow {
 
 export function ownersOf(metadata: ObjectMeta): CrdOwner[] {
   const release = helmOwner(metadata);
+  const flux = { HelmRelease: fluxOwner(metadata), Kustomization: fluxKustomization(metadata) };
   const application = argoCdOwner(metadata);
   return [
     ...(release ? [{ type: 'helm', name: releaseTitle(release) } as const] : []),
+    ...Object.entries(flux).flatMap(([kind, owner]): CrdOwner[] =>
+      owner ? [{ type: 'flux', name: `${kind}/${releaseTitle(owner)}` }] : [],
+    ),
     ...(application ? [{ type: 'argocd', name: application } as const] : []),
     ...(metadata.ownerReferences ?? []).map(
       ({ kind, name }): CrdOwner => ({ type: 'reference', name: `${kind}/${name}` }),
@@ -35,11 +39,10 @@ export function ownersOf(metadata: ObjectMeta): CrdOwner[] {
   ];
 }
 
-/** For a server that answers. */
-export function protectionOf(crd: Crd, { guard, now }: Cluster): Pick<AuditRow, 'protection' | 'liftedBy'> {
+export function protectionOf(crd: Crd, { guard, server, now }: Cluster): Pick<AuditRow, 'protection' | 'liftedBy'> {
   const { install, policy } = guard;
   if (install === 'absent') return { protection: 'none' };
-  if (install === 'unknown' || !policy) return { protection: 'unknown' };
+  if (install === 'unknown' || server.state === 'not-answering' || !policy) return { protection: 'unknown' };
   const { name } = crd.metadata;
   const protection = deletionProtection(settingsFor(policy, name, {}));
   if (protection !== 'enforce') return { protection };

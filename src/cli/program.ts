@@ -11,31 +11,47 @@ import { addCompletion } from './completion/command.ts';
 import { deleteCommand } from './delete/command.ts';
 import { helmCommand } from './helm/command.ts';
 import { migrateCommand } from './migrate/command.ts';
+import { releaseCommand } from './release/command.ts';
 import { rescueCommand } from './rescue/command.ts';
 import { restoreCommand } from './restore/command.ts';
 import { selfTestCommand } from './self-test/command.ts';
 import { serveCommand } from './serve/command.ts';
+import { withExamples } from './shared/flags.ts';
 import { snapshotsCommand } from './snapshots/command.ts';
+import { statusCommand } from './status/command.ts';
 import { undoCommand } from './undo/command.ts';
 
-/** Each command loads its work with a dynamic import, so that `serve` does not pay for the others. */
-const COMMANDS: (() => Command)[] = [
-  checkCommand,
-  applyCommand,
-  approveCommand,
-  auditCommand,
-  serveCommand,
-  migrateCommand,
-  backupCommand,
-  restoreCommand,
-  deleteCommand,
-  rescueCommand,
-  snapshotsCommand,
-  undoCommand,
-  helmCommand,
-  certsCommand,
-  selfTestCommand,
-];
+/**
+ * The help's groups, with what people need most first, and each command with its line there. A command loads its work
+ * with a dynamic import, so that `serve` does not pay for the others.
+ */
+const GROUPS: Record<string, [create: () => Command, summary: string][]> = {
+  'Start here:': [
+    [statusCommand, 'show what is being denied, and what was lost'],
+    [checkCommand, 'judge a change before it is made'],
+    [undoCommand, 'bring back what was lost'],
+    [auditCommand, "find what needs attention in the cluster's CRDs"],
+  ],
+  'Change CRDs safely:': [
+    [applyCommand, 'check CRDs, and apply all or none'],
+    [approveCommand, 'back up, and let a denied change through'],
+    [migrateCommand, 'move objects to a new API version'],
+    [deleteCommand, 'delete CRDs, and keep a copy'],
+    [helmCommand, 'have a Helm uninstall keep its CRDs'],
+  ],
+  'Keep and recover data:': [
+    [backupCommand, 'save CRDs and their objects in a folder'],
+    [restoreCommand, 'create them again from that folder'],
+    [snapshotsCommand, 'list the copies that the server has saved'],
+    [rescueCommand, 'take back a delete that is stuck Terminating'],
+    [releaseCommand, 'end a hold, and let go of what it kept'],
+  ],
+  'Set up:': [
+    [serveCommand, 'run the admission webhook'],
+    [selfTestCommand, 'check that the API server reaches it'],
+    [certsCommand, 'write certificates for running it from files'],
+  ],
+};
 
 export function createProgram(executable = ''): Command {
   const program = new Command(basename(executable).startsWith('kubectl-') ? 'kubectl crd-keeper' : 'crd-keeper')
@@ -43,8 +59,22 @@ export function createProgram(executable = ''): Command {
     .version(manifest.version)
     // Or else `apply --version` would be taken for the program's own.
     .enablePositionalOptions();
-  for (const command of COMMANDS) program.addCommand(command());
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const [create, summary] of commands) program.addCommand(create().summary(summary));
+  }
   addCompletion(program);
+  program.helpCommand('help [command]', "show a command's flags and examples");
+  // Each command's own help has its arguments.
+  program.configureHelp({ subcommandTerm: (command) => command.name() });
+  withExamples(
+    program,
+    'status',
+    'check -f crds/',
+    'undo',
+    "migrate '*.strimzi.io' --to v1",
+    "audit --contexts 'prod-*'",
+  );
   throwUsageErrors(program);
   return program;
 }

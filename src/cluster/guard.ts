@@ -11,6 +11,9 @@ import { readPolicyText } from './policy-source.ts';
 export interface Guard {
   /** `unknown`: webhook configurations may not be listed. */
   install: Install | 'absent' | 'unknown';
+  /** The install's, or the defaults if none was found. What it stored may have outlived its webhooks. */
+  name: string;
+  namespace: string;
   /** The policy's ConfigMap, as `namespace/name`. */
   configMap: string;
   policy?: Policy;
@@ -27,11 +30,13 @@ export async function findGuard(api: Api): Promise<Guard> {
     typeof install === 'object' ? install : { name: DEFAULT_NAME, namespace: DEFAULT_NAMESPACE };
   const configMap = `${namespace}/${policyConfigMapName(name)}`;
   const failed = (kind: 'absent' | 'forbidden' | 'invalid', cause: string): Guard => {
-    return { install, configMap, problem: { kind, text: `ConfigMap ${configMap} ${cause}` } };
+    return { install, name, namespace, configMap, problem: { kind, text: `ConfigMap ${configMap} ${cause}` } };
   };
   try {
     const text = await readPolicyText(api, namespace, name);
-    return text === undefined ? failed('absent', 'does not exist') : { install, configMap, policy: parsePolicy(text) };
+    return text === undefined
+      ? failed('absent', 'does not exist')
+      : { install, name, namespace, configMap, policy: parsePolicy(text) };
   } catch (error) {
     if (hasCode(error, 403)) return failed('forbidden', 'may not be read');
     if (/^invalid policy|has no key/.test(messageOf(error)))

@@ -8,6 +8,7 @@ const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 export const FLUX_NAME = 'helm.toolkit.fluxcd.io/name';
 const FLUX_NAMESPACE = 'helm.toolkit.fluxcd.io/namespace';
 const FLUX_KUSTOMIZATION = 'kustomize.toolkit.fluxcd.io/name';
+const FLUX_KUSTOMIZATION_NAMESPACE = 'kustomize.toolkit.fluxcd.io/namespace';
 const ARGO_CD_MANAGERS = ['argocd-controller', 'argocd-application-controller'];
 
 export interface ReleaseName {
@@ -31,6 +32,13 @@ export function helmOwner({ annotations = {} }: ObjectMeta): ReleaseName | undef
 export function fluxOwner({ labels }: ObjectMeta): ReleaseName | undefined {
   const name = labels?.[FLUX_NAME];
   const namespace = labels?.[FLUX_NAMESPACE];
+  return name && namespace ? { name, namespace } : undefined;
+}
+
+/** The Kustomization from which Flux applied the object. */
+export function fluxKustomization({ labels }: ObjectMeta): ReleaseName | undefined {
+  const name = labels?.[FLUX_KUSTOMIZATION];
+  const namespace = labels?.[FLUX_KUSTOMIZATION_NAMESPACE];
   return name && namespace ? { name, namespace } : undefined;
 }
 

@@ -9,7 +9,7 @@ export const approvalRefused: Rule<'approval-refused'> = {
   id: 'approval-refused',
   default: 'deny',
   fixed: true,
-  summary: 'the user may not set an approval, or it lasts longer than `approvals.maxAge`',
+  summary: 'the user may not set an approval, it is not a token, or it lasts longer than `approvals.maxAge`',
   sentence: ({ crd, reason }) => `the approval on ${crd} is refused: ${reason}`,
   advice: () => [],
   example: {

@@ -21,7 +21,7 @@ export function entryFor(
 ): RecordEntry | undefined {
   const { verdict, softened, takesEffect, snapshot } = decision;
   const isLoss = Boolean(takesEffect) && losesData(decision);
-  if (verdict === 'deny' ? isRehearsal(decision, request) : !(isLoss || (softened && takesEffect))) return undefined;
+  if (verdict === 'deny' ? blocksNothing(decision, request) : !(isLoss || (softened && takesEffect))) return undefined;
 
   const isOpposed = verdict === 'deny' || softened;
   const rulings = isOpposed ? denialsOf(decision) : decision.rulings.filter(mayLoseData);
@@ -55,11 +55,15 @@ export function requestOf({ change }: Decision, request: AdmissionRequest<unknow
 
 /**
  * A denied dry run blocks nothing, unless a controller sends it before each apply. crd-keeper's own probes never do,
- * and one that is told to try again is not blocked yet.
+ * and one that is told to try again is not blocked yet. Someone who mistypes an approval just sets it again.
  */
-function isRehearsal({ change, report, setsApproval }: Decision, request: AdmissionRequest<unknown>): boolean {
+function blocksNothing(decision: Decision, request: AdmissionRequest<unknown>): boolean {
+  const { change, report, setsApproval } = decision;
+  if (!isFromController(request)) {
+    return Boolean(request.dryRun) || denialsOf(decision).every(({ rule }) => rule === 'approval-refused');
+  }
   const isProbe = setsApproval === OVERLONG_APPROVAL || change.before.spec.group === SELF_TEST_GROUP;
-  return Boolean(request.dryRun) && (isProbe || Boolean(report.gap?.retry) || !isFromController(request));
+  return Boolean(request.dryRun) && (isProbe || Boolean(report.gap?.retry));
 }
 
 function mayLoseData({ rule }: Ruling): boolean {

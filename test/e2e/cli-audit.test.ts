@@ -116,9 +116,9 @@ describe('with no guard', () => {
   test.for(['text', 'json'])('-o %s is as in its golden file', async (format) => {
     const { code, stdout } = await cli(plane, ['audit', '-o', format, '--ignore', `owner-gone:${nameOf('orphan')}`]);
     expect(code).toBe(1);
-    await expect(stdout.replace(/\d{4}-[\d-]+T[\d:]+Z/g, 'TIME')).toMatchFileSnapshot(
-      `../golden/audit.${format}.golden`,
-    );
+    await expect(
+      stdout.replace(/\d{4}-[\d-]+T[\d:]+Z/g, 'TIME').replace(plane.api.server, 'SERVER'),
+    ).toMatchFileSnapshot(`../golden/audit.${format}.golden`);
   });
 
   test.concurrent.for([

@@ -135,7 +135,7 @@ describe('RBAC', () => {
       [
         'create,delete /secrets',
         'create /configmaps',
-        'get,update /configmaps crd-keeper-snapshots',
+        'get,update /configmaps crd-keeper-snapshots,crd-keeper-decisions',
         'get,list,watch,update /secrets crd-keeper-tls',
         'get,list,watch /configmaps crd-keeper-policy',
       ],

@@ -82,10 +82,10 @@ rules:
     resourceNames: [{{ $name }}-tls]
     verbs: [get, list, watch, update]
   {{- end }}
-  # The index of the snapshots.
+  # The index of the snapshots, and the record of decisions.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ $name }}-snapshots]
+    resourceNames: [{{ $name }}-snapshots, {{ $name }}-decisions]
     verbs: [get, update]
   # RBAC cannot limit create by name, nor delete by a name's beginning. The admission policy does both.
   - apiGroups: [""]

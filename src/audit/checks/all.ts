@@ -1,7 +1,8 @@
 import type { ClusterCheck, CrdCheck } from '../check.ts';
 import { conversionWebhookDown } from './conversion.ts';
+import { recentDecisions } from './decisions.ts';
 import { notEstablished } from './establishment.ts';
-import { guardDown, policyInvalid } from './guard.ts';
+import { guardDown, policyInvalid, waiverUnexplained } from './guard.ts';
 import { helmReleases } from './helm.ts';
 import { helmReleaseGone } from './helm-owner.ts';
 import { ownerReferences } from './owners.ts';
@@ -12,6 +13,8 @@ import { deprecatedVersionInUse, migrationPending, noVersionServed, preferredVer
 export const CLUSTER_CHECKS: ClusterCheck[] = [
   guardDown,
   policyInvalid,
+  waiverUnexplained,
+  recentDecisions,
   guardCannotRead,
   guardLimitsMissing,
   ownerReferences,

@@ -13,6 +13,7 @@ import { command } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Cluster, ClusterCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';
+import { protectionOf } from '../row.ts';
 
 type Fix = Pick<AuditFinding, 'fix' | 'command'>;
 
@@ -79,18 +80,21 @@ async function staleCrds(history: History, release: Release, { api }: Cluster): 
   return findings;
 }
 
-function unkeptCrds(history: History, release: Release, { crds }: Cluster): AuditFinding[] {
+/** Where the server denies the delete, only an uninstall that has already failed on it needs attention. */
+function unkeptCrds(history: History, release: Release, cluster: Cluster): AuditFinding[] {
+  const isHalfGone = history.latest.status === 'uninstalling';
   const unkept = templatedCrds(release)
     .map(metadataOf)
     .filter((metadata) => !isKept(metadata))
-    .flatMap(({ name }) => crds.find(({ metadata }) => metadata.name === name)?.metadata ?? []);
+    .flatMap(({ name }) => cluster.crds.find(({ metadata }) => metadata.name === name) ?? [])
+    .filter((crd) => isHalfGone || protectionOf(crd, cluster).protection !== 'enforce')
+    .map(({ metadata }) => metadata);
   if (unkept.length === 0) return [];
   const flux = fluxOwnerOf(release) ?? unkept.map(fluxOwner).find(Boolean);
   const title = releaseTitle(history);
-  const message =
-    history.latest.status === 'uninstalling'
-      ? `Helm release ${title} is half uninstalled, and can neither finish nor be installed again while it tries to delete this CRD`
-      : `uninstalling Helm release ${title} would try to delete it`;
+  const message = isHalfGone
+    ? `Helm release ${title} is half uninstalled, and can neither finish nor be installed again while it tries to delete this CRD`
+    : `uninstalling Helm release ${title} would delete it, and the server may not stop that`;
   return unkept.map(({ name }) => ({ id: 'helm-would-delete', crd: name, message, ...keepFix(history, flux) }));
 }
 

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import { SEVERITIES } from '../../audit/finding.ts';
-import { collect, withCluster, withExamples } from '../shared/flags.ts';
+import { collect, withCluster, withContexts, withExamples } from '../shared/flags.ts';
 
 export function auditCommand(): Command {
   const command = new Command('audit')
@@ -12,9 +12,10 @@ export function auditCommand(): Command {
     .option('--no-table', 'leave the table of CRDs out of the text')
     .action(async (flags) => (await import('./run.ts')).runAudit(flags));
   return withExamples(
-    withCluster(command),
+    withContexts(withCluster(command)),
     'audit',
     "audit --crd '*.cert-manager.io'",
+    "audit --contexts 'prod-*'",
     "audit --no-table --severity medium --ignore 'owner-gone:*.example.com'",
   );
 }

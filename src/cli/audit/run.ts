@@ -1,25 +1,45 @@
-import { type Audit, audit } from '../../audit/audit.ts';
+import { type Audit, audit, auditExitCode, findingsAcross, requireMatch } from '../../audit/audit.ts';
 import { type SelectionFlags, selectionOf } from '../../audit/selection.ts';
 import { connect } from '../../client/api.ts';
-import { EXIT, type ExitCode } from '../../util/exit.ts';
+import { type FleetOptions, inEachContext } from '../../client/contexts.ts';
+import type { ClusterOptions } from '../../client/kubeconfig.ts';
+import type { Progress } from '../../util/progress.ts';
 import type { ClusterFlags } from '../shared/flags.ts';
+import { type ClusterName, clusterName, clustersJson } from '../shared/fleet.ts';
 import { finish } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
-import { auditLines } from './text.ts';
+import { auditLines, fleetAuditLines } from './text.ts';
 
-interface AuditFlags extends ClusterFlags, SelectionFlags {
+const KIND = 'AuditResult';
+
+interface AuditFlags extends ClusterFlags, FleetOptions, SelectionFlags {
   table: boolean;
 }
 
 export async function runAudit(flags: AuditFlags): Promise<void> {
   const selection = selectionOf(flags);
-  const api = connect(flags);
-  const result = await withProgress((progress) => audit(api, selection, progress));
-  if (flags.crd && result.crds.length === 0) throw new Error(`no CRD matches ${flags.crd.join(' or ')}`);
-  finish(flags, { kind: 'AuditResult', data: result, lines: auditLines(result, flags), exitCode: exitCodeOf(result) });
-}
-
-function exitCodeOf({ findings, gaps }: Audit): ExitCode {
-  if (gaps.length > 0) return EXIT.error;
-  return findings.length > 0 ? EXIT.found : EXIT.ok;
+  const auditOne = async (options: ClusterOptions, progress: Progress): Promise<Audit & { cluster: ClusterName }> => {
+    const api = connect(options);
+    return { cluster: clusterName(api), ...(await audit(api, selection, progress)) };
+  };
+  if (!flags.contexts) {
+    const result = await withProgress((progress) => auditOne(flags, progress));
+    requireMatch([result], flags);
+    return finish(flags, {
+      kind: KIND,
+      data: result,
+      lines: auditLines(result, flags),
+      exitCode: auditExitCode([result]),
+    });
+  }
+  const outcomes = await inEachContext(flags, (options) => auditOne(options, () => {}));
+  const results = outcomes.map(({ result }) => result);
+  requireMatch(results, flags);
+  const findings = findingsAcross(outcomes);
+  finish(flags, {
+    kind: KIND,
+    data: { clusters: clustersJson(outcomes), findings },
+    lines: fleetAuditLines(outcomes, findings),
+    exitCode: auditExitCode(results),
+  });
 }

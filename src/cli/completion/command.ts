@@ -20,6 +20,7 @@ export function addCompletion(program: Command): void {
     'completion fish > ~/.config/fish/completions/crd-keeper.fish',
   )
     .addHelpText('after', SET_UP)
+    .summary('print the script for shell completion')
     .description('Print the script with which a shell completes commands, flags, paths and the names of CRDs.')
     .action(async (shell) => (await import('./run.ts')).printScript(shell));
   withExamples(complete, 'complete -- check --out').action(async (words) =>

@@ -1,0 +1,80 @@
+import { hasCode } from '../client/errors.ts';
+import { command } from '../kube/text.ts';
+import type { Change } from '../kube/types.ts';
+import { listSnapshots, type StoredSnapshot } from '../recovery/snapshots/list.ts';
+import type { Advice } from '../rules/rule.ts';
+import { type Group, groupBy } from '../util/group.ts';
+import type { Cluster } from './check.ts';
+import type { RecordEntry } from './record/format.ts';
+import { timestamp } from './record/read.ts';
+
+export interface RecentLoss {
+  crd: string;
+  operation: Change['type'];
+  user: string;
+  createdAt: string;
+  /** How many objects its largest snapshot holds. The others may hold more, or the same ones. */
+  objects?: number;
+  /** Absent if none was saved. */
+  snapshot?: string;
+  /** Takes it back, if it has a snapshot. */
+  command?: string;
+  /** From the record of decisions, if that has it. */
+  rules?: string[];
+  message?: string;
+}
+
+/**
+ * The losses that have not been taken back, the latest first. Snapshots show most of them. The record adds those that
+ * have none, and stands in for them where Secrets may not be listed.
+ */
+export async function recentLosses(entries: RecordEntry[], cluster: Cluster): Promise<RecentLoss[]> {
+  const recorded = entries.filter(({ loss }) => loss);
+  const snapshots = await snapshotsIn(cluster);
+  const open = (snapshots ?? []).filter((snapshot) => cluster.selects(snapshot.crd) && showsLoss(snapshot));
+  const saved = groupBy(open, ({ crd, loss }) => [crd, loss]).map((group) => savedLoss(group, recorded));
+  const others = recorded
+    .filter(({ loss }) => !snapshots || !loss?.snapshot)
+    .map(({ crd, operation, user, lastAt, loss, rules, message }): RecentLoss => {
+      return { crd, operation, user, createdAt: timestamp(lastAt), snapshot: loss?.snapshot, rules, message };
+    });
+  return [...saved, ...others]
+    .map((loss) => ({
+      ...loss,
+      command: loss.snapshot && command('crd-keeper', 'undo', loss.crd, '--snapshot', loss.snapshot),
+    }))
+    .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+}
+
+/** The next step after an incident. */
+export function wayBack(incident: RecentLoss[]): Advice {
+  const saved = incident.filter(({ snapshot }) => snapshot);
+  if (saved.length === 0) return { text: 'There is no snapshot of it, so only a backup brings it back' };
+  const crds = [...new Set(saved.map(({ crd }) => crd))].sort();
+  return {
+    text: 'To take it back',
+    command: crds.length > 1 ? command('crd-keeper', 'undo', ...crds) : saved[0]?.command,
+  };
+}
+
+function showsLoss({ contents, precaution, undoneAt, reason, uid }: StoredSnapshot): boolean {
+  // Release 0.2.0, which recorded no uid, also copied the living objects when it denied a delete.
+  const isCopyOfLiving = reason === 'denied' && uid === undefined;
+  return Boolean(contents?.objects) && !precaution && !undoneAt && !isCopyOfLiving;
+}
+
+function savedLoss(snapshots: Group<StoredSnapshot>, recorded: RecordEntry[]): RecentLoss {
+  const [{ id, crd, operation, user, createdAt }] = snapshots;
+  const { rules, message } = recorded.find(({ loss }) => snapshots.some((one) => one.id === loss?.snapshot)) ?? {};
+  const objects = Math.max(...snapshots.map(({ contents }) => contents?.objects ?? 0));
+  return { crd, operation, user, createdAt: timestamp(Date.parse(createdAt)), objects, snapshot: id, rules, message };
+}
+
+/** Undefined if they may not be listed. */
+function snapshotsIn({ api, guard, note }: Cluster): Promise<StoredSnapshot[] | undefined> {
+  return listSnapshots(api, guard.namespace).catch((error: unknown) => {
+    if (!hasCode(error, 403)) throw error;
+    note('snapshots may not be listed, so some losses may be missing, or have been taken back already');
+    return undefined;
+  });
+}

@@ -1,0 +1,36 @@
+import { lacksPermission } from '../cluster/failures.ts';
+import { probeServer } from '../cluster/probe.ts';
+import type { Cluster, ServerState } from './check.ts';
+
+/** A server that hangs holds each probe for the whole timeout of a webhook that fails open. */
+const MAX_PROBES = 10;
+
+export async function serverState({ api, guard, everyCrd, note }: Omit<Cluster, 'server'>): Promise<ServerState> {
+  const { install } = guard;
+  if (install === 'unknown') throw new Error('the permission to list validatingwebhookconfigurations is missing');
+  if (install === 'absent') return { state: 'missing' };
+  const isNarrowed = install.conditions.length > 0;
+  if (isNarrowed)
+    note(`what the webhook's match conditions (${install.conditions.join(', ')}) exempt is not protected`);
+  if (!install.hasCaBundle) return { state: 'not-answering', cause: 'it has no caBundle yet' };
+
+  // CRDs of different groups are tried, since a match condition may exempt some.
+  const ofGroups = new Map(everyCrd.map(({ spec, metadata }) => [spec.group, metadata.name]));
+  const names = [...ofGroups.values()].slice(0, isNarrowed ? MAX_PROBES : 1);
+  if (names.length === 0) {
+    note('there is no CRD with which to test whether the server answers');
+    return { state: 'untested' };
+  }
+  try {
+    for (const name of names) {
+      const result = await probeServer(api, name);
+      if (result.outcome === 'answered') return { state: 'guarding' };
+      if (result.outcome === 'unreachable') return { state: 'not-answering', cause: result.cause };
+    }
+    return { state: 'not-answering', cause: `a dry run on ${names.join(', ')} went through unchecked` };
+  } catch (error) {
+    if (!lacksPermission(error)) throw error;
+    note('whether the server answers was not tested, because that takes the permission to patch CRDs (as a dry run)');
+    return { state: 'untested' };
+  }
+}
