@@ -108,14 +108,14 @@ export function afterWrites(writes) {
 }
 
 /** Kills a command as it sends the first request that passes `test`, which the API server never gets. */
-export async function killAt(plane, args, test) {
+export async function killAt(plane, args, test, main = MAIN) {
   const relay = await startRelay(plane, plane.kubeconfig);
   let reached = false;
   relay.before = (url, method) => {
     reached ||= test(url, method);
     return reached && new Promise(() => {});
   };
-  const running = startDaemon(process.execPath, [MAIN, ...args, '--kubeconfig', relay.kubeconfig]);
+  const running = startDaemon(process.execPath, [main, ...args, '--kubeconfig', relay.kubeconfig]);
   try {
     await waitFor('the command to reach the step', async () => reached, running);
   } finally {
