@@ -13,6 +13,7 @@ import { kubeconfigAt } from './cli.ts';
  */
 export async function startRelay(plane, kubeconfig) {
   const credentials = loadCredentials({ kubeconfig });
+  const { hostname, port } = new URL(credentials.server);
   const relay = { answers: [], completed: new Set(), dropConnections: () => server.closeAllConnections() };
   const server = createServer(async (incoming, outgoing) => {
     await relay.before?.(incoming.url, incoming.method);
@@ -21,7 +22,8 @@ export async function startRelay(plane, kubeconfig) {
     const auth = await credentials.current();
     const options = {
       ...auth,
-      port: relay.portFor?.(incoming.url) ?? auth.port,
+      hostname,
+      port: relay.portFor?.(incoming.url) ?? port,
       path: incoming.url,
       method: incoming.method,
       headers: { ...incoming.headers, ...auth.headers },
