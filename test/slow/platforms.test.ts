@@ -69,7 +69,7 @@ test('install.yaml installs on GKE and OpenShift, and deleting it leaves only th
   expect(stderr.trim().split('\n')).toEqual([expect.stringContaining('deletes the snapshots for good')]);
   expect(stdout).toContain('validatingwebhookconfiguration');
   const left = JSON.parse(await must(kubectl('get', '-f', INSTALL_YAML, '--ignore-not-found', '-o=json')));
-  expect(left.items).toMatchObject([{ kind: 'Namespace', status: { phase: 'Active' } }]);
+  expect(left).toMatchObject({ kind: 'Namespace', status: { phase: 'Active' } });
   await expect.poll(deleteNamespace('crd-keeper')).toBe('');
 });
 
