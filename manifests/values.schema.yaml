@@ -11,6 +11,12 @@ definitions:
   textMap: { type: object, additionalProperties: { type: string } }
   objects: { type: array, items: { type: object } }
   optionalDuration: { type: string, pattern: '^([0-9]+(\.[0-9]+)?[smhd])*$' }
+  crdPatterns:
+    type: array
+    # PLURAL.GROUP, or text with a *. A kind or a short name would be accepted by the API server and protect nothing.
+    items:
+      type: string
+      pattern: '^([a-z]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?){2,}|[a-z0-9.*-]*\*[a-z0-9.-]*)$'
 properties:
   image:
     type: object
@@ -80,10 +86,8 @@ properties:
             apiGroup: { type: string }
           if: { properties: { kind: { const: ServiceAccount } } }
           then: { required: [namespace] }
-  protectObjects:
-    type: array
-    # PLURAL.GROUP. A kind, a short name or a pattern would be accepted by the API server and protect nothing.
-    items: { type: string, pattern: '^[a-z]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?){2,}$' }
+  protectObjects: { $ref: "#/definitions/crdPatterns" }
+  protectObjectsWarn: { $ref: "#/definitions/crdPatterns" }
   snapshots:
     type: object
     additionalProperties: false

@@ -68,8 +68,11 @@ ci:
   # both roles if you make the bindings yourself.
   subjects: []
 
-# CRDs, as PLURAL.GROUP, whose objects cannot be deleted without the annotation crd-keeper/allow-delete: "true".
+# CRDs whose objects cannot be deleted, nor their namespaces, without the annotation crd-keeper/allow-delete: "true".
+# Each is PLURAL.GROUP, or a pattern such as "*.strimzi.io", in which * stands for any text.
 protectObjects: []
+# The same, but a delete only gets a warning, and a note in the API server's audit log. Try new entries here first.
+protectObjectsWarn: []
 
 # The copies that the server saves before a loss. They are kept in etcd, whose default quota is 2 GiB.
 snapshots:

@@ -12,6 +12,7 @@ import { CLUSTER_CHECKS, CRD_CHECKS } from './checks/all.ts';
 import { type Exemptions, exemptionsIn } from './exemptions.ts';
 import { type AuditFinding, bySeverity, type RankedFinding, ranked } from './finding.ts';
 import { type Omissions, openCluster } from './open.ts';
+import { type ProtectedObjects, protectedObjectsIn } from './protected-objects.ts';
 import { type AuditRow, ownersOf, protectionOf } from './row.ts';
 import type { Selection, SelectionFlags } from './selection.ts';
 
@@ -21,6 +22,8 @@ export interface Audit extends Exemptions, Omissions {
   findings: RankedFinding[];
   /** The findings that `--ignore` took out. */
   suppressed: RankedFinding[];
+  /** Absent if the chart's `protectObjects` could not be read. */
+  protectedObjects?: ProtectedObjects;
 }
 
 export async function audit(api: Api, selection: Selection, progress: Progress): Promise<Audit> {
@@ -47,6 +50,7 @@ export async function audit(api: Api, selection: Selection, progress: Progress):
   for (const pattern of selection.unmatched(known)) cluster.note(`no CRD matches ${pattern}`);
   const wanted = all.filter(selection.wants);
   const exemptions = exemptionsIn(cluster);
+  const protectedObjects = await attempt('which objects are protected', () => protectedObjectsIn(cluster));
   const { gaps, notes } = omissions();
   return {
     serverState: cluster.server.state,
@@ -54,6 +58,7 @@ export async function audit(api: Api, selection: Selection, progress: Progress):
     findings: wanted.filter((finding) => !selection.suppresses(finding)),
     suppressed: wanted.filter(selection.suppresses),
     ...exemptions,
+    protectedObjects,
     gaps: gaps.filter(({ crd }) => !crd || !selection.suppressesCrd(crd)),
     notes,
   };

@@ -21,6 +21,7 @@ export const SEVERITY_OF = {
   'waiver-unexplained': 'medium',
   'guard-cannot-read': 'medium',
   'guard-limits-missing': 'medium',
+  'protection-unmatched': 'medium',
   'names-refused': 'medium',
   'not-established': 'medium',
   'owner-gone': 'medium',

@@ -46,14 +46,25 @@ export async function discoverVersion(api: Api, apiVersion: string, signal?: Abo
   return (resources ?? []).filter(({ name }) => !name.includes('/')).map((resource) => ({ ...resource, apiVersion }));
 }
 
-export async function discoverAll(api: Api): Promise<Discovered> {
-  const { groups } = await api.json<{ groups: { versions: { groupVersion: string }[] }[] }>({ path: apiPath`/apis` });
-  const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];
+/** Every group's resources, or only those of `options.groups`. */
+export async function discoverAll(
+  api: Api,
+  options: { groups?: Set<string>; signal?: AbortSignal } = {},
+): Promise<Discovered> {
+  const { signal } = options;
+  const { groups } = await api.json<{ groups: { versions: { groupVersion: string }[] }[] }>({
+    path: apiPath`/apis`,
+    signal,
+  });
+  const apiVersions = [
+    'v1',
+    ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion)),
+  ].filter((apiVersion) => options.groups?.has(groupOf(apiVersion)) ?? true);
   const failed: Discovered['failed'] = [];
   const discover = async (apiVersion: string): Promise<ApiResource[]> => {
     try {
       // A version is not found if its last CRD has just been deleted.
-      return (await ifFound(discoverVersion(api, apiVersion))) ?? [];
+      return (await ifFound(discoverVersion(api, apiVersion, signal))) ?? [];
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       failed.push({ apiVersion, error });

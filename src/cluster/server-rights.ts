@@ -7,14 +7,15 @@ import { type PolicyRule, readableIn } from './rbac.ts';
 
 const CLUSTER_ROLES = apiPath`/apis/rbac.authorization.k8s.io/v1/clusterroles`;
 const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
-const BINDINGS = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings`;
+export const BINDINGS = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings`;
 
 export interface ClusterRole {
   metadata: ObjectMeta;
   rules: PolicyRule[] | null;
 }
 
-interface PolicyBinding {
+export interface PolicyBinding {
+  metadata: ObjectMeta;
   spec: { policyName: string; validationActions: string[] };
 }
 

@@ -22,7 +22,7 @@ const CAUSES: [RegExp, string][] = [
   ],
 ];
 
-interface Deployment {
+interface ServerDeployment {
   status: { readyReplicas?: number; conditions?: { type: string; message: string }[] };
 }
 
@@ -36,7 +36,7 @@ export async function whyUnreachable(api: Api, failure: string): Promise<string 
 async function whyNoReplica(api: Api, name: string, namespace: string): Promise<string | undefined> {
   const path = apiPath`/apis/apps/v1/namespaces/${namespace}/deployments/${name}`;
   // The failure is reported with or without its cause.
-  const deployment = await api.json<Deployment>({ path }).catch(() => undefined);
+  const deployment = await api.json<ServerDeployment>({ path }).catch(() => undefined);
   if (!deployment || deployment.status.readyReplicas) return undefined;
   const refusal = deployment.status.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message;
   if (!refusal) {

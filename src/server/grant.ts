@@ -49,7 +49,7 @@ export interface GrantOptions {
  * Resolves once the server may read the CRD's objects, or has failed to get that right, which the read then reports.
  * Rejects only if the signal aborts.
  */
-export type AwaitGrant = (crd: Crd, signal?: AbortSignal) => Promise<void>;
+export type AwaitGrant = (crd: Pick<Crd, 'metadata'>, signal?: AbortSignal) => Promise<void>;
 
 /** Keeps the grant, and reports a missing admission policy, until the signal aborts. */
 export function keepGrant(options: GrantOptions): AwaitGrant {

@@ -1,6 +1,6 @@
 import { Ajv, type ValidateFunction } from 'ajv';
 import type { Secret } from '../helm/release.ts';
-import type { Crd } from '../kube/types.ts';
+import type { Crd, KubeObject } from '../kube/types.ts';
 import type { User } from '../verdict/policy/policy.ts';
 
 export interface AdmissionRequest<T> {
@@ -55,6 +55,8 @@ const CRD = record(
 
 const SECRET = record({ metadata: record({ name: text, labels: texts }), type: text, data: texts }, 'metadata');
 
+const NAMESPACE = record({ metadata: record({ name: label, annotations: texts }, 'name') }, 'metadata');
+
 const ajv = new Ajv({ meta: false, validateSchema: false, allowUnionTypes: true, code: { optimize: false } });
 
 const isReview = ajv.compile<{ request: AdmissionRequest<unknown> }>(
@@ -83,6 +85,7 @@ const isReview = ajv.compile<{ request: AdmissionRequest<unknown> }>(
 
 export const readCrdReview = reader(ajv.compile<Crd>(CRD));
 export const readSecretReview = reader(ajv.compile<Secret>(SECRET));
+export const readNamespaceReview = reader(ajv.compile<KubeObject>(NAMESPACE));
 
 function reader<T>(isObject: ValidateFunction<T>): (body: unknown) => AdmissionRequest<T> {
   return (body) => {

@@ -10,6 +10,7 @@ import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
 import type { Metrics } from './metrics.ts';
+import { namespaceDeleteRoute } from './namespace-delete.ts';
 import { createReviewer } from './reviewer.ts';
 import type { Scanner } from './scans/scanner.ts';
 import type { Snapshots } from './snapshots/snapshots.ts';
@@ -50,5 +51,6 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
     helmPreflightRoute({ api, review, trail, readRelease: (...args) => scanner.readRelease(...args) }),
     annotationsRoute(api, validate, log),
     helmKeepRoute(policy),
+    namespaceDeleteRoute({ ...dependencies, awaitGrant }),
   ];
 }

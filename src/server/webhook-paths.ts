@@ -25,6 +25,7 @@ export const WEBHOOK_ROUTES: Record<string, string> = {
   'crds.crd-keeper.internal': '/validate',
   'deletes.crd-keeper.internal': '/validate',
   'helm-releases.crd-keeper.internal': '/validate/helm-release',
+  'namespaces.crd-keeper.internal': '/validate/namespace',
   'storage-record.crd-keeper.internal': '/mutate/storage-record',
   'helm-keep.crd-keeper.internal': '/mutate/helm-keep',
 };

@@ -51,7 +51,8 @@ export const OPTIONS = {
         { kind: 'Group', name: 'reviewers' },
       ],
     },
-    protectObjects: ['clusters.postgresql.cnpg.io'],
+    protectObjects: ['clusters.postgresql.cnpg.io', '*.strimzi.io'],
+    protectObjectsWarn: ['providers.pkg.crossplane.io'],
   },
   network: {
     hostNetwork: true,

@@ -1,10 +1,20 @@
-{{- with .Values.protectObjects -}}
-{{- $policy := dict "root" $ "namespace" "" "suffix" "-protect-objects" -}}
+{{- /* Takes the metadata arguments, the `entries`, an `action`, and how the `message` begins. */ -}}
+{{- define "crd-keeper.protectObjects" -}}
+{{- $names := list -}}
+{{- $patterns := list -}}
+{{- range uniq .entries -}}
+{{- if contains "*" . -}}
+{{- $patterns = replace "." "[.]" . | replace "*" ".*" | append $patterns -}}
+{{- else -}}
+{{- $names = append $names . -}}
+{{- end -}}
+{{- end }}
+---
 # The API server enforces this by itself, so it holds whether or not the server runs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "crd-keeper.metadata" $policy | nindent 2 }}
+  {{- include "crd-keeper.metadata" . | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -12,7 +22,7 @@ spec:
     objectSelector: {}
     namespaceSelector: {}
     resourceRules:
-      {{- range uniq . }}
+      {{- range $patterns | empty | ternary $names (list "*.*") }}
       {{- $crd := splitn "." 2 . }}
       - apiGroups: [{{ quote $crd._1 }}]
         apiVersions: ["*"]
@@ -20,6 +30,23 @@ spec:
         operations: [DELETE]
         scope: "*"
       {{- end }}
+  {{- if $patterns }}
+    # A rule cannot hold a pattern, so a condition picks the resources. This spares the busiest groups from it.
+    excludeResourceRules:
+      - apiGroups: ["", apps, batch]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: [DELETE]
+        scope: "*"
+  matchConditions:
+    - name: listed
+      expression: |-
+        {{- with $names }}
+        (request.resource.resource + '.' + request.resource.group) in {{ toJson . }} ||
+        {{- end }}
+        (request.resource.resource + '.' + request.resource.group).matches('^({{ join "|" $patterns }})$') &&
+        {{- include "crd-keeper.isCustomGroup" "request.resource.group" | nindent 8 }}
+  {{- end }}
   variables:
     {{- /* The name is the object's own, because a delete of a collection has none in the request. */}}
     - name: target
@@ -33,8 +60,18 @@ spec:
         || has(oldObject.metadata.deletionTimestamp)
       reason: Forbidden
       messageExpression: >-
-        'crd-keeper protects this object from deletion. To allow it, run: kubectl annotate '
+        '{{ .message }} To allow it, run: kubectl annotate '
         + variables.target + ' crd-keeper/allow-delete=true --overwrite'
 ---
-{{ include "crd-keeper.policyBinding" $policy }}
+{{- /* The server and `crd-keeper audit` read the entries from this annotation. */}}
+{{ include "crd-keeper.policyBinding" (merge (dict "annotations" (dict "crd-keeper/protect-objects" (join "," (uniq .entries)))) .) }}
+{{- end }}
+
+{{- with .Values.protectObjects }}
+{{- $message := "crd-keeper protects this object from deletion." }}
+{{- include "crd-keeper.protectObjects" (dict "root" $ "namespace" "" "suffix" "-protect-objects" "entries" . "message" $message) }}
+{{- end }}
+{{- with .Values.protectObjectsWarn }}
+{{- $message := "crd-keeper would refuse to delete this object if protectObjects named it." }}
+{{- include "crd-keeper.protectObjects" (dict "root" $ "namespace" "" "suffix" "-protect-objects-warn" "entries" . "message" $message "action" "Warn, Audit" "prunable" true) }}
 {{- end }}

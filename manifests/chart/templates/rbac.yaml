@@ -64,6 +64,13 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [{{ $name }}-limits]
     verbs: [list, watch]
+  {{- if or .Values.protectObjects .Values.protectObjectsWarn }}
+  # To learn which objects a namespace must not take with it.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [{{ $name }}-protect-objects, {{ $name }}-protect-objects-warn]
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "crd-keeper.binding" (dict "kind" "ClusterRole" "role" $cluster) }}
 ---

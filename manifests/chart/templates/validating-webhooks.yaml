@@ -62,3 +62,20 @@ webhooks:
           operator: In
           values: [pending-install, pending-upgrade, pending-rollback]
   {{- end }}
+  {{- if or .Values.protectObjects .Values.protectObjectsWarn }}
+  # It fails open, so that namespaces can be deleted while the server is down. Protected objects then still stay.
+  - name: namespaces.crd-keeper.internal
+    {{- include "crd-keeper.client" . | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [DELETE]
+        scope: Cluster
+    matchConditions:
+      - name: not-terminating
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
+  {{- end }}

@@ -6,6 +6,7 @@ import { guardDown, policyInvalid, waiverUnexplained } from './guard.ts';
 import { helmReleases } from './helm.ts';
 import { helmReleaseGone } from './helm-owner.ts';
 import { ownerReferences } from './owners.ts';
+import { protectionUnmatched } from './protection.ts';
 import { guardCannotRead, guardLimitsMissing } from './rights.ts';
 import { stuckTerminating } from './terminating.ts';
 import { deprecatedVersionInUse, migrationPending, noVersionServed, preferredVersionLossy } from './versions.ts';
@@ -17,6 +18,7 @@ export const CLUSTER_CHECKS: ClusterCheck[] = [
   recentDecisions,
   guardCannotRead,
   guardLimitsMissing,
+  protectionUnmatched,
   ownerReferences,
   helmReleaseGone,
   helmReleases,

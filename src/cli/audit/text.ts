@@ -6,6 +6,7 @@ import type { Folded } from '../../client/fold.ts';
 import { type Group, groupBy } from '../../util/group.ts';
 import { type ClusterName, clusterTable, clusterTitle } from '../shared/fleet.ts';
 import { count, type Line, type Tone, table } from '../shared/output.ts';
+import { protectionLines } from './protection-lines.ts';
 import {
   about,
   closingOfFleet,
@@ -31,6 +32,7 @@ export function auditLines(
   return joinSections([
     [summary, `Cluster: ${clusterTitle(result.cluster)}`],
     ...fixes.map((group) => fixLines(group, options)),
+    result.protectedObjects ? protectionLines(result.protectedObjects) : [],
     ...closingSections(result, options),
     // The table is long, so the summary is repeated where a terminal stops.
     options.table ? [...inventory, '', summary] : [],
