@@ -60,6 +60,8 @@ export interface Schema {
   format?: string;
   /** Not a keyword. The engine sets it where only newer API servers check `format`, and this one does. */
   enforcedFormat?: string;
+  /** Nor is this. It is set where this API server refuses every number, because of a bound that does not fit. */
+  refusesNumbers?: boolean;
   title?: string;
   description?: string;
   example?: Json;

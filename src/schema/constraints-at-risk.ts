@@ -8,6 +8,7 @@ import { wrongType } from './reasons.ts';
 import { escapesRatcheting, type Likelihood } from './rule-errors.ts';
 import type { ShapeDiff } from './shape-diff.ts';
 import { BARE, keptOthers, listKeys, mapValues } from './structure.ts';
+import { passesUnchanged } from './unchanged-passes.ts';
 import type { ValidationDiff } from './validation-diff.ts';
 
 /** A constraint that an object may newly fail, with a guess at how bad that would be. */
@@ -16,7 +17,7 @@ export interface RatedConstraint {
   reason: string;
   /** Whether it refuses every update, and not only a re-creation. `rarely` takes an object with a second flaw. */
   sticks: Likelihood;
-  /** The constraint is not new, so it only matters to an object that already fails it. */
+  /** Only an object that already has a flaw can fail it: the constraint is not new, or any unchanged value passes it. */
   latent?: boolean;
   isRule: boolean;
 }
@@ -52,8 +53,16 @@ export function constraintsAtRisk(schema: Schema, diff: ValidationDiff, alterati
     ...oddDefaults,
     ...alterations.newlyDefaultedOnWrite,
   ]);
+  // A default that only a write adds makes the value differ from its old one.
+  const changedOnWrite = treeOf(defaultedOnWrite);
+  const staysTrue = ({ path, rule }: Constraint): boolean =>
+    rule !== undefined && !overlaps(changedOnWrite, path) && passesUnchanged(rule, nodeAt(schema, path) ?? BARE);
   return [
-    ...constraints.map((constraint) => rated(constraint, sticks(schema, constraint, unsettled))),
+    ...constraints.map((constraint) =>
+      staysTrue(constraint)
+        ? { ...rated(constraint, 'no'), latent: true }
+        : rated(constraint, sticks(schema, constraint, unsettled)),
+    ),
     ...latent.map((constraint) => ({ ...rated(constraint, 'rarely'), latent: true })),
     ...diff.unformatted.map((path) => ({ ...rated({ path, reason: NOT_A_STRING }, 'no'), latent: true })),
   ];

@@ -2,10 +2,10 @@ import { jsonEqual, own } from '../kube/json.ts';
 import type { Json, Schema } from '../kube/types.ts';
 import { filledDefault } from './defaults.ts';
 import { COMBINATORS, type Constraint, diffKeywords, hasDuplicates, isUnique } from './keyword-diff.ts';
-import { EACH, MAX_DEPTH, type Path, valuesAt } from './path.ts';
-import { type Node, nodeAt, nodesOn, type PathTree } from './path-tree.ts';
+import { EACH, type Path, valuesAt } from './path.ts';
+import { type Node, nodeAt, nodesBelow, nodesOn, type PathTree } from './path-tree.ts';
 import { DUPLICATES, fails, quoteRule, REQUIRED } from './reasons.ts';
-import { ANY, declaredAt, listKeys, rulesOf } from './structure.ts';
+import { ANY, listKeys, rulesOf } from './structure.ts';
 import { diffValidation } from './validation-diff.ts';
 
 // Constraints that did not change, but that look at something which did.
@@ -62,15 +62,5 @@ export function unratchetedAround(root: Schema, paths: Path[]): Constraint[] {
   return [...nodes, ...inside].flatMap(({ schema, path }) => {
     const keywords = diffKeywords({ ...ANY, type: schema.type }, schema, path).filter(({ ratcheted }) => !ratcheted);
     return [...keywords, ...rulesAt({ schema, path })];
-  });
-}
-
-function nodesBelow({ schema, path }: Node): Node[] {
-  if (path.length > MAX_DEPTH) return [];
-  const steps: Path = [...Object.keys(schema.properties ?? {}), EACH];
-  return steps.flatMap((step) => {
-    const child = declaredAt(schema, step);
-    const node: Node | undefined = child && { schema: child, path: [...path, step] };
-    return node ? [node, ...nodesBelow(node)] : [];
   });
 }

@@ -1,4 +1,5 @@
 import type { Crd, Json, Schema } from '../kube/types.ts';
+import { BOUNDS_MUST_FIT_SINCE, fitsRange, unfitKeyword } from './unfit-bounds.ts';
 
 // Older API servers accept these formats in a schema and ignore them.
 
@@ -10,29 +11,30 @@ interface LateFormat {
 }
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
-const MAX_FLOAT32 = 3.4028235677973366e38;
 
 function name(pattern: string, maxLength: number): LateFormat['accepts'] {
   const whole = new RegExp(`^${pattern}$`);
   return (value) => typeof value !== 'string' || (value.length <= maxLength && whole.test(value));
 }
 
-function within(low: number, high: number): LateFormat['accepts'] {
-  return (value) => typeof value !== 'number' || (value > low && value < high);
+function range(type: string, format: string): [string, LateFormat] {
+  // A fraction in an integer is reported as a wrong type.
+  const accepts = (value: Json): boolean => typeof value !== 'number' || fitsRange({ type, format }, Math.trunc(value));
+  return [format, { since: 36, type, accepts }];
 }
 
 const LATE_FORMATS = new Map<string, LateFormat>([
   ['k8s-short-name', { since: 35, type: 'string', accepts: name(LABEL, 63) }],
   ['k8s-long-name', { since: 35, type: 'string', accepts: name(`${LABEL}(\\.${LABEL})*`, 253) }],
-  ['int32', { since: 36, type: 'integer', accepts: within(-(2 ** 31) - 1, 2 ** 31) }],
-  ['float', { since: 36, type: 'number', accepts: within(-MAX_FLOAT32, MAX_FLOAT32) }],
+  range('integer', 'int32'),
+  range('number', 'float'),
 ]);
 
 export function fitsEnforcedFormat({ enforcedFormat = '' }: Schema, value: Json): boolean {
   return LATE_FORMATS.get(enforcedFormat)?.accepts(value) ?? true;
 }
 
-/** The CRD with `enforcedFormat` on each node whose format this release of Kubernetes enforces. */
+/** The CRD with `enforcedFormat` and `refusesNumbers` on each node to which they apply in this release of Kubernetes. */
 export function withEnforcedFormats(crd: Crd, kubernetes: number): Crd {
   if ([...LATE_FORMATS.values()].every(({ since }) => kubernetes < since)) return crd;
   const versions = structuredClone(crd.spec.versions);
@@ -42,6 +44,7 @@ export function withEnforcedFormats(crd: Crd, kubernetes: number): Crd {
     if (format && kubernetes >= format.since && (node.type ?? 'string') === format.type) {
       node.enforcedFormat = node.format;
     }
+    if (kubernetes >= BOUNDS_MUST_FIT_SINCE && unfitKeyword(node)) node.refusesNumbers = true;
     const { properties = {}, items, additionalProperties, allOf = [], anyOf = [], oneOf = [], not } = node;
     const children = [...Object.values(properties), items, additionalProperties, ...allOf, ...anyOf, ...oneOf, not];
     for (const child of children) if (typeof child === 'object') pending.push(child);

@@ -3,7 +3,7 @@ import { checkedFormat } from '../kube/formats.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
 import type { Json, Schema, ValidationRule } from '../kube/types.ts';
 import type { Path } from './path.ts';
-import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, wrongType } from './reasons.ts';
+import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, UNFIT_BOUND, wrongType } from './reasons.ts';
 import { acceptedTypes, applyAcceptsType, hasDefault, listKeys } from './structure.ts';
 
 /** A constraint of the node at `path` that an object may newly fail. */
@@ -23,7 +23,7 @@ export const UPPER_BOUNDS = ['maxLength', 'maxItems', 'maxProperties'] as const;
 
 /** What `after` may refuse although `before` accepts it, leaving out child nodes and CEL rules. */
 export function diffKeywords(before: Schema, after: Schema, path: Path): Constraint[] {
-  const found = tighterKeywords(before, after).map((keyword): Constraint => ({ path, reason: fails(keyword) }));
+  const found = newFailures(before, after).map((reason): Constraint => ({ path, reason }));
   const types = acceptedTypes(after);
   const refused = acceptedTypes(before).filter((type) => !types.includes(type));
   if (refused.length > 0) {
@@ -51,6 +51,11 @@ export function isUnique(schema: Schema): boolean {
 
 export function sameListType(a: Schema, b: Schema): boolean {
   return isUnique(a) === isUnique(b) && jsonEqual(listKeys(a), listKeys(b));
+}
+
+function newFailures(before: Schema, after: Schema): string[] {
+  const unfit = after.refusesNumbers && !before.refusesNumbers ? [UNFIT_BOUND] : [];
+  return [...tighterKeywords(before, after).map(fails), ...unfit];
 }
 
 function tighterKeywords(before: Schema, after: Schema): string[] {

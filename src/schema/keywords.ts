@@ -6,7 +6,7 @@ import type { Json, Schema } from '../kube/types.ts';
 import { fitsEnforcedFormat } from './enforced-formats.ts';
 import { LOWER_BOUNDS, UPPER_BOUNDS } from './keyword-diff.ts';
 import { matchesPattern } from './pattern.ts';
-import { fails, REQUIRED, wrongType } from './reasons.ts';
+import { fails, REQUIRED, UNFIT_BOUND, wrongType } from './reasons.ts';
 import { acceptedTypes, applyAcceptsType } from './structure.ts';
 import type { Violation } from './violation.ts';
 
@@ -113,6 +113,7 @@ export function checkKeywords(schema: Schema, value: Json): Violation[] {
   }
   if (typeof value === 'string' && !matchesPattern(schema, value)) found.push(ratcheted(fails('pattern')));
   if (!fitsEnforcedFormat(schema, value)) found.push(ratcheted(fails(`format ${schema.format}`)));
+  if (schema.refusesNumbers && typeof value === 'number') found.push(ratcheted(UNFIT_BOUND));
   const validate = validatorFor(schema);
   if (!validate || validate(value)) return found;
   const errors = (validate.errors ?? []).filter(({ keyword }) => keyword !== 'if');

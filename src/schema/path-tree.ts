@@ -1,5 +1,5 @@
 import type { Schema } from '../kube/types.ts';
-import type { Path } from './path.ts';
+import { EACH, MAX_DEPTH, type Path } from './path.ts';
 import { declaredAt } from './structure.ts';
 
 /** A set of paths, in which a shared ancestor is there once however many paths pass through it. */
@@ -48,4 +48,14 @@ export function nodesOn(schema: Schema, paths: Path[]): (Node & { tree: PathTree
 
 export function nodeAt(schema: Schema, path: Path): Schema | undefined {
   return path.reduce<Schema | undefined>((node, step) => node && declaredAt(node, step), schema);
+}
+
+export function nodesBelow({ schema, path }: Node): Node[] {
+  if (path.length > MAX_DEPTH) return [];
+  const steps: Path = [...Object.keys(schema.properties ?? {}), EACH];
+  return steps.flatMap((step) => {
+    const child = declaredAt(schema, step);
+    const node: Node | undefined = child && { schema: child, path: [...path, step] };
+    return node ? [node, ...nodesBelow(node)] : [];
+  });
 }

@@ -6,6 +6,7 @@ import { acceptedTypes } from './structure.ts';
 export const REQUIRED = 'is required';
 export const DUPLICATES = 'holds duplicates';
 export const BAD_RESOURCE = 'is not valid for an embedded resource';
+export const UNFIT_BOUND = 'has a bound that does not fit its type or format, which makes every value invalid';
 
 const RULE_LENGTH = 80;
 

@@ -1,7 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { UNFIT_BOUND } from '../../../src/schema/reasons.ts';
+import { unfitBounds } from '../../../src/schema/unfit-bounds.ts';
 import { object, objectOf, version } from '../../support/crds.ts';
 import { verdictOn } from '../../support/decisions.ts';
 import {
+  asCrd,
   crdOf,
   findingsTable,
   INTEGER,
@@ -191,6 +194,33 @@ describe.each([
   const row = (reason) => (value) => gaining(schema, { format }, value, reason);
   findingsTable([row()(good), ...bad.map(row(`fails format ${format}`))], { kubernetes: since });
   findingsTable(bad.map(row()), { kubernetes: since - 1 });
+});
+
+describe('a bound that does not fit the format', () => {
+  const INT32 = { ...INTEGER, format: 'int32' };
+  const unfit = [
+    [INT32, { maximum: 4294967295 }],
+    [INT32, { minimum: -(2 ** 31) - 1 }],
+    [{ ...INTEGER, maximum: 4294967295 }, { format: 'int32' }],
+    [INTEGER, { maximum: 2 ** 63 }],
+    [INTEGER, { maximum: 7.5 }],
+    [{ ...NUMBER, format: 'float' }, { maximum: 1e39 }],
+  ];
+  const harmless = [
+    [INT32, { maximum: 2 ** 31 - 1, minimum: -(2 ** 31) }],
+    [{ ...INTEGER, format: 'int64' }, { maximum: 4294967295 }],
+    [{ ...INT32, maximum: 4294967295 }, { minimum: -4294967295 }],
+  ];
+  const rows = (pairs, reason) => pairs.map(([schema, gained]) => gaining(schema, gained, 7, reason));
+  findingsTable([...rows(unfit, UNFIT_BOUND), ...rows(harmless)], { kubernetes: 36 });
+  findingsTable(rows(unfit), { kubernetes: 35 });
+
+  test('is found in a CRD that already has it', () => {
+    const crd = asCrd(object({ fine: INT32, peers: list(object({ asn: { ...INT32, maximum: 4294967295 } })) }));
+    expect(unfitBounds(crd)).toEqual([
+      { version: 'v1', path: 'spec.peers[*].asn', keyword: 'maximum', format: 'int32' },
+    ]);
+  });
 });
 
 test.each([

@@ -1,5 +1,8 @@
+import { describe, expect, test } from 'vitest';
 import { FREE_FORM, object, version } from '../../support/crds.ts';
 import {
+  asCrd,
+  checksOf,
   crdOf,
   findingsTable,
   INTEGER,
@@ -225,3 +228,33 @@ findingsTable([
     stuck('spec.b at v2 is required'),
   ],
 ]);
+
+describe('without objects, a new transition rule is a risk only if an unchanged value may fail it', () => {
+  const risksOf = (rule) => {
+    const spec = object({ a: STRING, b: STRING, c: object({ d: STRING }) }, { required: ['b'] });
+    return checksOf(asCrd(spec), asCrd({ ...spec, ...rules(rule) })).flatMap(({ risks }) =>
+      risks.map(({ rule }) => rule),
+    );
+  };
+  test.each([
+    'self == oldSelf',
+    '(oldSelf == self) // immutable',
+    'self.b >= oldSelf.b && size(self.b) == size(oldSelf.b)',
+    '!has(oldSelf.a) || has(self.a)',
+    'has(self.a) == has(oldSelf.a)',
+    '!has(oldSelf.a) || (has(self.a) && self.a == oldSelf.a)',
+    '!has(oldSelf.c) || !has(oldSelf.c.d) || self.c.d == oldSelf.c.d',
+    "self.b == 'x' || self == oldSelf",
+  ])('%s passes', (rule) => expect(risksOf(rule)).toEqual([]));
+  test.each([
+    'self != oldSelf',
+    '!(self == oldSelf)',
+    'self.a == oldSelf.a',
+    'self.b > oldSelf.b',
+    'has(self.c.d) == has(oldSelf.c.d)',
+    'has(self.a) && self.a == oldSelf.a',
+    "(self == oldSelf) && (self.b == 'x')",
+    'self == oldSelf || has(self.a) ? false : true',
+    { rule: 'self == oldSelf', optionalOldSelf: true },
+  ])('%j may fail', (rule) => expect(risksOf(rule)).toEqual(['objects-stuck']));
+});
