@@ -4,6 +4,8 @@ const project = (name: string, options = {}) => ({
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
+    // The tests of writes that are in flight set their own time.
+    env: { CRD_KEEPER_TEST_IN_FLIGHT_MS: '0' },
     maxConcurrency: 12,
     testTimeout: 120_000,
     hookTimeout: 300_000,

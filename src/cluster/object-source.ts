@@ -8,6 +8,7 @@ import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { SAMPLES } from '../verdict/report.ts';
 import type { Listing, ObjectCount, ObjectSource, Page } from '../verdict/source.ts';
+import { lastWriteOf } from './last-write.ts';
 import { SchemaLag } from './schema-lag.ts';
 
 /** A hanging conversion webhook holds a list for 30 s. After this long, other versions are tried. */
@@ -25,6 +26,7 @@ export function clusterSource(api: Api, paging: Paging = {}): ObjectSource {
     count: (crd, signal) => count(api, crd, signal),
     pages: (crd, listing, signal) => pages(api, crd, listing, { ...paging, signal }),
     hasService: (service, signal) => hasService(api, service, signal),
+    lastWrite: (crd, metadata, signal) => lastWriteOf(api, crd, metadata, signal),
   };
 }
 

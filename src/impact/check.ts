@@ -52,8 +52,15 @@ export interface MetadataCheck<Id extends string> extends PredictedRisks<Id> {
   needs: 'metadata';
   /** The risks are findings even when no object is hit. */
   certain?: boolean;
-  inspect(metadata: ObjectMeta): Hit<Id>[];
+  /** Until this time, in milliseconds since the epoch, writes that are in flight may overturn what the objects show. */
+  notBefore?: number;
+  /** Whether `inspect` has to be told what the object's last write did, which takes a request of its own. */
+  needsLastWrite?(metadata: ObjectMeta): boolean;
+  inspect(metadata: ObjectMeta, lastWrite?: LastWrite): Hit<Id>[];
 }
+
+/** A write that only `rewrote` an object changed nothing in it, so it was stored for the sake of its new encoding. */
+export type LastWrite = 'rewrote' | 'changed' | 'unknown';
 
 export type Inspect<Id extends string> = (object: KubeObject) => Hit<Id>[];
 

@@ -1,4 +1,5 @@
 import { storageVersion, writersAt } from '../kube/crd.ts';
+import { switchesAround } from '../kube/late-writes.ts';
 import { possiblyStoredAt, readStorageRecord } from '../kube/storage-record.ts';
 import type { Crd, JsonObject, KubeObject, ObjectMeta, Schema } from '../kube/types.ts';
 import { isDefaultAt } from '../schema/defaults.ts';
@@ -50,8 +51,9 @@ export function throughKubectl(version: string): LossWay {
 /** Only the storage record can tell that an object has been rewritten since `version` was the storage version. */
 export function stillStoredAt(crd: Crd, version: string): LossWay['applies'] {
   if (!readStorageRecord(crd) || version === storageVersion(crd)) return undefined;
-  const storedAt = possiblyStoredAt(crd);
-  return ({ resourceVersion }) => storedAt(resourceVersion).includes(version);
+  const [storedAt, around] = [possiblyStoredAt(crd), switchesAround(crd)];
+  return (metadata) =>
+    storedAt(metadata.resourceVersion).includes(version) || around(metadata).some(({ from }) => from.includes(version));
 }
 
 export function lossRisks(checks: LossCheck[]): Risk<LossRule>[] {

@@ -12,11 +12,13 @@
  *
  * Had the webhook missed that label, all it could say later is "v1 until 100, then v1 or v2 until 150". Whatever it
  * misses widens a span in this way, and an object that was written after the CRD is at the storage version in any case.
+ *
+ * The exception is a write that was in flight across the change. late-writes.ts finds those from the record's switches.
  * docs/design/storage-versions.md has the format.
  */
 import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { storageVersion, storedVersions } from './crd.ts';
+import { findVersion, storageVersion, storedVersions } from './crd.ts';
 import { STORAGE_RECORD_ANNOTATION } from './names.ts';
 import type { Crd, Update } from './types.ts';
 
@@ -24,6 +26,16 @@ import type { Crd, Update } from './types.ts';
 export interface Span {
   until: string;
   versions: string[];
+}
+
+/** One change of the storage version. */
+export interface StorageSwitch {
+  /** The storage version before it, or several if it was not seen. */
+  from: string[];
+  /** The spans account for every write up to this revision. */
+  revision: string;
+  /** When it was requested, by the API server's clock. */
+  time: string;
 }
 
 /** The chart's match condition looks for the text `"generation":N,"settled":`, so those two keys stay in that order. */
@@ -34,7 +46,8 @@ export interface StorageRecord {
   /** The storage version since the last span. */
   storage: string;
   spans: Span[];
-  /** The CRD's latest generation that the record accounts for. Release 0.1.0 wrote neither this nor what follows. */
+  switches?: StorageSwitch[];
+  /** The CRD's latest generation that the record accounts for. */
   generation?: number;
   /** The spans reach up to the last change of the storage version. */
   settled?: true;
@@ -42,6 +55,7 @@ export interface StorageRecord {
   managedFields?: string;
 }
 
+/** Of switches too. */
 const MAX_SPANS = 16;
 const REVISION = /^\d+$/;
 /** Above any resourceVersion, for a CRD from a file, which has none. */
@@ -51,7 +65,9 @@ const END_OF_TIME = String(2n ** 64n);
 export function readStorageRecord({ metadata }: Crd): StorageRecord | undefined {
   try {
     const record: StorageRecord = JSON.parse(metadata.annotations?.[STORAGE_RECORD_ANNOTATION] ?? '');
-    const whole = record.spans.every(({ until, versions }) => REVISION.test(until) && Array.isArray(versions));
+    const whole =
+      record.spans.every(({ until, versions }) => REVISION.test(until) && Array.isArray(versions)) &&
+      (record.switches ?? []).every(({ from, time }) => Array.isArray(from) && Date.parse(time) > 0);
     return record.format === 1 && record.uid === metadata.uid && whole ? record : undefined;
   } catch {
     return undefined;
@@ -60,21 +76,28 @@ export function readStorageRecord({ metadata }: Crd): StorageRecord | undefined 
 
 /** Where the CRD's objects may be stored. Those written after the last span are at the storage version. */
 export function storageHistory(crd: Crd): Span[] {
-  const { resourceVersion = '', generation = 0 } = crd.metadata;
+  const { resourceVersion = '' } = crd.metadata;
   const until = REVISION.test(resourceVersion) ? resourceVersion : END_OF_TIME;
   const unknown = { until, versions: storedVersions(crd) };
   const record = readStorageRecord(crd);
-  if (!record) return [unknown];
-  if (record.generation === undefined) return [...withLateWrites(record.spans), unknown];
-
-  // The storage version takes two generations to move away and back.
-  const isCurrent = record.storage === storageVersion(crd) && [0, 1].includes(generation - record.generation);
-  if (!isCurrent) return [...record.spans, unknown];
+  // Without a generation, nothing says that the spans reach up to the changes that ended them.
+  if (record?.generation === undefined) return [unknown];
+  if (!isCurrent(record, crd)) return [...record.spans, unknown];
   if (record.settled) return record.spans;
 
   const previous = record.spans.at(-1)?.versions ?? unknown.versions;
   const wasLastWrite = record.managedFields !== undefined && record.managedFields === managedFieldsDigest(crd);
   return [...record.spans, { until, versions: wasLastWrite ? previous : union(previous, [record.storage]) }];
+}
+
+/** The latest changes of the storage version. One that the record missed came no later than the spec's last write. */
+export function storageSwitches(crd: Crd): StorageSwitch[] {
+  const record = readStorageRecord(crd);
+  const recorded = record?.switches ?? [];
+  const from = storedVersions(crd).filter((version) => version !== storageVersion(crd));
+  const [time, revision] = [specWrittenAt(crd), crd.metadata.resourceVersion];
+  if ((record && isCurrent(record, crd)) || from.length === 0 || !time || !revision) return recorded;
+  return [...recorded, { from, revision, time }].slice(-MAX_SPANS);
 }
 
 /** Gives the versions at which an object with some resourceVersion may be stored. */
@@ -84,7 +107,7 @@ export function possiblyStoredAt(crd: Crd): (resourceVersion?: string) => string
   return (resourceVersion = '') => {
     if (!REVISION.test(resourceVersion)) return stored;
     const span = history.find(({ until }) => BigInt(resourceVersion) <= BigInt(until));
-    return span ? span.versions.filter((version) => stored.includes(version)) : [storageVersion(crd)];
+    return span ? span.versions.filter((version) => findVersion(crd, version)) : [storageVersion(crd)];
   };
 }
 
@@ -93,13 +116,15 @@ export function changesStorage({ before, after }: Update): boolean {
 }
 
 /** The record for an update that changes the storage version. `revision` is any that the cluster has reached. */
-export function recordOfChange({ before, after }: Update, revision: string): StorageRecord {
+export function recordOfChange({ before, after }: Update, revision: string, now: number): StorageRecord {
   const { uid = '', generation = 0 } = before.metadata;
+  const time = specWrittenAt(after) ?? new Date(now).toISOString();
   return {
     format: 1,
     uid,
     storage: storageVersion(after),
     spans: compact([...storageHistory(before), { until: revision, versions: [storageVersion(before)] }]),
+    switches: [...storageSwitches(before), { from: [storageVersion(before)], revision, time }].slice(-MAX_SPANS),
     generation: generation + 1,
     managedFields: managedFieldsDigest(after),
   };
@@ -109,7 +134,15 @@ export function recordOfChange({ before, after }: Update, revision: string): Sto
 export function settledRecord(crd: Crd): StorageRecord {
   const { uid = '', generation = 0 } = crd.metadata;
   const spans = compact(storageHistory(crd));
-  return { format: 1, uid, storage: storageVersion(crd), spans, generation, settled: true };
+  return {
+    format: 1,
+    uid,
+    storage: storageVersion(crd),
+    spans,
+    switches: storageSwitches(crd),
+    generation,
+    settled: true,
+  };
 }
 
 /** Whether an update that changes the storage version has been given its record. */
@@ -118,12 +151,14 @@ export function isRecorded({ before, after }: Update): boolean {
   return is !== was && readStorageRecord(after)?.storage === storageVersion(after);
 }
 
-/** Release 0.1.0 ended each span before its change was stored, so the next span may hold objects at earlier versions. */
-function withLateWrites(spans: Span[]): Span[] {
-  return spans.map(({ until }, index) => ({
-    until,
-    versions: union(...spans.slice(0, index + 1).map(({ versions }) => versions)),
-  }));
+/** The storage version takes two generations to move away and back. */
+function isCurrent({ storage, generation = Number.NaN }: StorageRecord, crd: Crd): boolean {
+  return storage === storageVersion(crd) && [0, 1].includes((crd.metadata.generation ?? 0) - generation);
+}
+
+function specWrittenAt({ metadata: { managedFields = [] } }: Crd): string | undefined {
+  const times = managedFields.flatMap(({ fieldsV1, time }) => (fieldsV1?.['f:spec'] && time ? [time] : []));
+  return times.sort().at(-1);
 }
 
 /** Joins neighbours that say the same, and then the oldest spans until the record is small enough. */

@@ -20,7 +20,7 @@ export interface NextRecord {
 export async function nextStorageRecord(api: Api, update: Update, call: Call<Crd>, log: Logger): Promise<NextRecord> {
   if (!changesStorage(update)) return { record: keptRecord(call.request), warnings: [] };
   const { name, resourceVersion = '0' } = update.before.metadata;
-  const recordAt = (revision: string): string => JSON.stringify(recordOfChange(update, revision));
+  const recordAt = (revision: string): string => JSON.stringify(recordOfChange(update, revision, Date.now()));
   // A late answer is dropped with its record, and on a busy cluster the review may have waited long to get here.
   const patience = AbortSignal.timeout(Math.max(0, Math.floor((call.deadline - Date.now()) / 2)));
   try {

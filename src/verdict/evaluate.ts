@@ -3,7 +3,7 @@ import { objectName } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import type { RuleId } from '../rules/all.ts';
 import { checksFor } from './checks.ts';
-import { type Finding, gapOver, mergeReports, NOTHING_FOUND, type Report, SAMPLES } from './report.ts';
+import { type Finding, gapOver, mergeReports, NOTHING_FOUND, type Report, SAMPLES, TryAgain } from './report.ts';
 import { type ObjectCheck, planScans, readsObjects, type Scan } from './scan.ts';
 import type { ObjectSource } from './source.ts';
 
@@ -12,6 +12,8 @@ export interface EvaluateOptions {
   ignored?: readonly RuleId[];
   /** Consult no objects: every risk is a finding. */
   strict?: boolean;
+  /** The time before any object is read, in milliseconds since the epoch. */
+  now?: number;
   signal?: AbortSignal;
   onProgress?(checked: number, total?: number): void;
   /** Runs the scans somewhere else. The server keeps them off the thread that answers reviews. */
@@ -27,10 +29,18 @@ export async function evaluate(change: Change, source: ObjectSource, options: Ev
   return mergeReports(
     await Promise.all([
       reportOfRisks(checks.filter(({ needs }) => needs === 'nothing')),
+      ...onObjects.map((check) => reportIfEarly(check, options.now)),
       settle(onObjects, () => checkObjects(change, onObjects, source, options)),
       ...services.map((check) => settle([check], () => checkService(check, source, options.signal))),
     ]),
   );
+}
+
+function reportIfEarly(check: ObjectCheck, now = Number.POSITIVE_INFINITY): Report {
+  const seconds = Math.ceil(((check.needs === 'metadata' ? (check.notBefore ?? 0) : 0) - now) / 1000);
+  if (seconds <= 0) return NOTHING_FOUND;
+  const cause = `a write that began before the storage version changed may still be in flight, try again in ${seconds} s`;
+  return { ...NOTHING_FOUND, gap: gapOver(stakesOf(check), new TryAgain(cause)) };
 }
 
 async function settle(checks: Check<RuleId>[], run: () => Promise<Report>): Promise<Report> {
@@ -47,7 +57,10 @@ async function checkObjects(
   source: ObjectSource,
   options: EvaluateOptions,
 ): Promise<Report> {
-  const scans = planScans(checks);
+  const scans = planScans(
+    checks,
+    async (metadata) => source.lastWrite?.(change.before, metadata, options.signal) ?? 'unknown',
+  );
   if (scans.length === 0) return count(change.before, checks, source, options.signal);
   if (options.runScans) {
     const unscanned = (error: unknown): Report => mergeReports(scans.map((scan) => scan.report(error)));

@@ -5,7 +5,7 @@ import { rulesSetTo, settingsFor } from './policy/policy.ts';
 import type { Finding } from './report.ts';
 import type { ObjectSource } from './source.ts';
 
-export interface JudgeOptions extends Omit<EvaluateOptions, 'ignored'> {
+export interface JudgeOptions extends Omit<EvaluateOptions, 'ignored' | 'now'> {
   /** What the caller has found out by itself. */
   findings?: Finding[];
 }
@@ -18,6 +18,10 @@ export async function judge(
   { findings = [], ...options }: JudgeOptions = {},
 ): Promise<Decision> {
   const settings = settingsFor(circumstances.policy, change.before.metadata.name, circumstances.user);
-  const report = await evaluate(change, source, { ...options, ignored: rulesSetTo('ignore', settings) });
+  const report = await evaluate(change, source, {
+    ...options,
+    now: circumstances.now,
+    ignored: rulesSetTo('ignore', settings),
+  });
   return decide(change, { ...report, findings: [...findings, ...report.findings] }, circumstances);
 }

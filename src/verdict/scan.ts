@@ -3,19 +3,22 @@ import {
   type ContentCheck,
   type CountCheck,
   type Hit,
-  type Inspect,
+  type LastWrite,
   type MetadataCheck,
   type Stake,
   stakesOf,
 } from '../impact/check.ts';
 import { objectName } from '../kube/crd.ts';
-import type { KubeObject } from '../kube/types.ts';
+import type { KubeObject, ObjectMeta } from '../kube/types.ts';
 import type { RuleId } from '../rules/all.ts';
 import { doubtOver, gapOver, type Report } from './report.ts';
 import type { Listing, Page } from './source.ts';
 import { Tally } from './tally.ts';
 
 export type ObjectCheck = CountCheck<RuleId> | MetadataCheck<RuleId> | ContentCheck<RuleId>;
+
+export type ReadLastWrite = (metadata: ObjectMeta) => Promise<LastWrite>;
+type Inspector = (object: KubeObject, lastWrite?: LastWrite) => Hit<RuleId>[];
 
 /** One pass over a CRD's objects, shared by the checks that can use the same listing. */
 export class Scan {
@@ -26,13 +29,15 @@ export class Scan {
   /** Why the scan may have missed something, even once it has finished. */
   doubt?: string;
   readonly #checks: ObjectCheck[];
-  #inspectors?: Promise<Inspect<RuleId>[]>;
+  readonly #readLastWrite?: ReadLastWrite;
+  #inspectors?: Promise<Inspector[]>;
 
-  constructor(version: string | undefined, checks: ObjectCheck[]) {
+  constructor(version: string | undefined, checks: ObjectCheck[], readLastWrite?: ReadLastWrite) {
     const onContent = checks.filter(({ needs }) => needs === 'content');
     const paths = onContent.flatMap(({ risks }) => risks.map(({ path = '' }) => path));
     this.listing = { version, metadataOnly: onContent.length === 0, paths };
     this.#checks = checks;
+    this.#readLastWrite = readLastWrite;
     for (const check of checks) {
       if (check.needs === 'metadata' && check.certain) for (const risk of check.risks) this.tally.expect(risk);
     }
@@ -56,7 +61,11 @@ export class Scan {
 
   async hitsOn(object: KubeObject): Promise<Hit<RuleId>[]> {
     this.#inspectors ??= Promise.all(this.#checks.map(inspectorOf));
-    return (await this.#inspectors).flatMap((inspect) => inspect(object));
+    const isNeeded = this.#checks.some(
+      (check) => check.needs === 'metadata' && check.needsLastWrite?.(object.metadata),
+    );
+    const lastWrite = isNeeded ? await this.#readLastWrite?.(object.metadata) : undefined;
+    return (await this.#inspectors).flatMap((inspect) => inspect(object, lastWrite));
   }
 
   /** What is known so far. `unfinished` is an error or a phrase that says why that is not everything. */
@@ -72,19 +81,19 @@ export function readsObjects(check: Check<RuleId>): check is ObjectCheck {
 }
 
 /** One scan for each version that has to be read, and none if a count settles everything. */
-export function planScans(all: Check<RuleId>[]): Scan[] {
+export function planScans(all: Check<RuleId>[], readLastWrite?: ReadLastWrite): Scan[] {
   const checks = all.filter(readsObjects);
   if (checks.every(({ needs }) => needs === 'count')) return [];
   const readAt = (check: ObjectCheck): string | undefined => (check.needs === 'content' ? check.readAt : undefined);
   const [first, ...others] = new Set(checks.flatMap((check) => readAt(check) ?? []));
   return [first, ...others].map((version) => {
     const atVersion = checks.filter((check) => (readAt(check) ?? first) === version);
-    return new Scan(version, atVersion);
+    return new Scan(version, atVersion, readLastWrite);
   });
 }
 
-async function inspectorOf(check: ObjectCheck): Promise<Inspect<RuleId>> {
+async function inspectorOf(check: ObjectCheck): Promise<Inspector> {
   if (check.needs === 'content') return check.prepare();
-  if (check.needs === 'metadata') return ({ metadata }) => check.inspect(metadata);
+  if (check.needs === 'metadata') return ({ metadata }, lastWrite) => check.inspect(metadata, lastWrite);
   return () => check.risks;
 }

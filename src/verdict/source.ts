@@ -1,4 +1,5 @@
-import type { Crd, KubeObject, ServiceReference } from '../kube/types.ts';
+import type { LastWrite } from '../impact/check.ts';
+import type { Crd, KubeObject, ObjectMeta, ServiceReference } from '../kube/types.ts';
 
 export interface Page {
   objects: KubeObject[];
@@ -33,4 +34,6 @@ export interface ObjectSource {
   count(crd: Crd, signal?: AbortSignal): Promise<ObjectCount>;
   pages(crd: Crd, listing: Listing, signal?: AbortSignal): AsyncIterable<Page>;
   hasService(service: ServiceReference, signal?: AbortSignal): Promise<boolean>;
+  /** Absent where there is no history to read. */
+  lastWrite?(crd: Crd, metadata: ObjectMeta, signal?: AbortSignal): Promise<LastWrite>;
 }

@@ -1,22 +1,21 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../client/api.ts';
 import { listPages } from '../client/list.ts';
 import { collectionPath } from '../client/paths.ts';
+import { pause } from '../client/poll.ts';
 import { patchCrd, requireCrd } from '../cluster/crds.ts';
 import { type Failure, retryConflicts, retryWhileChecking } from '../cluster/failures.ts';
 import { waitUntilServed } from '../cluster/serving.ts';
 import { hiddenVersions, mayLoseFields, richerVersions } from '../impact/stored-fields.ts';
 import { readableVersions, storageVersion, storedVersions } from '../kube/crd.ts';
+import { inFlightUntil } from '../kube/late-writes.ts';
 import { FIELD_MANAGER } from '../kube/managed-fields.ts';
-import { possiblyStoredAt } from '../kube/storage-record.ts';
+import { possiblyStoredAt, storageSwitches } from '../kube/storage-record.ts';
 import type { Crd } from '../kube/types.ts';
 import type { Progress } from '../util/progress.ts';
 import { rewriteAll } from './pass.ts';
 import { entriesToMove } from './rewrite.ts';
 import { addWriters, noteWriters, type Writers } from './writers.ts';
 
-/** API servers allow each other five seconds to take up a CRD, and the time of a change is known only to the second. */
-const RELOAD_MS = 7000;
 /** A change to the CRD voids a pass, and this many in a row mean that the changes are not going to stop. */
 const MAX_PASSES = 3;
 
@@ -65,7 +64,7 @@ async function migrateOnce(api: Api, crd: Crd, { dryRun, dropFields, progress }:
     progress(`preparing ${name}`, 0);
     // First, so that the evidence survives an interruption, and so that no object is older than this write to the CRD.
     await noteWriters(api, name, await findWriters(api, crd, version));
-    await sleep(timeToReload(crd));
+    await pause(inFlightUntil(storageSwitches(crd)) - Date.now());
   }
 
   const storedAt = possiblyStoredAt(await requireUnchanged(api, crd));
@@ -114,14 +113,6 @@ async function findWriters(api: Api, crd: Crd, version: string): Promise<Writers
     for (const { metadata } of objects) addWriters(writers, entriesToMove(metadata, version));
   }
   return writers;
-}
-
-/** An API server that has yet to take up the storage version would store an object at the old one again, unseen. */
-function timeToReload(crd: Crd): number {
-  if (storedVersions(crd).length === 1) return 0;
-  const specWrites = (crd.metadata.managedFields ?? []).filter(({ fieldsV1 }) => fieldsV1?.['f:spec']);
-  const changedAt = Math.max(0, ...specWrites.map(({ time = '' }) => Date.parse(time) || 0));
-  return Math.max(0, Math.min(RELOAD_MS, changedAt + RELOAD_MS - Date.now()));
 }
 
 /** The CRD as it now is. The storage version may have moved and moved back, so any change to the spec is too much. */

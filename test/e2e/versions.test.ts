@@ -105,13 +105,13 @@ describe.concurrent('trimming storedVersions', () => {
     expectAdmitted(await trimTo(crd, 'v1'));
   });
 
-  test('only warns where the record came from another CRD', async () => {
+  test('is denied as unproved where the record came from another CRD', async () => {
     const { annotations } = (await getCrd(plane, await midMigration())).metadata;
     expect(annotations).toHaveProperty([STORAGE_RECORD_ANNOTATION]);
     const crd = widgets(both('v2'), { metadata: { annotations } });
     await createCrd(plane, crd, [objectOf(crd, 'a')]);
     expectAdmitted(await trimTo(crd, 'v1', 'v2'));
-    expect(expectAdmitted(await trimTo(crd, 'v2'), 'objects-unmigrated')).toContain('may still be stored at v1');
+    expect(expectDenied(await trimTo(crd, 'v2'), 'objects-unmigrated')).toContain('may still be stored at v1');
   });
 });
 

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
-import { must, waitFor } from '../../scripts/control-plane/process.ts';
+import { waitFor } from '../../scripts/control-plane/process.ts';
 import { waitUntilServed } from '../../src/cluster/serving.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
-import { cli, cliJson } from '../support/cli.ts';
+import { cliJson } from '../support/cli.ts';
 import { createCrd, getCrd, listObjects, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, widgets } from '../support/crds.ts';
 import { startRelay, throttling } from '../support/relay.ts';
@@ -60,8 +60,8 @@ async function expectTrimDenied(crd, storage = 'v2') {
   expect(error?.message).toMatch(/1 Widget \(default\/a\) still stored at .*\[objects-unmigrated\]/);
 }
 
-async function expectTrimWarned(crd, storage = 'v2') {
-  expect((await trimTo(crd, storage)).warnings).toMatch(/may still be stored at .*\[objects-unmigrated\]/);
+async function expectTrimUnproved(crd, storage = 'v2') {
+  expect((await trimTo(crd, storage)).error?.message).toMatch(/may still be stored at .*\[objects-unmigrated\]/);
 }
 
 /** A CRD that now stores v2, with an object that was written between the record and the switch. */
@@ -113,11 +113,10 @@ describe.concurrent('an object that is written while the switch is being checked
     await expectTrimDenied(crd);
   });
 
-  test('gets a warning and a snapshot if the next write to the CRD was missed', async () => {
+  test('still does if the next write to the CRD was missed', async () => {
     const crd = await writtenDuringScan();
     await label(crd, MISSED);
-    await expectTrimWarned(crd);
-    expect(await must(cli(plane, ['snapshots', crd.metadata.name]))).toContain(crd.metadata.name);
+    await expectTrimUnproved(crd);
   });
 
   test('is not blamed after a rollback', async () => {
@@ -146,12 +145,13 @@ describe.concurrent('a migration by another tool', () => {
     expect(await trimTo(crd, 'v2')).toMatchObject(SILENT);
   });
 
-  test('is not denied because a write to the CRD was missed', async () => {
+  test('needs `migrate` if a write to the CRD was missed', async () => {
     const crd = await populated();
     await switchTo(crd, 'v2');
     await rewrite(crd, 'v2');
     await label(crd, MISSED);
-    await expectTrimWarned(crd);
+    await expectTrimUnproved(crd);
+    await expectMigrated(crd, 'v2');
   });
 
   test('passes in silence with no record at all', async () => {
@@ -163,11 +163,11 @@ describe.concurrent('a migration by another tool', () => {
 });
 
 describe.concurrent('a switch that the mutating webhook misses', () => {
-  test('says so, and the trim is warned about', async () => {
+  test('says so, and the trim is denied', async () => {
     const crd = await populated();
     expect(await switchTo(crd, 'v2', MISSED)).toMatch(/could not be recorded.*\[objects-unmigrated\]/);
     expect(await recordOf(crd)).toBeUndefined();
-    await expectTrimWarned(crd);
+    await expectTrimUnproved(crd);
   });
 
   test('leaves what was proven before', async () => {
@@ -186,7 +186,7 @@ describe.concurrent('a switch that the mutating webhook misses', () => {
     await switchTo(crd, 'v1', MISSED);
     await rewrite(crd, 'v1');
     await switchTo(crd, 'v2', MISSED);
-    await expectTrimWarned(crd);
+    await expectTrimUnproved(crd);
   });
 });
 
@@ -214,12 +214,12 @@ describe.concurrent('a write through /status', () => {
     await switchTo(crd, 'v2', MISSED);
     expect(await changeCrd(plane, crd, withRecord(forged(crd)), STATUS)).toMatchObject(SILENT);
     expect(await recordOf(crd)).toBeUndefined();
-    await expectTrimWarned(crd);
+    await expectTrimUnproved(crd);
   });
 });
 
 describe.concurrent('migrate finishes', () => {
-  test('after a rollback whose first switch was recorded by the last release', async () => {
+  test('after a rollback whose record names no generation', async () => {
     const crd = await populated();
     const [{ revision }] = await storedObjects(plane, crd);
     await switchTo(crd, 'v2', MISSED);

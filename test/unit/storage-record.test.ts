@@ -23,7 +23,7 @@ function play(updates) {
     });
     if (webhook !== 'missed') {
       const known = webhook === 'throttled' ? crd.metadata.resourceVersion : String(revision);
-      const record = switches ? recordOfChange({ type: 'update', before: crd, after }, known) : settledRecord(crd);
+      const record = switches ? recordOfChange({ type: 'update', before: crd, after }, known, 1) : settledRecord(crd);
       after.metadata.annotations = { [STORAGE_RECORD_ANNOTATION]: JSON.stringify(record) };
     }
     write();

@@ -1,3 +1,4 @@
+import { lastWriteOf } from '../../cluster/last-write.ts';
 import type { TimeLimit, WatchProof } from '../../cluster/write-feed.ts';
 import { checksFor } from '../../verdict/checks.ts';
 import { doubtOver, mergeReports, type Report, type TryAgain } from '../../verdict/report.ts';
@@ -29,7 +30,9 @@ export interface ScanJob {
 
 export function startJob(resources: ScanResources, { change, ignored }: ScanRequest, listener: ScanListener): ScanJob {
   const stop = new AbortController();
-  const planned = planScans(checksFor(change, ignored));
+  const planned = planScans(checksFor(change, ignored), (metadata) =>
+    lastWriteOf(resources.api, change.before, metadata, stop.signal),
+  );
   const target = { ...resources, ...listener, crd: change.before, signal: stop.signal };
   const scans = planned.map((scan) => new LiveScan(scan, target));
   const report = (unfinished?: TryAgain): Report => mergeReports(scans.map((scan) => scan.report(unfinished)));

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { object } from '../../support/crds.ts';
 import { deleting, live, UNREADABLE, updating, verdictOn, widget } from '../../support/decisions.ts';
+import { asCrd, INTEGER } from '../../support/judge.ts';
 
 const line = (action, cause) =>
   `cannot tell what ${action} widgets.example.com would do to its objects: ${cause} [check-incomplete]`;
@@ -20,7 +22,7 @@ test.each([
   ],
   [
     'a check that could only have warned',
-    updating(live(['v2', 'v1'], { stored: ['v1', 'v2'] }), live(['v2', 'v1'])),
+    updating(asCrd(object({ size: INTEGER })), asCrd(object({ size: { ...INTEGER, maximum: 3 } }))),
     UNREADABLE,
     ['warn', line('updating', 'no answer')],
   ],

@@ -15,7 +15,7 @@ const TWO_MOVES = [span('100', 'v1'), span('200', 'v2')];
 const line = (rest) =>
   `trimming the storedVersions of widgets.example.com would disown 1 Widget (default/a) ${rest} [objects-unmigrated]`;
 const proven = (version) => ['deny', line(`still stored at ${version}`)];
-const unproven = (version) => ['warn', line(`that may still be stored at ${version}; there is no record to tell`)];
+const unproven = (version) => ['deny', line(`that may still be stored at ${version}; there is no record to tell`)];
 const table = (rows) =>
   test.each(rows)('%s', async (_, change, objects, expected) => {
     expect(await verdictOn(change, objects)).toEqual(expected);
@@ -40,7 +40,7 @@ describe.each([
   ['may have missed a change and its rollback', { generation: 3 }],
   ['is from the future', { generation: 6 }],
   ['is damaged', { spans: 'x' }],
-  ['is of release 0.1.0', { generation: undefined, settled: undefined }],
+  ['names no generation', { generation: undefined, settled: undefined }],
 ])('with a record that %s', (_, flaw) =>
   table([
     ['an object from before the last write to the CRD', trim(['v3', 'v2'], TWO_MOVES, flaw), at('300'), unproven('v1')],
@@ -48,18 +48,9 @@ describe.each([
   ]),
 );
 
-describe('a record of release 0.1.0', () => {
-  const released = (stored) => trim(stored, TWO_MOVES, { generation: undefined, settled: undefined });
-  table([
-    ['proves its first span', released(['v3', 'v2']), at('100'), proven('v1')],
-    ['may have booked an object to the next version', released(['v3', 'v2']), at('101'), unproven('v1')],
-    ['still proves that it is at neither', released(['v3']), at('101'), proven('v1 or v2')],
-  ]);
-});
-
-test('a list that fails denies only where the record could have proven a loss', async () => {
+test('a list that fails denies, with a record or without', async () => {
   expect((await decideOn(trim(['v3'], TWO_MOVES), UNREADABLE)).verdict).toBe('deny');
-  expect((await decideOn(trim(['v3'], 'x'), UNREADABLE)).verdict).toBe('warn');
+  expect((await decideOn(trim(['v3'], 'x'), UNREADABLE)).verdict).toBe('deny');
 });
 
 test('a trim calls for a snapshot unless every object is provably rewritten', async () => {
