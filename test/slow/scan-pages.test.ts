@@ -1,11 +1,14 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { cliJson, scratch } from '../support/cli.ts';
+import { waitFor } from '../../scripts/control-plane/process.ts';
+import { cliJson, fileOf, scratch } from '../support/cli.ts';
+import { getCrd } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';
+import { version, withVersions } from '../support/crds.ts';
 import { logged } from '../support/log.ts';
 import { startRelay } from '../support/relay.ts';
-import { useSlowScans } from '../support/slow-scans.ts';
+import { NARROW, useSlowScans } from '../support/slow-scans.ts';
 import { eventually, expectDenied } from '../support/verdicts.ts';
 
 const rig = useSlowScans();
@@ -38,6 +41,22 @@ test.concurrent('a page that keeps failing is named in the denial and the log, a
   expect(expectDenied(await scan.attempt(), 'check-incomplete')).toContain(BROKEN.message);
   scan.fault = undefined;
   expect(await scan.verdict()).toMatchObject({ code: 0 });
+});
+
+test.concurrent('"try again" is passed over by check, and waited out by apply', async ({ onTestFinished }) => {
+  const { crd, pages } = await stalling();
+  const narrow = withVersions(crd, [version('v1', NARROW)]);
+  const file = fileOf(plane, narrow);
+  const seen = await startRelay(plane, plane.kubeconfig);
+  onTestFinished(seen.stop);
+  const applying = cliJson(plane, ['apply', '-f', file, '--yes'], { kubeconfig: seen.kubeconfig });
+  expect(await cliJson(plane, ['check', '-f', file])).toMatchObject({ code: 0, crds: [{ verdict: 'allow' }] });
+  await waitFor('apply to be told to try again', async () =>
+    seen.answers.some(({ method, code }) => method === 'PATCH' && code === 403),
+  );
+  pages.open();
+  expect(await applying).toMatchObject({ code: 0, crds: [{ verdict: 'allow' }] });
+  expect((await getCrd(plane, crd)).spec.versions).toEqual(narrow.spec.versions);
 });
 
 test.concurrent('backup rides out a 503 with Retry-After, and a page that fails', async ({ onTestFinished }) => {

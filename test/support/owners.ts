@@ -4,6 +4,7 @@ import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
 import { ifFound } from '../../src/client/errors.ts';
 import { corePath, crdPath, subPath } from '../../src/client/paths.ts';
+import { poll } from '../../src/client/poll.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from './cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from './crds.ts';
@@ -75,7 +76,7 @@ export async function collectorCaughtUp(plane, crd) {
   await waitFor('the garbage collector to know the kind', async () => {
     // A new one each time, because the collector waits ever longer before it looks at an old one again.
     const canary = await createCore(plane, 'configmaps', ownedBy(nobody));
-    await new Promise((resolve) => setTimeout(resolve, 1500));
+    for await (const _ of poll({ everyMs: 100, patienceMs: 1500 })) if (!(await find(plane, canary))) return true;
     return !(await ifFound(plane.api.json({ method: 'DELETE', path: canary.path })));
   });
 }
