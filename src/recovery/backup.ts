@@ -2,10 +2,11 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Api } from '../client/api.ts';
 import { findCrd, findExactCrd, requireCrd } from '../cluster/crds.ts';
-import { listOwned, type Owned, type OwnedObjects } from '../cluster/owned.ts';
+import { listOwned } from '../cluster/owned.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
+import { identifyCluster } from './copy/cluster.ts';
 import { type CopyOptions, type CopySink, writeCopy } from './copy/write.ts';
 import { makeCopyFolder, writeWhole } from './copy/write-folder.ts';
 import { collectedWith, type Dependents, directDependents, tallyDependents } from './dependents.ts';
@@ -46,6 +47,7 @@ export async function backUpEach(api: Api, names: string[], folder: string, prog
     // Only names are needed to find dependents, and the schemas of a whole cluster would fill the memory.
     if (crd) crds.push({ ...crd, spec: { ...crd.spec, versions: [] } });
   }
+  const cluster = await identifyCluster(api);
   const owned = await listOwned(api, progress);
   const collected = collectedWith(owned, crds);
   // All at the start, so that a run which is killed between two CRDs still shows as cut short.
@@ -58,8 +60,12 @@ export async function backUpEach(api: Api, names: string[], folder: string, prog
     try {
       const crd = await findExactCrd(api, name);
       if (!crd) throw new Error('it was deleted meanwhile');
-      const dependents = { objects: dependentsToRecord(owned, crd, taken), detached: false };
-      const saved = await saveCopy(api, crd, path, { time, progress, dependents });
+      // Those that a restore may have to link again, and those that it may have to report as gone.
+      const dependents = {
+        objects: [...new Set([...directDependents(owned.objects, crd), ...taken])],
+        detached: false,
+      };
+      const saved = await saveCopy(api, crd, path, { time, cluster, progress, dependents });
       run.saved.push({ ...saved, dependents: tallyDependents(taken, owned.unlisted) });
     } catch (error) {
       await rm(path, { recursive: true, force: true });
@@ -67,11 +73,6 @@ export async function backUpEach(api: Api, names: string[], folder: string, prog
     }
   }
   return run;
-}
-
-/** Those that a restore may have to link again, and those that it may have to report as gone. */
-export function dependentsToRecord(owned: OwnedObjects, crd: Crd, collected: Owned[]): Owned[] {
-  return [...new Set([...directDependents(owned.objects, crd), ...collected])];
 }
 
 /** Fills the empty folder of a new copy. */

@@ -1,7 +1,8 @@
 import type { Api } from '../client/api.ts';
+import { findCrd } from '../cluster/crds.ts';
 import { groupOf, resourceName } from '../cluster/discovery.ts';
 import { listOwned, type Owned, type OwnedObjects, type Unlisted } from '../cluster/owned.ts';
-import { objectName } from '../kube/crd.ts';
+import { objectName, usesConversionWebhook } from '../kube/crd.ts';
 import { countOf } from '../kube/text.ts';
 import type { Crd, OwnerReference } from '../kube/types.ts';
 import type { Progress } from '../util/progress.ts';
@@ -13,7 +14,7 @@ export interface KindCount {
   count: number;
 }
 
-/** What the garbage collector would delete after a CRD's objects. It is part of the commands' JSON results. */
+/** What the garbage collector would delete after a CRD's objects. */
 export interface Dependents {
   total: number;
   /** The most numerous first. */
@@ -99,13 +100,27 @@ export function resourceOf({ apiVersion, resource }: Owned): string {
 }
 
 export function tallyDependents(objects: Owned[], unlisted: Unlisted[] = []): Dependents {
+  return tallyKinds(
+    objects.map((object) => ({ kind: object.kind, resource: resourceOf(object), count: 1 })),
+    unlisted,
+  );
+}
+
+/** Adds up the tallies of one pass over the cluster. An object with owners in two of them counts twice. */
+export function sumDependents(tallies: Dependents[]): Dependents {
+  return tallyKinds(
+    tallies.flatMap(({ kinds }) => kinds),
+    tallies[0]?.unlisted ?? [],
+  );
+}
+
+function tallyKinds(counts: KindCount[], unlisted: Unlisted[]): Dependents {
   const kinds = new Map<string, KindCount>();
-  for (const object of objects) {
-    const resource = resourceOf(object);
-    kinds.set(resource, { kind: object.kind, resource, count: (kinds.get(resource)?.count ?? 0) + 1 });
+  for (const { kind, resource, count } of counts) {
+    kinds.set(resource, { kind, resource, count: (kinds.get(resource)?.count ?? 0) + count });
   }
   const sorted = [...kinds.values()].sort((a, b) => b.count - a.count || (a.resource < b.resource ? -1 : 1));
-  return { total: objects.length, kinds: sorted, unlisted };
+  return { total: sorted.reduce((total, { count }) => total + count, 0), kinds: sorted, unlisted };
 }
 
 /** "3 Secrets, 1 PersistentVolumeClaim". */
@@ -133,4 +148,18 @@ export function unlistedSentences(unlisted: Unlisted[]): string[] {
   const forbidden = unlisted.filter(({ reason }) => reason === 'forbidden');
   const failed = unlisted.filter(({ reason }) => reason !== 'forbidden');
   return [...sentence(forbidden, 'you may not list'), ...sentence(failed, 'the API server could not list')];
+}
+
+/**
+ * Those of `unlisted` that may hold dependents of these CRDs' objects. An aggregated API server that is down is passed
+ * over, and so is another group's CRD whose conversion webhook is: neither may stand in the way of a recovery.
+ */
+export async function mayHideDependents(api: Api, unlisted: Unlisted[], crds: Crd[]): Promise<Unlisted[]> {
+  const suspects: Unlisted[] = [];
+  for (const one of unlisted.filter(({ reason }) => reason !== 'unavailable')) {
+    const crd = one.reason === 'failed' && !one.resource.includes('/') ? await findCrd(api, one.resource) : undefined;
+    const isUnrelated = crd && usesConversionWebhook(crd) && !crds.some(({ spec }) => spec.group === crd.spec.group);
+    if (!isUnrelated) suspects.push(one);
+  }
+  return suspects;
 }

@@ -24,26 +24,31 @@ export function editReferences(
   return retryConflicts(async () => {
     const live = await findMetadata(api, path);
     if (!live || live.uid !== dependent.uid) return 'gone';
-    const { resourceVersion, ownerReferences: present = [], deletionTimestamp } = live;
+    const present = live.ownerReferences ?? [];
     const ownerReferences = edit(present);
-    const changed = !jsonEqual(ownerReferences, present);
-    const before = detachedReferences(live);
-    const detached = withoutOwners(withReferences(before, present), ownerReferences);
+    const patch = linkPatch(live, ownerReferences);
     // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
-    if (changed || !jsonEqual(detached, before)) {
-      const annotations = { [DETACHED_ANNOTATION]: detachedAnnotation(live, detached) };
-      await patchMetadata(api, path, { resourceVersion, ownerReferences, annotations }, options);
-    }
-    if (deletionTimestamp) return 'terminating';
-    return changed ? 'changed' : 'unchanged';
+    if (patch) await patchMetadata(api, path, { resourceVersion: live.resourceVersion, ...patch }, options);
+    if (live.deletionTimestamp) return 'terminating';
+    return jsonEqual(ownerReferences, present) ? 'unchanged' : 'changed';
   });
 }
 
-/** Null removes the annotation. Where it has no room, only a copy's list of dependents holds the links. */
-export function detachedAnnotation(metadata: ObjectMeta, detached: OwnerReference[]): string | null {
-  const value = detachedValue(metadata, detached);
-  const fits = annotationsFit({ ...metadata.annotations, [DETACHED_ANNOTATION]: value });
-  return detached.length > 0 && fits ? value : null;
+/**
+ * The merge patch of metadata that gives an object these owners, or undefined if it has them. Its annotation gets the
+ * owners that it loses, and those that are `awaited`. Where that has no room, only a copy holds those links.
+ */
+export function linkPatch(
+  live: ObjectMeta,
+  ownerReferences: OwnerReference[],
+  awaited: OwnerReference[] = [],
+): { ownerReferences: OwnerReference[]; annotations: Record<string, string | null> } | undefined {
+  const [present, before] = [live.ownerReferences ?? [], detachedReferences(live)];
+  const detached = withoutOwners([present, awaited].reduce(withReferences, before), ownerReferences);
+  if (jsonEqual(ownerReferences, present) && jsonEqual(detached, before)) return undefined;
+  const value = detachedValue(live, detached);
+  const isKept = detached.length > 0 && annotationsFit({ ...live.annotations, [DETACHED_ANNOTATION]: value });
+  return { ownerReferences, annotations: { [DETACHED_ANNOTATION]: isKept ? value : null } };
 }
 
 /** One record for each dependent, with the references of all. Of two objects with one name, the later one counts. */
@@ -64,6 +69,10 @@ function sameOwner(a: OwnerReference, b: OwnerReference): boolean {
 
 export function withoutOwners(present: OwnerReference[], owners: OwnerReference[]): OwnerReference[] {
   return present.filter((reference) => !owners.some((owner) => sameOwner(owner, reference)));
+}
+
+export function onlyOwners(present: OwnerReference[], owners: OwnerReference[]): OwnerReference[] {
+  return present.filter((reference) => owners.some((owner) => sameOwner(owner, reference)));
 }
 
 /** `present` with each of `wanted` in the place of any reference to an earlier owner of that name. */

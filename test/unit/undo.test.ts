@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { lostLocations, narrowingOf } from '../../src/recovery/undo/lost-values.ts';
-import { mergeValues } from '../../src/recovery/undo/merge-values.ts';
-import { oldSpec, widenedSpec } from '../../src/recovery/undo/old-spec.ts';
+import { lostLocations, narrowingOf } from '../../src/recovery/updates/lost-values.ts';
+import { mergeValues } from '../../src/recovery/updates/merge-values.ts';
+import { oldSpec, widenedSpec } from '../../src/recovery/updates/old-spec.ts';
 import { prune } from '../../src/schema/prune.ts';
 import { schemaAt } from '../../src/schema/structure.ts';
 import { FREE_FORM, object, version, widgets } from '../support/crds.ts';
@@ -13,8 +13,14 @@ const listOf = (fields) => object({ list: { type: 'array', items: object(fields)
 
 function merged(before, after, saved, live) {
   const lost = lostLocations({ spec: saved }, narrowingOf(crdOf(before), crdOf(after), 'v1'));
-  const { object, overtaken } = mergeValues({ spec: saved }, { spec: live }, lost, schemaAt(crdOf(before), 'v1'));
-  return { spec: object.spec, overtaken: overtaken.map((location) => location.join('.')) };
+  const { object, overtaken, unplaced } = mergeValues(
+    { spec: saved },
+    { spec: live },
+    lost,
+    schemaAt(crdOf(before), 'v1'),
+  );
+  const paths = (locations) => locations.map((location) => location.join('.'));
+  return { spec: object.spec, overtaken: paths(overtaken), ...(unplaced.length > 0 && { unplaced: paths(unplaced) }) };
 }
 
 describe('a lost value in a list', () => {
@@ -26,12 +32,12 @@ describe('a lost value in a list', () => {
   test.for([
     ['follows its item when the list is reordered', [ax, bx], [b, c, a], [bx, c, ax], []],
     ['returns to an item that was edited in place', [ax, bx], [a, edited], [ax, { ...edited, x: 'b' }], []],
-    ['is not given to an item that replaced its own', [ax, bx], [a, c], [ax, c], ['spec.list.1.x']],
+    ['is not given to an item that replaced its own', [ax, bx], [a, c], [ax, c], [], ['spec.list.1.x']],
     ['goes with an item that was removed', [ax, bx], [b], [bx], ['spec.list.0.x']],
     ['goes by position among twins', [ax, { ...a, x: '2' }], [a, a, c], [ax, { ...a, x: '2' }, c], []],
-    ['is left out if a twin was removed', [ax, { ...a, x: '2' }], [a], [a], ['spec.list.0.x', 'spec.list.1.x']],
-  ])('%s', ([, saved, live, list, overtaken]) => {
-    expect(merged(before, after, { list: saved }, { list: live })).toEqual({ spec: { list }, overtaken });
+    ['is left out if a twin was removed', [ax, { ...a, x: '2' }], [a], [a], [], ['spec.list.0.x', 'spec.list.1.x']],
+  ])('%s', ([, saved, live, list, overtaken, unplaced]) => {
+    expect(merged(before, after, { list: saved }, { list: live })).toEqual({ spec: { list }, overtaken, unplaced });
   });
 
   test('is not given to a neighbour when both were edited and swapped', () => {
@@ -40,7 +46,8 @@ describe('a lost value in a list', () => {
     const list = [b, a].map((item) => ({ ...item, port: 'other', scheme: 'https' }));
     expect(merged(listOf({ ...fields, x: TEXT }), listOf(fields), { list: saved }, { list })).toEqual({
       spec: { list },
-      overtaken: ['spec.list.0.x', 'spec.list.1.x'],
+      overtaken: [],
+      unplaced: ['spec.list.0.x', 'spec.list.1.x'],
     });
   });
 

@@ -1,15 +1,15 @@
 import { Command } from 'commander';
-import { withExamples, withWrites } from '../shared/flags.ts';
+import { withRecovery } from '../restore/command.ts';
+import { withExamples } from '../shared/flags.ts';
 
 export function rescueCommand(): Command {
   const command = new Command('rescue')
     .description(
-      'Take back the delete of a CRD that is stuck Terminating, and keep what its objects own. ' +
+      'Take back the delete of CRDs or objects that are stuck Terminating, and keep what they own. ' +
         'Stop their controller first. Safe to interrupt and run again.',
     )
-    .argument('<crd>', 'name of the CRD')
-    .requiredOption('--to <folder>', 'folder for the copy; give the same one to go on after an interruption')
-    .option('--skip-unlisted', 'go ahead although some resources cannot be searched for dependents')
-    .action(async (name, flags) => (await import('./run.ts')).runRescue(name, flags));
-  return withExamples(withWrites(command), 'rescue cephclusters.ceph.rook.io --to ./backup');
+    .argument('<crd...>', 'names of the CRDs')
+    .requiredOption('--to <folder>', 'folder for the copies; give the same one to go on after an interruption')
+    .action(async (names, flags) => (await import('./run.ts')).runRescue(names, flags));
+  return withExamples(withRecovery(command), 'rescue cephclusters.ceph.rook.io --to ./backup');
 }

@@ -1,48 +1,151 @@
+import type { Failure } from '../../cluster/failures.ts';
 import { kindsText } from '../../recovery/dependents.ts';
 import { listPaths } from '../../recovery/restore/compare.ts';
-import type { Restored } from '../../recovery/restore/result.ts';
-import { EXIT, type ExitCode } from '../../util/exit.ts';
+import type { Recovered } from '../../recovery/result.ts';
+import { type DependentsCountJson, dependentsJson } from '../backup/output.ts';
 import { count, type Line, noteLines } from '../shared/output.ts';
 
-const DONE = { created: 'CRD created', restored: 'restored', failed: 'failed', linked: 'linked again' };
-const PLANNED = { created: 'CRD to create', restored: 'to restore', failed: 'would fail', linked: 'to link again' };
-/** A new default or a running controller makes every object differ. The JSON result has them all. */
-const DIFFERENCES_SHOWN = 10;
+const DONE = {
+  created: 'created',
+  restored: 'restored',
+  failed: 'failed',
+  linked: 'linked again',
+  returned: 'returned',
+  putBack: 'put back',
+};
+const PLANNED = {
+  created: 'to create',
+  restored: 'to restore',
+  failed: 'would fail',
+  linked: 'to link again',
+  returned: 'to return',
+  putBack: 'to put back',
+};
+/** One cause, such as a new default, often hits every object. The JSON result has them all. */
+const LINES_OF_A_KIND = 10;
 
-export function restoreExitCode(results: Restored[]): ExitCode {
-  return results.some(({ failures }) => failures.length > 0) ? EXIT.error : EXIT.ok;
+/** One of the `crds` of a `RestoreResult`. */
+export interface RestoredJson {
+  crd: string;
+  /** The newest copy that was used, and all of them. */
+  path: string;
+  paths: string[];
+  crdCreated: boolean;
+  restored: number;
+  unchanged: number;
+  kept: string[];
+  failures: Failure[];
+  differences: { object: string; paths: string[] }[];
+  relinked: number;
+  lostDependents: DependentsCountJson;
+  detached?: DependentsCountJson;
+  holdEnded: boolean;
+  notes: string[];
 }
 
-export function restoredLines(result: Restored, { dryRun }: { dryRun?: boolean }): Line[] {
-  const { crd, path, crdCreated, restored, unchanged, kept, failures, relinked, lostDependents, notes } = result;
+export function restoredJson(result: Recovered): RestoredJson {
+  const { crd, paths, crdCreated, restored, unchanged, kept, failures, differences, relinked, holdEnded, notes } =
+    result;
+  const objects = { restored, unchanged, kept, failures, differences };
+  const lostDependents = dependentsJson(result.lostDependents);
+  const detached = result.detached && dependentsJson(result.detached);
+  return {
+    crd,
+    path: paths[0] ?? '',
+    paths,
+    crdCreated,
+    ...objects,
+    relinked,
+    lostDependents,
+    detached,
+    holdEnded,
+    notes,
+  };
+}
+
+/** One line for all the CRDs, and then whatever needs the user's attention. */
+export function resultLines(results: Recovered[], { dryRun }: { dryRun?: boolean }): Line[] {
   const words = dryRun ? PLANNED : DONE;
-  const counts = `${restored} ${words.restored}, ${unchanged} unchanged, ${kept.length} kept, ${failures.length} ${words.failed}`;
-  const summary = [
-    ...(crdCreated ? [words.created] : []),
-    `objects from ${path}: ${counts}`,
-    ...(relinked > 0 ? [`${count(relinked, 'dependent')} ${words.linked}`] : []),
-    ...(lostDependents.total > 0 ? [`${count(lostDependents.total, 'dependent')} gone`] : []),
-  ];
-  const gone = `gone: the objects owned ${kindsText(lostDependents)}, and no copy holds those`;
+  const crds = new Set(results.map(({ crd }) => crd));
+  const each = (texts: (result: Recovered) => string[]): string[] =>
+    firstFew(
+      results.flatMap((result) => texts(result).map((text) => (crds.size > 1 ? `${result.crd}: ${text}` : text))),
+    );
   const warnings = [
-    ...kept.map((object) => `kept ${object}: it exists with other content (--overwrite replaces it)`),
-    ...differenceTexts(result),
+    ...each(({ kept }) =>
+      kept.map((object) => `kept ${object}: it exists with other content (--overwrite replaces it)`),
+    ),
+    ...each(({ differences }) =>
+      differences.map(({ object, paths }) => `${object} differs from the copy in ${listPaths(paths)}`),
+    ),
   ];
   const errors = [
-    ...failures.map(({ object, cause }) => `${words.failed} ${object}: ${cause}`),
-    ...(lostDependents.total > 0 ? [gone] : []),
+    ...each(({ failures }) => failures.map(({ object, cause }) => `${words.failed} ${object}: ${cause}`)),
+    ...each(({ lostDependents: lost }) =>
+      lost.total > 0 ? [`gone: the objects owned ${kindsText(lost)}, and no copy holds those`] : [],
+    ),
+  ];
+  const isCommon = (note: string): boolean => results.every(({ notes }) => notes.includes(note));
+  const notes = [
+    ...(results[0]?.notes.filter(isCommon) ?? []),
+    ...each((result) => result.notes.filter((note) => !isCommon(note))),
   ];
   return [
-    `${crd}: ${summary.join('; ')}`,
+    `${crds.size === 1 ? results[0]?.crd : count(crds.size, 'CRD')}: ${summaryOf(results, words).join('; ')}`,
     ...warnings.map((text): Line => ({ text, tone: 'warning' })),
     ...errors.map((text): Line => ({ text, tone: 'bad' })),
-    ...noteLines(notes),
+    ...noteLines(crds.size > 1 ? notes : firstFew(notes)),
   ];
 }
 
-function differenceTexts({ differences }: Restored): string[] {
-  const shown = differences.slice(0, DIFFERENCES_SHOWN);
-  const texts = shown.map(({ object, paths }) => `${object} differs from the copy in ${listPaths(paths)}`);
-  const more = differences.length - shown.length;
-  return more > 0 ? [...texts, `and ${more} more; -o json lists them all`] : texts;
+function summaryOf(results: Recovered[], words: typeof DONE): string[] {
+  const sum = (amount: (result: Recovered) => number | boolean | undefined): number =>
+    results.reduce((total, result) => total + Number(amount(result) ?? 0), 0);
+  const unlessNone = (amount: number, noun: string, what: string): string[] =>
+    amount > 0 ? [`${count(amount, noun)} ${what}`] : [];
+  const objects = [
+    `${sum(({ restored }) => restored)} ${words.restored}`,
+    `${sum(({ unchanged }) => unchanged)} unchanged`,
+    `${sum(({ kept }) => kept.length)} kept`,
+  ];
+  const values = `values ${words.returned} to ${count(
+    sum((one) => one.values?.written),
+    'object',
+  )}, ${sum((one) => one.values?.intact)} still had theirs`;
+  const hasObjects = results.some((one) => !one.values || one.restored + one.unchanged + one.kept.length > 0);
+  return [
+    ...unlessNone(
+      sum(({ crdCreated }) => crdCreated),
+      'CRD',
+      words.created,
+    ),
+    ...unlessNone(
+      sum(({ schemaPutBack }) => schemaPutBack),
+      'old schema',
+      words.putBack,
+    ),
+    ...(hasObjects ? [`objects: ${objects.join(', ')}`] : []),
+    ...(results.some((one) => one.values) ? [values] : []),
+    ...unlessNone(
+      sum(({ relinked }) => relinked),
+      'dependent',
+      words.linked,
+    ),
+    ...unlessNone(
+      sum(({ lostDependents }) => lostDependents.total),
+      'dependent',
+      'gone',
+    ),
+    ...unlessNone(
+      sum(({ holdEnded }) => holdEnded),
+      'hold',
+      'ended',
+    ),
+    `${sum(({ failures }) => failures.length)} ${words.failed}`,
+  ];
+}
+
+function firstFew(texts: string[]): string[] {
+  const more = texts.length - LINES_OF_A_KIND;
+  return more > 1 ? [...texts.slice(0, LINES_OF_A_KIND), `and ${more} more; -o json lists them all`] : texts;
 }

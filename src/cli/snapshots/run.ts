@@ -1,11 +1,12 @@
 import { connect } from '../../client/api.ts';
+import { identifyCluster } from '../../recovery/copy/cluster.ts';
 import { exportCopy } from '../../recovery/copy/write-folder.ts';
 import { completeOnes, findSnapshots, type SnapshotFlags } from '../../recovery/snapshots/find.ts';
 import type { StoredSnapshot } from '../../recovery/snapshots/list.ts';
 import { openSnapshot } from '../../recovery/snapshots/open.ts';
 import { byteSize } from '../../recovery/snapshots/size.ts';
 import { EXIT } from '../../util/exit.ts';
-import { savedLines } from '../backup/run.ts';
+import { savedLines } from '../backup/output.ts';
 import type { ClusterFlags } from '../shared/flags.ts';
 import { finish, table } from '../shared/output.ts';
 
@@ -29,7 +30,13 @@ export async function runSnapshots(
   const [snapshot] = completeOnes(found, crd);
   const { copy } = await openSnapshot(api, snapshot);
   const { version, objects } = copy.manifest;
-  const backup = { crd: snapshot.crd, path: await exportCopy(copy, flags.to), version, objects, notes: copy.notes };
+  const backup = {
+    crd: snapshot.crd,
+    path: await exportCopy(copy, flags.to, await identifyCluster(api)),
+    version,
+    objects,
+    notes: copy.notes,
+  };
   const data = { namespace, snapshots: [snapshotJson(snapshot)], backup };
   finish(flags, { kind: KIND, data, lines: savedLines(backup), exitCode: EXIT.ok });
 }

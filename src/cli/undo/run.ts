@@ -1,63 +1,105 @@
 import { type Api, connect } from '../../client/api.ts';
 import { command } from '../../kube/text.ts';
-import { completeOnes, findSnapshots, incompleteNote, type SnapshotFlags } from '../../recovery/snapshots/find.ts';
-import { listSnapshots, type StoredSnapshot } from '../../recovery/snapshots/list.ts';
-import { choosePlan, firstHoldingMore } from '../../recovery/undo/choose.ts';
-import { undo } from '../../recovery/undo/undo.ts';
+import { markUndone, nextToUndo } from '../../recovery/losses/after-undo.ts';
+import { type LateLoss, lossesInHistory } from '../../recovery/losses/deleted-lately.ts';
+import { chooseLosses, type RecordedLoss } from '../../recovery/losses/recorded.ts';
+import type { ObjectSelection } from '../../recovery/losses/selection.ts';
+import { changedAnything, type Recovered } from '../../recovery/result.ts';
+import type { StoredSnapshot } from '../../recovery/snapshots/list.ts';
 import { EXIT } from '../../util/exit.ts';
-import { restoreExitCode } from '../restore/output.ts';
-import { confirm } from '../shared/confirm.ts';
-import type { WriteFlags } from '../shared/flags.ts';
+import { resultLines } from '../restore/output.ts';
+import { askAndRecover, type RecoveryFlags, recoveryExitCode, recoveryOptions } from '../restore/recovering.ts';
 import { boundHeap } from '../shared/heap.ts';
-import { dryRunLines, finish, noteLines, writeLines } from '../shared/output.ts';
+import { count, dryRunLines, finish, type Line, noteLines } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
-import { snapshotJson } from '../snapshots/run.ts';
-import { planJson, planLines, undoneLines } from './output.ts';
+import { type UndoneJson, type UndoResult, undoneJson } from './json.ts';
 
-const KIND = 'UndoResult';
+interface UndoFlags extends RecoveryFlags, ObjectSelection {
+  to: string;
+  snapshot?: string;
+  since?: number;
+  history?: boolean;
+}
 
-type UndoFlags = WriteFlags & SnapshotFlags & { overwrite?: boolean; createNamespace?: boolean };
+type Undone = { result: Recovered; json: UndoneJson }[];
 
-export async function runUndo(crd: string, flags: UndoFlags): Promise<void> {
-  const { overwrite = false, dryRun = false, createNamespace: createNamespaces } = flags;
+export async function runUndo(crds: string[], flags: UndoFlags): Promise<void> {
+  if (flags.history && crds.length === 0) throw new Error('--history needs the name of a CRD, or a pattern');
+  if (flags.name && !flags.history) throw new Error('--name needs --history');
   boundHeap();
-  const api = connect(flags);
-  const found = await findSnapshots(api, crd, flags);
-  const plan = await withProgress((progress) => choosePlan(api, completeOnes(found, crd), { overwrite, progress }));
-  const passedOver = found.snapshots.slice(0, plan && found.snapshots.indexOf(plan.snapshot));
-  const notes = passedOver.filter(({ contents }) => !contents).map(incompleteNote);
-  if (!plan) {
-    const which = flags.snapshot ? 'the snapshot holds nothing' : 'no snapshot holds anything';
-    const lines = [`${crd}: nothing to undo: ${which} that is now missing`, ...noteLines(notes)];
-    return finish(flags, { kind: KIND, data: { dryRun, crd, notes }, lines, exitCode: EXIT.ok });
+  const undone = await (flags.history ? undoFromHistory : undoRecorded)(connect(flags), crds, flags);
+
+  const [results, all] = [undone.map(({ result }) => result), undone.map(({ json }) => json)];
+  const notes = all.flatMap((json) => json.notes);
+  const data: UndoResult = { dryRun: flags.dryRun ?? false, ...(all.length === 1 && all[0]), crds: all, notes };
+  const exitCode = recoveryExitCode(undone);
+  const isIdle = exitCode === EXIT.ok && !results.some((result) => changedAnything(result) || result.kept.length > 0);
+  const lines = isIdle ? idleLines(results, flags) : [...resultLines(results, flags), ...adviceLines(results, flags)];
+  finish(flags, { kind: 'UndoResult', data, lines: [...lines, ...noteLines(notes), ...dryRunLines(flags)], exitCode });
+}
+
+async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise<Undone> {
+  const { snapshot, since, to: folder } = flags;
+  const chosen = await chooseLosses(api, { crds, snapshot, since, folder, namespace: flags.namespace?.at(-1) });
+  const options = { ...recoveryOptions(flags, { folder, mayRollBack: true }), namespace: chosen.namespace };
+  const done = await askAndRecover(api, chosen.rounds, flags, { ...options, ifNeeded: true, title: recordedTitle });
+  const undone: Undone = [];
+  for (const one of done) {
+    const { loss, result } = one;
+    const isBack = !flags.dryRun && result.failures.length === 0;
+    if (isBack) await markUndone(api, loss.snapshots);
+    const isLast = isBack && done.findLast((other) => other.loss.crd === loss.crd) === one;
+    const next = isLast
+      ? await withProgress((progress) => nextToUndo(api, chosen, loss.crd, options, progress))
+      : undefined;
+    const json = undoneJson(one, loss.snapshots);
+    undone.push({ result, json: next ? { ...json, next: next.id, notes: [nextNote(next, flags)] } : json });
   }
-
-  writeLines(flags.output === 'json' ? process.stderr : process.stdout, [...planLines(plan), ...noteLines(notes)]);
-  await confirm(flags, api, overwrite ? ['Objects that exist with other content will be overwritten.'] : []);
-  const undone = await withProgress((progress) => undo(api, plan, { overwrite, dryRun, createNamespaces, progress }));
-  const exitCode = undone.values?.failures.length
-    ? EXIT.error
-    : restoreExitCode(undone.restored ? [undone.restored] : []);
-  const next = dryRun || exitCode !== EXIT.ok ? undefined : await nextToUndo(api, plan.snapshot);
-  const more = next ? [moreNote(next, flags)] : [];
-  const about = { dryRun, crd, snapshot: snapshotJson(plan.snapshot), plan: planJson(plan) };
-  finish(flags, {
-    kind: KIND,
-    data: { ...about, ...undone, next: next?.id, notes: [...notes, ...more] },
-    lines: [...undoneLines(plan, undone, flags), ...noteLines(more), ...dryRunLines(flags)],
-    exitCode,
-  });
+  return undone;
 }
 
-/** Several losses in a row have a snapshot each, and undoing one must not look like the end of it. */
-async function nextToUndo(api: Api, used: StoredSnapshot): Promise<StoredSnapshot | undefined> {
-  const others = (await listSnapshots(api, used.namespace)).filter(
-    ({ id, crd, contents }) => crd === used.crd && id !== used.id && contents,
+async function undoFromHistory(api: Api, crds: string[], flags: UndoFlags): Promise<Undone> {
+  const losses = await lossesInHistory(api, crds, flags);
+  const options = recoveryOptions(flags, { folder: flags.to, mayRollBack: false });
+  const done = await askAndRecover(api, [losses], flags, { ...options, listsObjects: true, title: historyTitle });
+  return done.map((one) => ({ result: one.result, json: { ...undoneJson(one, []), seenSince: one.loss.seenSince } }));
+}
+
+function recordedTitle({ snapshots: [snapshot], sources: [source] }: RecordedLoss): string {
+  if (!snapshot) return source?.copy.path ?? 'Terminating';
+  const { reason, operation, user, createdAt } = snapshot;
+  return `${reason} ${operation} by ${user} at ${createdAt.replace(/\.\d+/, '')}`;
+}
+
+function historyTitle({ seenSince }: LateLoss): string {
+  return `the API server's history, which reaches back ${seenSince ? `at least to ${seenSince}` : 'a few minutes'}`;
+}
+
+function idleLines(results: Recovered[], { history }: UndoFlags): Line[] {
+  const crds = [...new Set(results.map(({ crd }) => crd))];
+  const lookBack = command('crd-keeper', 'undo', crds.length === 1 ? String(crds[0]) : 'CRD', '--history');
+  return [
+    `${crds.length === 1 ? crds[0] : count(crds.length, 'CRD')}: nothing to undo: nothing of this loss is missing`,
+    ...noteLines(results.flatMap(({ notes }) => notes)),
+    ...noteLines(
+      history ? [] : [`for objects that were deleted in the last few minutes while their CRD stayed: ${lookBack}`],
+    ),
+  ];
+}
+
+function adviceLines(results: Recovered[], { dryRun }: UndoFlags): Line[] {
+  if (dryRun || !results.some(({ schemaPutBack }) => schemaPutBack)) return [];
+  return noteLines(['if Helm or a GitOps tool applies the CRD, take the change back there too']);
+}
+
+function nextNote({ id, crd, reason, operation, createdAt }: StoredSnapshot, { namespace }: UndoFlags): string {
+  const undoIt = command(
+    'crd-keeper',
+    'undo',
+    crd,
+    '--snapshot',
+    id,
+    ...(namespace ? ['-n', ...namespace.slice(-1)] : []),
   );
-  return withProgress((progress) => firstHoldingMore(api, others, progress));
-}
-
-function moreNote({ id, crd, reason, operation, createdAt }: StoredSnapshot, { namespace }: UndoFlags): string {
-  const undoIt = command('crd-keeper', 'undo', crd, '--snapshot', id, ...(namespace ? ['-n', namespace] : []));
-  return `the snapshot of the ${reason} ${operation} at ${createdAt} may hold more that is missing: ${undoIt}`;
+  return `the ${reason} ${operation} at ${createdAt} also lost something. If that was not meant: ${undoIt}`;
 }

@@ -14,32 +14,44 @@ export interface UnusableCopy {
   cause: string;
 }
 
-/** The newest complete copy of each CRD. `folder` is what `backup` was given, one CRD's folder, or one copy. */
-export async function surveyCopies(folder: string): Promise<{ copies: Copy[]; unusable: UnusableCopy[] }> {
-  const copies: Copy[] = [];
+/** The newest complete copy of a CRD in a folder. */
+export interface NewestCopy {
+  copy: Copy;
+  /** The paths of the CRD's other complete copies there, newest first. */
+  earlier: string[];
+}
+
+/** `folder` is what `backup` was given, one CRD's folder, or one copy. */
+export async function newestCopies(folder: string): Promise<{ found: NewestCopy[]; unusable: UnusableCopy[] }> {
+  const found: NewestCopy[] = [];
   const unusable: UnusableCopy[] = [];
   for (const paths of await copiesByCrd(folder)) {
-    const [path = paths[0] as string, previous] = paths.filter(isComplete).reverse();
-    const earlier = `for an earlier one, name its folder, such as ${previous}`;
+    const [path = paths[0] as string, ...earlier] = paths.filter(isComplete).reverse();
+    const hint = `for an earlier one, name its folder, such as ${earlier[0]}`;
     try {
       const copy = await openFolder(path);
       for (const later of paths.filter((other) => other > path))
         copy.notes.push(`${later} was cut short and is not used`);
-      if (previous) copy.notes.push(`the newest copy is used; ${earlier}`);
-      copies.push(copy);
+      if (earlier[0]) copy.notes.push(`the newest copy is used; ${hint}`);
+      found.push({ copy, earlier });
     } catch (error) {
-      const cause = previous ? `${messageOf(error)} (${earlier})` : messageOf(error);
+      const cause = earlier[0] ? `${messageOf(error)} (${hint})` : messageOf(error);
       unusable.push({ crd: basename(dirname(resolve(path))), path, cause });
     }
   }
-  return { copies, unusable };
+  return { found, unusable };
 }
 
-/** Like `surveyCopies`, but one copy that cannot be used is an error. */
+/** Like `newestCopies`, but one copy that cannot be used is an error. */
 export async function findCopies(folder: string): Promise<Copy[]> {
-  const { copies, unusable } = await surveyCopies(folder);
+  const { found, unusable } = await newestCopies(folder);
   if (unusable[0]) throw new Error(unusable[0].cause);
-  return copies;
+  return found.map(({ copy }) => copy);
+}
+
+/** The names of the CRDs that have a folder in a backup's folder, which need not exist. */
+export async function savedCrdNames(folder: string): Promise<string[]> {
+  return existsSync(folder) ? (await subfolders(folder)).map((path) => basename(path)) : [];
 }
 
 /** The newest complete copy of `crd` in a backup's folder whose MANIFEST passes `test`. */

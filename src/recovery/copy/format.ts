@@ -10,6 +10,12 @@ export const DEPENDENTS_FILE = 'dependents.jsonl';
 /** The name of a copy's folder: the time, in a form that sorts and that every file system takes. */
 export const COPY_NAME = /^\d{8}T\d{6}\.\d{3}Z$/;
 
+export interface ClusterIdentity {
+  server: string;
+  context?: string;
+  uid?: string;
+}
+
 export interface BackupManifest {
   apiVersion: string;
   kind: string;
@@ -21,10 +27,12 @@ export interface BackupManifest {
   objects: number;
   /** By file name. */
   sha256: Record<string, string>;
-  /** The command that made the copy in order to delete the CRD. */
+  /** Where the copy was made. The uid is that of the namespace kube-system, if the user could read it. */
+  cluster?: ClusterIdentity;
+  /** The command that made the copy in order to delete the CRD, or to release Terminating objects. */
   madeBy?: 'delete' | 'rescue';
   /**
-   * Describes DEPENDENTS_FILE. Its checksum is not in `sha256`, where release 0.1.0 takes any further file for objects.
+   * Describes DEPENDENTS_FILE.
    * `detached`: their owner references were to be removed once the copy was complete.
    */
   dependents?: { sha256: string; detached: boolean };

@@ -1,6 +1,6 @@
 import { mkdir, open, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { copyName, DEPENDENTS_FILE, MANIFEST_FILE } from './format.ts';
+import { type ClusterIdentity, copyName, DEPENDENTS_FILE, MANIFEST_FILE } from './format.ts';
 import type { Copy } from './open.ts';
 
 /** Makes the empty folder of a new copy, which only its owner can read, and returns its path. */
@@ -28,14 +28,11 @@ export async function writeWhole(
 }
 
 /** Writes out a copy that is held elsewhere as a backup in `folder`, and returns the new copy's path. */
-export async function exportCopy({ manifest, read }: Copy, folder: string): Promise<string> {
+export async function exportCopy({ manifest, read }: Copy, folder: string, cluster: ClusterIdentity): Promise<string> {
   const path = await makeCopyFolder(folder, manifest.crd, new Date(manifest.createdAt));
-  for (const file of [
-    ...Object.keys(manifest.sha256),
-    ...(manifest.dependents ? [DEPENDENTS_FILE] : []),
-    MANIFEST_FILE,
-  ]) {
+  for (const file of [...Object.keys(manifest.sha256), ...(manifest.dependents ? [DEPENDENTS_FILE] : [])]) {
     await writeWhole(join(path, basename(file)), read(file));
   }
+  await writeWhole(join(path, MANIFEST_FILE), [`${JSON.stringify({ ...manifest, cluster }, null, 2)}\n`]);
   return path;
 }

@@ -6,7 +6,7 @@ import { collectionPath } from '../../client/paths.ts';
 import { findCrd } from '../../cluster/crds.ts';
 import type { Owned } from '../../cluster/owned.ts';
 import { hiddenVersions, mayLoseFields, richerVersions } from '../../impact/stored-fields.ts';
-import { readableVersions, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
+import { objectName, readableVersions, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../../kube/types.ts';
 import type { Progress } from '../../util/progress.ts';
@@ -35,6 +35,7 @@ export interface CopyOptions {
   resourceVersion?: string;
   signal?: AbortSignal;
   progress?: Progress;
+  cluster?: BackupManifest['cluster'];
   madeBy?: BackupManifest['madeBy'];
   dependents?: { objects: Owned[]; detached: boolean };
   /** Objects of this copy that the cluster no longer has are carried over into the new one. */
@@ -79,8 +80,16 @@ export async function writeCopy(api: Api, crd: Crd, sink: CopySink, options: Cop
   }
 
   sha256[CRD_FILE] = await writeHashed(sink, CRD_FILE, [`${stringifyExact(crd)}\n`]);
-  const { time, madeBy, dependents } = options;
-  const manifest: BackupManifest = { ...FORMAT, crd: name, createdAt: time.toISOString(), ...listed, sha256, madeBy };
+  const { time, cluster, madeBy, dependents } = options;
+  const manifest: BackupManifest = {
+    ...FORMAT,
+    crd: name,
+    createdAt: time.toISOString(),
+    ...listed,
+    sha256,
+    cluster,
+    madeBy,
+  };
   if (dependents?.objects.length) {
     const hash = await writeHashed(sink, DEPENDENTS_FILE, [asLines(dependents.objects)]);
     manifest.dependents = { sha256: hash, detached: dependents.detached };
@@ -125,7 +134,7 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
     signal,
   };
   const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
-  const listed = new Set<string | undefined>();
+  const listed = new Set<string>();
   let objects = 0;
   let resourceVersion: string | undefined;
   async function* lines(): AsyncGenerator<string> {
@@ -133,11 +142,11 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
       objects += page.objects.length;
       resourceVersion ??= page.resourceVersion;
       progress?.(`backing up ${crd.metadata.name}`, objects, objects + (page.remaining ?? 0));
-      if (earlier) for (const { metadata } of page.objects) listed.add(metadata.uid);
+      if (earlier) for (const { metadata } of page.objects) listed.add(objectName(metadata));
       yield asLines(page.objects);
     }
     for await (const page of earlier ? readEarlier(earlier, version) : []) {
-      const gone = page.filter(({ metadata }) => !listed.has(metadata.uid));
+      const gone = page.filter(({ metadata }) => !listed.has(objectName(metadata)));
       objects += gone.length;
       yield asLines(gone);
     }

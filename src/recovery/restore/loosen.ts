@@ -31,6 +31,19 @@ export const LOOSENINGS: Loosening[] = [
   }),
 ];
 
+const RULES = 'x-kubernetes-validations';
+
+/**
+ * A CEL rule that compares with `oldSelf` may forbid adding a field, and so refuse the very value that an update lost.
+ * Every other validation stays, because that value may really be at odds with an edit made since.
+ */
+export function withoutTransitionRules(version: CrdVersion): CrdVersion {
+  return rewriteVersion(version, ({ [RULES]: rules = [], ...node }) => {
+    const kept = rules.filter(({ rule }) => !/\boldSelf\b/.test(rule));
+    return { ...node, ...(kept.length > 0 && { [RULES]: kept }) };
+  });
+}
+
 /** The keywords that say how an object is pruned, defaulted and merged. */
 const STRUCTURE =
   /^(type|default|nullable|properties|items|additionalProperties|x-kubernetes-(list-.*|map-type|int-or-string|embedded-resource|preserve-unknown-fields))$/;
@@ -86,4 +99,14 @@ function setVersion(api: Api, saved: Crd, wanted: CrdVersion, mark: string | nul
     annotations: { [LOOSENED_ANNOTATION]: mark },
   });
   return changeCrd(api, saved.metadata.name, edit, { approves: () => true });
+}
+
+/** Whether a killed run left `live` as a loosened form of `saved`. Another copy's schema must not be put in its place. */
+export function isLoosenedFrom(live: Crd, saved: Crd): boolean {
+  if (!isLoosened(live)) return false;
+  return saved.spec.versions.every((version) => {
+    const schema = findVersion(live, version.name)?.schema;
+    const forms = [version, ...[...LOOSENINGS, withoutTransitionRules].map((loosen) => loosen(version))];
+    return forms.some((form) => jsonEqual(form.schema, schema));
+  });
 }

@@ -11,7 +11,7 @@ interface Unlinked {
   recorded: Owned[];
 }
 
-/** A dependent that is being deleted is as good as lost, unless that is because its own CRD is stuck Terminating. */
+/** A dependent that is being deleted is as good as lost, unless it is a custom resource, which `undo` can take back. */
 export async function reportLost(
   { api, result }: RestoreTask,
   { gone, terminating, recorded }: Unlinked,
@@ -19,9 +19,9 @@ export async function reportLost(
   let lost = [...gone];
   for (const resource of new Set(terminating.map(resourceOf))) {
     const objects = terminating.filter((dependent) => resourceOf(dependent) === resource);
-    if ((await findCrd(api, resource))?.metadata.deletionTimestamp) {
-      const rescue = command('crd-keeper', 'rescue', resource, '--to', './backup');
-      result.notes.push(`the objects own ${kindsText(tallyDependents(objects))}, whose CRD is Terminating: ${rescue}`);
+    if (await findCrd(api, resource)) {
+      const undo = command('crd-keeper', 'undo', resource);
+      result.notes.push(`the objects own ${kindsText(tallyDependents(objects))} in the state Terminating: ${undo}`);
     } else lost = lost.concat(objects);
   }
   result.lostDependents = tallyDependents(withTheirDependents(lost, recorded));

@@ -1,16 +1,21 @@
 import { ApiError, hasCode, ifFound } from '../../client/errors.ts';
 import { type ApiPath, collectionPath, subPath } from '../../client/paths.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
-import { createObject, getObject, patchMetadata, replaceObject, replaceStatus } from '../../cluster/objects.ts';
-import { findVersion } from '../../kube/crd.ts';
+import { createObject, getObject, patchMetadata, replaceObject } from '../../cluster/objects.ts';
+import { objectName, usesConversionWebhook } from '../../kube/crd.ts';
 import { DETACHED_ANNOTATION, detachedReferences } from '../../kube/detached.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
-import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
-import { detachedAnnotation, withoutOwners, withReferences } from '../links.ts';
+import type { KubeObject, ManagedFieldsEntry, ObjectMeta, OwnerReference } from '../../kube/types.ts';
+import { schemaAt } from '../../schema/structure.ts';
+import { linkPatch, onlyOwners, withoutOwners, withReferences } from '../links.ts';
+import { versionOf } from '../loss.ts';
+import { pathNames } from '../updates/lost-values.ts';
+import { hasStatusResource, objectPath, writeValues } from '../updates/write-values.ts';
 import { type Comparison, compare, pathsOf } from './compare.ts';
+import { filledIn, filledStatus, isRecreated, lacksStatus } from './fill-in.ts';
 import { isUnfinished, lastingFinalizers, managersAfterRestore, markedAnnotations, UNFINISHED_MARK } from './mark.ts';
-import type { Owners } from './owners.ts';
+import { type Owners, ownersPatch } from './owners.ts';
 import type { RestoreTask } from './task.ts';
 
 export interface ObjectOutcome {
@@ -19,65 +24,88 @@ export interface ObjectOutcome {
   lost: string[];
   /** The other paths at which the object differs from the copy. */
   differing: string[];
-  /** An object that was left as it is has been pointed at a restored owner. */
+  /** The saved owners that it is to have and does not. */
+  awaited: OwnerReference[];
+  /** An object that was there already has been pointed at an owner. */
   relinked?: boolean;
+  /** The API server dropped its field managers, because the conversion webhook does not answer. */
+  lacksManagers?: boolean;
 }
 
-/** With `finish` false the object is left marked, for a later call that knows all of its owners. */
+/** With `finish` false a new object is left marked, for a later call that knows all of its owners. */
 export async function restoreObject(
   task: RestoreTask,
   saved: KubeObject,
   owners: Owners,
   { finish }: { finish: boolean },
 ): Promise<ObjectOutcome> {
-  const created = await create(task, saved, owners);
-  const complete = async (written: KubeObject, live = written): Promise<ObjectOutcome> => {
-    const outcome = outcomeOf(task, saved, written);
+  const isMissing = task.states.get(objectName(saved.metadata)) === 'missing';
+  const found = isMissing ? undefined : await ifFound(readLive(task, saved));
+  const created = found ? undefined : await create(task, saved, owners);
+  const complete = async (outcome: ObjectOutcome, live: KubeObject): Promise<ObjectOutcome> => {
     if (task.dryRun) return outcome;
     const withStatus = await writeStatus(task, saved, live, outcome);
-    if (finish) await writeMetadata(task, withStatus, owners);
-    return outcome;
+    return finish ? { ...outcome, lacksManagers: !(await writeMetadata(task, withStatus, owners)) } : outcome;
   };
   return retryConflicts(async (retry) => {
-    if (created) return complete(created, retry ? await readLive(task, saved) : created);
-    const live = await readLive(task, saved);
-    if (isUnfinished(live.metadata, saved.metadata)) return complete(live);
-    return (await leaveExisting(task, saved, live, owners)) ?? complete(await overwrite(task, saved, live));
+    const live = (!retry && (found ?? created)) || (await readLive(task, saved));
+    if (created || isUnfinished(live.metadata, saved.metadata)) {
+      const outcome = outcomeOf(task, saved, created ?? live, owners);
+      // One that was left half written may have been edited since.
+      const isEdited = !created && (live.metadata.generation ?? 1) > 1;
+      return complete(isEdited ? { ...outcome, lost: [], differing: differencesOf(task, saved, live) } : outcome, live);
+    }
+    if (!task.overwrite || differencesOf(task, saved, live).length === 0) return repair(task, saved, live, owners);
+    const overwritten = await overwrite(task, saved, live);
+    return complete(outcomeOf(task, saved, overwritten, owners), overwritten);
   });
 }
 
 /** `written` is the API server's answer to the write, which no controller has had time to change. */
-function outcomeOf(task: RestoreTask, saved: KubeObject, written: KubeObject): ObjectOutcome {
+function outcomeOf(task: RestoreTask, saved: KubeObject, written: KubeObject, owners: Owners): ObjectOutcome {
   const { lost, added } = compareContent(task, saved, written);
   const sameFinalizers = jsonEqual(lastingFinalizers(saved.metadata) ?? [], written.metadata.finalizers ?? []);
-  return { state: 'restored', lost, differing: sameFinalizers ? added : [...added, 'metadata.finalizers'] };
+  const differing = sameFinalizers ? added : [...added, 'metadata.finalizers'];
+  return { state: 'restored', lost, differing, awaited: [...owners.absent, ...owners.unknown] };
 }
 
-/** What to report of an object that is not this restore's own, or undefined if it is to be overwritten. */
-async function leaveExisting(
+/** For an object that is there: links it, and fills it in if it is a new one in the lost one's place. */
+async function repair(task: RestoreTask, saved: KubeObject, live: KubeObject, owners: Owners): Promise<ObjectOutcome> {
+  const schema = schemaAt(task.crd, versionOf(saved));
+  const isStatusLost =
+    live.metadata.uid !== saved.metadata.uid && !lacksStatus(saved, schema) && lacksStatus(live, schema);
+  const isNew = isStatusLost || isRecreated(live.metadata, saved.metadata);
+  const { ownerReferences, ...linked } = await relink(task, live, owners, { isNew });
+  const merged = isNew && filledIn(saved, await readLive(task, saved), schema);
+  if (merged && merged.returned.length > 0) {
+    const written = task.dryRun ? (merged.object as KubeObject) : await writeValues(task.api, task.crd, merged);
+    const dropped = pathNames(schema, filledIn(saved, written, schema).returned);
+    return { ...linked, state: 'restored', lost: dropped, differing: differencesOf(task, saved, written) };
+  }
+  const differing = pathsOf(compareStatus(task, saved, live));
+  const hasOtherContent = pathsOf(compareContent(task, saved, live)).length > 0 || differing.includes('status');
+  if (hasOtherContent) return { ...linked, state: 'kept', differing: [] };
+  if (withoutOwners(owners.references, ownerReferences).length > 0) differing.push('metadata.ownerReferences');
+  return { ...linked, state: 'unchanged', differing };
+}
+
+async function relink(
   task: RestoreTask,
-  saved: KubeObject,
   live: KubeObject,
   owners: Owners,
-): Promise<ObjectOutcome | undefined> {
-  const sameContent = pathsOf(compareContent(task, saved, live)).length === 0;
-  const differing = pathsOf(compareStatus(task, saved, live));
-  if (task.overwrite && (!sameContent || differing.length > 0)) return undefined;
-
+  { isNew }: { isNew: boolean },
+): Promise<Pick<ObjectOutcome, 'lost' | 'awaited' | 'relinked'> & { ownerReferences: OwnerReference[] }> {
   const { resourceVersion, ownerReferences: present = [] } = live.metadata;
+  const missing = [...owners.absent, ...owners.unknown];
+  // From the very object that was saved, someone may have removed an owner on purpose.
+  const stillWanted = [...owners.recreated, ...detachedReferences(live.metadata)];
+  const wanted = isNew || task.overwrite ? [...owners.references, ...missing] : stillWanted;
   const safe = withoutOwners(present, owners.absent);
-  // An owner that never went away has nothing to repair, and someone may have removed the reference on purpose.
-  const ownerReferences = withReferences(safe, task.overwrite ? owners.references : owners.recreated);
-  if (!jsonEqual(ownerReferences, present)) {
-    await patchMetadata(task.api, pathOf(task, saved), { resourceVersion, ownerReferences }, task);
-  }
-  const relinked = !jsonEqual(ownerReferences, safe);
-  const statusIsGone = differing.includes('status');
-  if (!sameContent || statusIsGone) return { state: 'kept', lost: [], differing: [], relinked };
-
-  const lacksOwner = withReferences(ownerReferences, owners.references).length > ownerReferences.length;
-  if (lacksOwner) differing.push('metadata.ownerReferences');
-  return { state: 'unchanged', lost: [], differing, relinked };
+  const ownerReferences = withReferences(safe, onlyOwners(owners.references, wanted));
+  const awaited = withoutOwners(onlyOwners(missing, wanted), ownerReferences);
+  const links = linkPatch(live.metadata, ownerReferences, awaited);
+  if (links) await patchMetadata(task.api, pathOf(task, live), { resourceVersion, ...links }, task);
+  return { lost: [], awaited, ownerReferences, relinked: !jsonEqual(ownerReferences, safe) };
 }
 
 async function readLive(task: RestoreTask, saved: KubeObject): Promise<KubeObject> {
@@ -86,16 +114,12 @@ async function readLive(task: RestoreTask, saved: KubeObject): Promise<KubeObjec
   return live;
 }
 
-function collectionOf({ crd, copy }: RestoreTask, { metadata }: KubeObject): ApiPath {
-  return collectionPath(crd, copy.manifest.version, metadata.namespace);
+function pathOf({ crd }: RestoreTask, object: KubeObject): ApiPath {
+  return objectPath(crd, versionOf(object), object.metadata);
 }
 
-function pathOf(task: RestoreTask, object: KubeObject): ApiPath {
-  return subPath(collectionOf(task, object), object.metadata.name);
-}
-
-function hasStatusResource({ crd, copy }: RestoreTask): boolean {
-  return findVersion(crd, copy.manifest.version)?.subresources?.status !== undefined;
+function differencesOf(task: RestoreTask, saved: KubeObject, live: KubeObject): string[] {
+  return [compareContent, compareStatus].flatMap((part) => pathsOf(part(task, saved, live)));
 }
 
 /** Compares what an object's author set, as opposed to its controller or the API server. */
@@ -109,19 +133,19 @@ function compareContent(task: RestoreTask, saved: KubeObject, live: KubeObject):
 }
 
 /** Finds nothing if no status was saved, or if the status is part of the content. */
-function compareStatus(task: RestoreTask, saved: KubeObject, live: KubeObject): Comparison {
-  const separate = hasStatusResource(task) && saved.status !== undefined;
+function compareStatus({ crd }: RestoreTask, saved: KubeObject, live: KubeObject): Comparison {
+  const separate = hasStatusResource(crd, saved) && saved.status !== undefined;
   return separate ? compare({ status: saved.status }, { status: live.status }) : { lost: [], added: [] };
 }
 
 /** Without a status that goes separately, so that a fault in it does not cost the rest of the object. */
-function bodyOf(task: RestoreTask, saved: KubeObject, metadata: ObjectMeta): KubeObject {
-  return { ...saved, metadata, ...(hasStatusResource(task) && { status: undefined }) };
+function bodyOf({ crd }: RestoreTask, saved: KubeObject, metadata: ObjectMeta): KubeObject {
+  return { ...saved, metadata, ...(hasStatusResource(crd, saved) && { status: undefined }) };
 }
 
 /** Undefined if the object exists. */
 async function create(task: RestoreTask, saved: KubeObject, owners: Owners): Promise<KubeObject | undefined> {
-  const { api, dryRun } = task;
+  const { api, crd, dryRun } = task;
   const { name, generateName, namespace, labels, annotations } = saved.metadata;
   const marked = markedAnnotations(saved.metadata);
   const body = bodyOf(task, saved, {
@@ -135,7 +159,7 @@ async function create(task: RestoreTask, saved: KubeObject, owners: Owners): Pro
   });
   const fieldManager = marked ? FIELD_MANAGER : UNFINISHED_MARK;
   try {
-    return await createObject(api, collectionOf(task, saved), body, { dryRun, fieldManager });
+    return await createObject(api, collectionPath(crd, versionOf(saved), namespace), body, { dryRun, fieldManager });
   } catch (error) {
     // Validation, admission and quota all come before the test for a duplicate.
     if (hasCode(error, 409)) return undefined;
@@ -147,7 +171,7 @@ async function create(task: RestoreTask, saved: KubeObject, owners: Owners): Pro
 function overwrite(task: RestoreTask, saved: KubeObject, live: KubeObject): Promise<KubeObject> {
   const { labels } = saved.metadata;
   const annotations = markedAnnotations(saved.metadata) ?? saved.metadata.annotations;
-  // One empty entry clears the managers, so that the saved ones can take their place and the status counts as unwritten.
+  // One empty entry clears the managers, so that the saved ones can take their place.
   const metadata = { ...live.metadata, labels, annotations, managedFields: [{}] };
   return replaceObject(task.api, pathOf(task, saved), bodyOf(task, saved, metadata), task);
 }
@@ -159,36 +183,44 @@ async function writeStatus(
   live: KubeObject,
   outcome: ObjectOutcome,
 ): Promise<KubeObject> {
-  const differing = pathsOf(compareStatus(task, saved, live));
-  const { resourceVersion, managedFields = [] } = live.metadata;
-  // If a controller has reported on the new object already, its status is the truer one.
-  const reported = managedFields.some(
-    ({ subresource, manager }) => subresource === 'status' && manager !== FIELD_MANAGER,
-  );
-  if (differing.length === 0 || reported) {
-    outcome.differing.push(...differing);
-    return live;
-  }
-  const written = await replaceStatus(task.api, pathOf(task, saved), { resourceVersion, status: saved.status });
-  const { lost, added } = compareStatus(task, saved, written);
+  if (pathsOf(compareStatus(task, saved, live)).length === 0) return live;
+  const status = task.overwrite ? saved.status : filledStatus(saved, live, schemaAt(task.crd, versionOf(saved)));
+  const path = subPath(pathOf(task, saved), 'status');
+  const written = jsonEqual(status, live.status) ? live : await replaceObject(task.api, path, { ...live, status });
+  const { lost } = compare({ status }, { status: written.status });
   outcome.lost.push(...lost);
-  outcome.differing.push(...added);
+  const differing = pathsOf(compareStatus(task, saved, written)).filter((one) => !lost.includes(one));
+  outcome.differing = [...new Set([...outcome.differing, ...differing])];
   return written;
 }
 
-/** A create makes its sender the manager of every field, so the saved managers can only be put back afterwards. */
-async function writeMetadata(task: RestoreTask, live: KubeObject, owners: Owners): Promise<void> {
-  const { crd } = task;
-  const { resourceVersion, ownerReferences: present = [] } = live.metadata;
+/**
+ * A create makes its sender the manager of every field, so the saved managers can only be put back afterwards. Returns
+ * false, and leaves the object marked for a later run, if the API server drops them.
+ */
+async function writeMetadata(task: RestoreTask, live: KubeObject, owners: Owners): Promise<boolean> {
+  const { api, crd } = task;
+  const path = pathOf(task, live);
   const apiVersions = crd.spec.versions.map(({ name }) => `${crd.spec.group}/${name}`);
-  const detached = detachedAnnotation(
-    live.metadata,
-    withReferences(detachedReferences(live.metadata), owners.terminating),
-  );
-  await patchMetadata(task.api, pathOf(task, live), {
+  const managedFields = managersAfterRestore(owners.managedFields, live, apiVersions);
+  const links = ownersPatch(live.metadata, owners);
+  const patch = { resourceVersion: live.metadata.resourceVersion, ...links, managedFields };
+  const unmarked = { annotations: { ...links?.annotations, [UNFINISHED_MARK]: null } };
+  // It converts the object to each manager's version, and where that fails it drops them all without an error.
+  const needsConversion = ({ apiVersion = live.apiVersion }: ManagedFieldsEntry): boolean =>
+    apiVersion !== live.apiVersion;
+  if (!usesConversionWebhook(crd) || !managedFields.some(needsConversion)) {
+    await patchMetadata(api, path, { ...patch, ...unmarked });
+    return true;
+  }
+  await patchMetadata(api, path, patch);
+  const written = await getObject(api, path);
+  if (!written.metadata.managedFields?.some(needsConversion)) return false;
+  const { resourceVersion } = written.metadata;
+  await patchMetadata(api, path, {
     resourceVersion,
-    annotations: { [UNFINISHED_MARK]: null, [DETACHED_ANNOTATION]: detached },
-    ownerReferences: withReferences(withoutOwners(present, owners.absent), owners.references),
-    managedFields: managersAfterRestore(owners.managedFields, live, apiVersions),
+    ...unmarked,
+    managedFields: managersAfterRestore(owners.managedFields, written, apiVersions),
   });
+  return true;
 }

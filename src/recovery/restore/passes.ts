@@ -1,30 +1,31 @@
 /**
- * Objects are not sorted by what they need. They are written in passes over the files: first those without owners, then
+ * Objects are not sorted by what they need. They are written in passes over the copies: first those without owners, then
  * the rest, and then again whatever is pending, for as long as that helps. An object is pending while it waits for an
  * owner or is refused, perhaps by a webhook that wants another object first. This copes with cycles too.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { hasCode } from '../../client/errors.ts';
+import { pause } from '../../client/poll.ts';
 import { refusalOf } from '../../cluster/failures.ts';
 import { createNamespace } from '../../cluster/objects.ts';
 import type { OwnerFinder } from '../../cluster/owners.ts';
 import { objectName } from '../../kube/crd.ts';
-import { parseExact } from '../../kube/documents/exact-json.ts';
 import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
-import { readObjects } from '../copy/open.ts';
+import { readLost } from '../loss.ts';
 import { listPaths } from './compare.ts';
 import { CATCH_UP_MS, isSchemaRefusal, mayLoosen } from './loosen.ts';
 import { type ObjectOutcome, restoreObject } from './object.ts';
-import { type Owners, ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
+import { absentOwnerNote, type Owners, ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
 import type { RestoreTask } from './task.ts';
 
 const MISSING_NAMESPACE = /^namespaces ".*" not found$/;
+const LACKS_MANAGERS =
+  'is there without its field managers, which the API server drops while the conversion webhook is down: run this again once it answers';
 
 /** Why an object is not done: it waits for an owner, or it was refused by the schema, for good, or perhaps for now. */
-type Pending = { reason: 'owner' } | { reason: 'schema' | 'lasting' | 'passing'; cause: string };
+type Pending = { reason: 'owner'; soFar: ObjectOutcome } | { reason: 'schema' | 'lasting' | 'passing'; cause: string };
 
 export class Passes {
   private readonly tasks: RestoreTask[];
@@ -58,7 +59,7 @@ export class Passes {
   async retry(reasons: Pending['reason'][]): Promise<void> {
     const refused = (): number => this.tasks.reduce((sum, task) => sum + this.count(task, reasons), 0);
     for (let fruitless = 0; fruitless < 2 && refused() > 0; ) {
-      if (fruitless > 0) await sleep(CATCH_UP_MS);
+      if (fruitless > 0) await pause(CATCH_UP_MS);
       const before = refused();
       await this.passOverPending([...reasons, 'owner']);
       fruitless = refused() < before ? 0 : fruitless + 1;
@@ -91,14 +92,12 @@ export class Passes {
     isDue: (metadata: ObjectMeta, task: RestoreTask) => boolean,
     { last = false } = {},
   ): Promise<void> {
-    for (const task of tasks) {
-      async function* due(): AsyncGenerator<KubeObject> {
-        for await (const page of readObjects(task.copy, parseExact)) {
-          yield* page.filter(({ metadata }) => task.wanted.has(objectName(metadata)) && isDue(metadata, task));
-        }
+    async function* due(): AsyncGenerator<[RestoreTask, KubeObject]> {
+      for (const task of tasks) {
+        for await (const saved of readLost(task.wanted)) if (isDue(saved.metadata, task)) yield [task, saved];
       }
-      await pMap(due(), (saved) => this.visit(task, saved, { last }), { concurrency: CONCURRENCY });
     }
+    await pMap(due(), ([task, saved]) => this.visit(task, saved, { last }), { concurrency: CONCURRENCY });
   }
 
   private async visit(task: RestoreTask, saved: KubeObject, options: { last: boolean }): Promise<void> {
@@ -114,18 +113,35 @@ export class Passes {
   }
 
   private async write(task: RestoreTask, saved: KubeObject, { last }: { last: boolean }): Promise<Pending | undefined> {
+    const name = objectName(saved.metadata);
     const owners = await resolveOwners(this.find, saved.metadata);
-    const refusedOwner = owners.absent.find(({ uid }) => this.refused.has(uid));
-    const finish = owners.unknown.length === 0 && (last ? !refusedOwner : owners.absent.length === 0);
+    const finish = last || owners.absent.length + owners.unknown.length === 0;
     const outcome = await restoreObject(task, saved, owners, { finish });
-    if (outcome.relinked) task.result.relinked++;
-    if (!finish && !task.dryRun) {
-      if (!last) return { reason: 'owner' };
-      const orphaned = refusedOwner && `is created, but its owner ${ownerName(refusedOwner)} is not`;
-      if (outcome.state === 'restored') return { reason: 'lasting', cause: orphaned ?? unknownOwnerCause(owners) };
+    const earlier = this.pending.get(task)?.get(name);
+    if (earlier?.reason === 'owner') {
+      if (earlier.soFar.state === 'restored') outcome.state = 'restored';
+      outcome.relinked ||= earlier.soFar.relinked;
     }
-    if (record(task, saved, outcome, owners)) this.present.get(task)?.set(objectName(saved.metadata), outcome.state);
+    if (!finish && !task.dryRun) return { reason: 'owner', soFar: outcome };
+    if (outcome.relinked) task.result.relinked++;
+    const cause = this.faultOf(task, outcome, owners);
+    if (cause) task.result.failures.push({ object: name, cause });
+    else {
+      record(task, saved, outcome);
+      this.present.get(task)?.set(name, outcome.state);
+    }
     return undefined;
+  }
+
+  /** Why an object that is in the cluster still does not count as back. */
+  private faultOf({ dryRun }: RestoreTask, outcome: ObjectOutcome, owners: Owners): string | undefined {
+    if (outcome.lost.length > 0) return `is written, but the cluster changed or dropped ${listPaths(outcome.lost)}`;
+    if (dryRun) return undefined;
+    const refused = outcome.awaited.find(({ uid }) => this.refused.has(uid));
+    if (refused) return `is there, but its owner ${ownerName(refused)} is not`;
+    const unknown = outcome.awaited.filter((owner) => owners.unknown.includes(owner));
+    if (unknown.length > 0) return unknownOwnerCause(unknown);
+    return outcome.lacksManagers ? LACKS_MANAGERS : undefined;
   }
 
   private async onRefusal(
@@ -140,7 +156,7 @@ export class Passes {
       return { reason: 'lasting', cause: `${messageOf(error)} (--create-namespace creates it)` };
     }
     if (noNamespace) await this.ensureNamespace(task, namespace);
-    const ratcheted = isSchemaRefusal(error) && mayLoosen(task.crd, task.savedCrd, task.copy.manifest.version);
+    const ratcheted = isSchemaRefusal(error) && mayLoosen(task.crd, task.savedCrd, task.version);
     if (task.dryRun && (noNamespace || ratcheted)) {
       // A real run would clear these two obstacles.
       task.result.restored++;
@@ -168,29 +184,16 @@ function pendingFor(error: unknown): Pending {
   return { reason: /strict decoding error/.test(cause) ? 'lasting' : 'passing', cause };
 }
 
-/** Counts an object that is done. Returns false if it counts as failed. */
-function record(
-  { result, dryRun, copy }: RestoreTask,
-  saved: KubeObject,
-  outcome: ObjectOutcome,
-  owners: Owners,
-): boolean {
+function record({ result, dryRun, wanted }: RestoreTask, saved: KubeObject, outcome: ObjectOutcome): void {
   const object = objectName(saved.metadata);
-  const { state, lost, differing } = outcome;
-  if (lost.length > 0) {
-    result.failures.push({ object, cause: `is written, but the cluster changed or dropped ${listPaths(lost)}` });
-    return false;
-  }
+  const { state, differing, awaited } = outcome;
   if (state === 'kept') result.kept.push(object);
   else result[state]++;
   if (differing.length > 0) result.differences.push({ object, paths: differing });
-  if (dryRun) return true;
-  for (const owner of owners.absent) {
-    const fate = owners.terminating.includes(owner) ? 'being deleted' : 'gone';
-    result.notes.push(`${object}: its owner ${ownerName(owner)} is ${fate}, so that reference is left out`);
-  }
-  if (state === 'restored' && saved.metadata.deletionTimestamp && copy.manifest.madeBy !== 'rescue') {
+  if (dryRun) return;
+  for (const owner of awaited) result.notes.push(`${object}: ${absentOwnerNote(owner)}`);
+  const isRescued = wanted.get(object)?.source.copy.manifest.madeBy === 'rescue';
+  if (state === 'restored' && saved.metadata.deletionTimestamp && !isRescued) {
     result.notes.push(`${object}: it was being deleted when it was saved, and is now an ordinary object`);
   }
-  return true;
 }

@@ -1,104 +1,84 @@
+import pMap from 'p-map';
 import type { Api } from '../../client/api.ts';
 import { ApiError } from '../../client/errors.ts';
 import { collectionPath } from '../../client/paths.ts';
 import { refusalOf } from '../../cluster/failures.ts';
 import { listMetadata } from '../../cluster/objects.ts';
-import { listOwned, type Owned } from '../../cluster/owned.ts';
-import { ownerFinder } from '../../cluster/owners.ts';
+import { listOwned, type Owned, type OwnedObjects } from '../../cluster/owned.ts';
 import { waitUntilServed } from '../../cluster/serving.ts';
 import { objectName } from '../../kube/crd.ts';
-import { parseExact } from '../../kube/documents/exact-json.ts';
 import { countOf } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
-import { type Copy, readCrd, readObjects } from '../copy/open.ts';
-import { unlistedSentences } from '../dependents.ts';
-import { finishCrd, restoreCrd, UnfitCrd } from './crd.ts';
+import { CONCURRENCY, type Progress } from '../../util/progress.ts';
+import { giveUp, THE_CRD } from '../result.ts';
+import { finishCrd, restoreCrd } from './crd.ts';
 import { isLoosened, LOOSENINGS, loosenSchema, mayLoosen, tightenSchema } from './loosen.ts';
 import type { ObjectOutcome } from './object.ts';
+import { finderFor } from './owners.ts';
 import { Passes } from './passes.ts';
-import { relinkDependents, relinkOwnObjects, shieldDependents } from './relink.ts';
-import { emptyResult, giveUp, type Restored, THE_CRD } from './result.ts';
-import type { RestoreOptions, RestoreTask } from './task.ts';
+import { relinkDependents, shieldDependents } from './relink.ts';
+import type { RestoreTask } from './task.ts';
 
-export type { RestoreOptions } from './task.ts';
-
-/** Creates the CRDs and objects of `copies`. Every step goes by what the cluster holds, so it can be run again. */
-export async function restore(api: Api, copies: Copy[], options: RestoreOptions): Promise<Restored[]> {
-  const all: RestoreTask[] = [];
-  for (const copy of copies) {
-    const savedCrd = await readCrd(copy, parseExact);
-    const result = emptyResult({ crd: copy.manifest.crd, path: copy.path, notes: copy.notes });
-    all.push({ ...options, api, copy, savedCrd, crd: savedCrd, wanted: await selectObjects(copy, options), result });
-  }
-  const owned = await listOwned(api, options.progress);
+/**
+ * Creates the CRDs and objects of all the tasks together, and links them with their owners and dependents. Returns the
+ * cluster's dependents as they were before.
+ */
+export async function restoreAll(api: Api, all: RestoreTask[], progress: Progress): Promise<OwnedObjects> {
+  const owned = await listOwned(api, progress);
   const shielded = new Map<RestoreTask, Owned[]>();
   for (const task of all) shielded.set(task, await shieldDependents(task, owned.objects));
 
-  const tasks = await keepThoseThat(all, restoreCrd);
+  const tasks = await keepThoseThat(all, restoreCrd, refusalOf);
   // A dry run leaves a missing CRD missing, so the API server cannot be asked about its objects.
   const imagined = tasks.filter(({ dryRun, result }) => dryRun && result.crdCreated);
   for (const { result, wanted } of imagined) result.restored = wanted.size;
   const real = tasks.filter((task) => !imagined.includes(task));
-  const served = await keepThoseThat(real, ({ result }) =>
-    waitUntilServed(api, [result.crd]).catch((error) => Promise.reject(new UnfitCrd(messageOf(error)))),
-  );
+  const served = await keepThoseThat(real, ({ result }) => waitUntilServed(api, [result.crd]), messageOf);
 
-  const find = ownerFinder(api);
+  const find = finderFor(api, served);
   const passes = new Passes(served, find);
+  const writing = served.filter(({ dryRun }) => !dryRun);
   try {
     await passes.writeAll();
-    if (!options.dryRun) await writeRatcheted(served, passes);
+    await writeRatcheted(writing, passes);
     await passes.conclude();
   } finally {
-    if (!options.dryRun) for (const task of served) await putSchemaBack(task);
+    for (const task of writing) await putSchemaBack(task);
   }
-  for (const task of tasks) await finishCrd(task, find);
+  await pMap(tasks, (task) => finishCrd(task, find), { concurrency: CONCURRENCY });
   for (const task of all) await relinkDependents(task, [...owned.detached, ...(shielded.get(task) ?? [])], tasks);
-  for (const task of served) await relinkOwnObjects(task, find);
-  // Every CRD would get the same note.
-  all.find(({ result }) => result.restored > 0)?.result.notes.push(...unlistedSentences(owned.unlisted));
-  if (!options.dryRun) for (const [task, present] of passes.present) await confirmPresent(task, present);
-  return all.map(({ result }) => result);
-}
-
-/** The saved uid of each object that `select` lets through, by its name. */
-export async function selectObjects(
-  copy: Copy,
-  { select }: Pick<RestoreOptions, 'select'>,
-): Promise<RestoreTask['wanted']> {
-  const wanted: RestoreTask['wanted'] = new Map();
-  for await (const page of readObjects(copy, JSON.parse)) {
-    for (const { metadata } of page) if (!select || select(metadata)) wanted.set(objectName(metadata), metadata.uid);
-  }
-  return wanted;
+  await pMap(writing, (task) => confirmPresent(task, passes.present.get(task)), { concurrency: CONCURRENCY });
+  return owned;
 }
 
 /** One CRD that fails a step does not hold up the others. */
-async function keepThoseThat(tasks: RestoreTask[], step: (task: RestoreTask) => Promise<void>): Promise<RestoreTask[]> {
-  const kept: RestoreTask[] = [];
-  for (const task of tasks) {
+async function keepThoseThat(
+  tasks: RestoreTask[],
+  step: (task: RestoreTask) => Promise<void>,
+  causeOf: (error: unknown) => string,
+): Promise<RestoreTask[]> {
+  const attempt = async (task: RestoreTask): Promise<RestoreTask[]> => {
     try {
       await step(task);
-      kept.push(task);
+      return [task];
     } catch (error) {
-      giveUp(task.result, error instanceof UnfitCrd ? error.message : refusalOf(error));
+      giveUp(task.result, `${causeOf(error)}; none of its objects is restored`);
+      return [];
     }
-  }
-  return kept;
+  };
+  return (await pMap(tasks, attempt, { concurrency: CONCURRENCY })).flat();
 }
 
 /** Writes the objects that fail the very schema that they were saved under, by loosening it. */
 async function writeRatcheted(tasks: RestoreTask[], passes: Passes): Promise<void> {
   const isRefusing = (task: RestoreTask): boolean => passes.count(task, ['schema']) > 0;
-  let refusing = tasks.filter(
-    (task) => isRefusing(task) && mayLoosen(task.crd, task.savedCrd, task.copy.manifest.version),
-  );
+  let refusing = tasks.filter((task) => isRefusing(task) && mayLoosen(task.crd, task.savedCrd, task.version));
   const before = new Map(refusing.map((task) => [task, passes.count(task, ['schema'])]));
   for (const loosening of LOOSENINGS) {
     const loosened: RestoreTask[] = [];
     for (const task of refusing) {
       try {
-        await loosenSchema(task.api, task.savedCrd, task.copy.manifest.version, loosening);
+        await loosenSchema(task.api, task.savedCrd, task.version, loosening);
         loosened.push(task);
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
@@ -127,9 +107,9 @@ async function putSchemaBack({ api, savedCrd, result }: RestoreTask): Promise<vo
 }
 
 /** The garbage collector or a controller may have deleted an object again while the others were written. */
-async function confirmPresent(task: RestoreTask, present: Map<string, ObjectOutcome['state']>): Promise<void> {
-  const { api, crd, copy, result } = task;
-  const path = collectionPath(crd, copy.manifest.version);
+async function confirmPresent(task: RestoreTask, present = new Map<string, ObjectOutcome['state']>()): Promise<void> {
+  const { api, crd, version, result } = task;
+  const path = collectionPath(crd, version);
   try {
     const live = new Set(await listMetadata(api, path, (found) => (found.deletionTimestamp ? '' : objectName(found))));
     for (const [object, state] of present) {

@@ -1,26 +1,28 @@
 import type { Api } from '../../client/api.ts';
-import type { Crd, ObjectMeta } from '../../kube/types.ts';
+import type { Crd } from '../../kube/types.ts';
 import type { Progress } from '../../util/progress.ts';
-import type { Copy } from '../copy/open.ts';
-import type { Restored } from './result.ts';
+import type { LossSource, LostObjects } from '../loss.ts';
+import type { Recovered } from '../result.ts';
+import type { ObjectState } from './plan-objects.ts';
 
 export interface RestoreOptions {
-  overwrite: boolean;
-  dryRun: boolean;
-  progress: Progress;
+  overwrite?: boolean;
+  dryRun?: boolean;
   createNamespaces?: boolean;
-  /** Only the objects that pass are restored. */
-  select?(metadata: Pick<ObjectMeta, 'namespace' | 'name'>): boolean;
 }
 
-/** The restore of one copy. */
+/** The restore of one CRD and its objects. */
 export interface RestoreTask extends RestoreOptions {
   api: Api;
-  copy: Copy;
-  /** The CRD of the copy, and the one in the cluster once there is one. */
+  progress: Progress;
+  sources: LossSource[];
+  /** The CRD of the first source, and the one in the cluster once there is one. */
   savedCrd: Crd;
   crd: Crd;
-  /** The saved uid of each object to restore, by its `objectName`. */
-  wanted: Map<string, string | undefined>;
-  result: Restored;
+  /** The version at which the first source was read. */
+  version: string;
+  wanted: LostObjects;
+  /** As the plan found them. They only save requests, since the cluster may have changed. */
+  states: Map<string, ObjectState>;
+  result: Recovered;
 }

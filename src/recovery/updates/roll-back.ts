@@ -62,15 +62,11 @@ function isSame(a: CrdSpec, b: CrdSpec): boolean {
 
 /** Writes the planned spec. If the server denies it for anything but a loss, it is approved with the denial's token. */
 export async function rollBack(api: Api, live: Crd, { spec }: Rollback): Promise<void> {
-  const { name, generation, annotations } = live.metadata;
+  const { name, generation } = live.metadata;
   const edit = ({ metadata }: Crd): CrdEdit => {
     if (metadata.generation !== generation) throw new Error('the CRD was changed after the plan was made');
     return { spec };
   };
-  // A server that was down has not marked the undone update's approval as used.
-  if (annotations?.[APPROVAL_ANNOTATION]) {
-    await patchCrd(api, name, { metadata: { annotations: { [APPROVAL_ANNOTATION]: null } } });
-  }
   const isLossless = ({ rules }: Denial): boolean => !rules.some(losesData);
   await changeCrd(api, name, edit, { approves: isLossless }).catch((error: unknown) => {
     const denial = readDenial(error);

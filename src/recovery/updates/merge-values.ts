@@ -10,6 +10,8 @@ export interface Merged {
   returned: Location[];
   /** Lost values whose place has been given another value, or has been removed, since. */
   overtaken: Location[];
+  /** Lost values of list items that may still be there, but can no longer be told from the others. */
+  unplaced: Location[];
 }
 
 interface Merging extends Omit<Merged, 'object'> {
@@ -20,9 +22,9 @@ interface Merging extends Omit<Merged, 'object'> {
 
 /** Puts the saved values at the `lost` locations into `live`, wherever no edit made since stands in the way. */
 export function mergeValues(saved: JsonObject, live: JsonObject, lost: Merging['lost'], root: Schema): Merged {
-  const merging: Merging = { root, lost, returned: [], overtaken: [] };
+  const merging: Merging = { root, lost, returned: [], overtaken: [], unplaced: [] };
   const object = mergeFields(saved, live, [], merging);
-  return { object, returned: merging.returned, overtaken: merging.overtaken };
+  return { object, returned: merging.returned, overtaken: merging.overtaken, unplaced: merging.unplaced };
 }
 
 function mergeValue(saved: Json, live: Json | undefined, at: Location, outer: Merging): Json | undefined {
@@ -61,12 +63,14 @@ function mergeItems(saved: Json[], live: Json[], at: Location, merging: Merging)
   );
   const places = matchItems(saved, live, (schema && listKeys(schema)) ?? ['name']);
   const items = [...live];
+  // If every live item has found its saved one, the other saved ones were simply removed.
+  const mayRemain = places.filter((place) => place !== undefined).length < live.length;
   for (const [index, item] of saved.entries()) {
     const place = places[index];
     if (place !== undefined) items[place] = mergeValue(item, live[place], [...at, index], merging) as Json;
     else if (merging.lost !== 'anything') {
-      merging.overtaken.push(...merging.lost.filter((path) => path[at.length] === index));
-    }
+      merging[mayRemain ? 'unplaced' : 'overtaken'].push(...merging.lost.filter((path) => path[at.length] === index));
+    } else if (mayRemain && isObject(item)) merging.unplaced.push([...at, index]);
   }
   return items;
 }

@@ -8,26 +8,37 @@ const KEEPS_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 
 /** The live spec with the saved versions put back. Versions added since stay, as clients and objects may use them. */
 export function oldSpec(saved: Crd, live: Crd): CrdSpec {
-  const { versions, conversion } = live.spec.preserveUnknownFields ? saved.spec : creatableSpec(saved.spec);
+  const { versions, conversion: savedConversion } = live.spec.preserveUnknownFields
+    ? saved.spec
+    : creatableSpec(saved.spec);
+  // A live conversion webhook has the address and the certificate that work now.
+  const conversion = usesConversionWebhook(live) ? live.spec.conversion : savedConversion;
   const old = versions.map((version) => ({
     ...version,
     served: version.served || (findVersion(live, version.name)?.served ?? false),
   }));
   const added = live.spec.versions.filter(({ name }) => !findVersion(saved, name));
-  return {
-    ...live.spec,
-    versions: [...old, ...added.map((version) => ({ ...version, storage: false }))],
-    // A live conversion webhook has the address and the certificate that work now.
-    conversion: usesConversionWebhook(live) ? live.spec.conversion : conversion,
+  const stored = old.find(({ storage }) => storage);
+  // With no webhook, a write through a version erases the stored fields that it lacks.
+  const erasesNothing = (version: CrdVersion): CrdVersion => {
+    const isNewlyServed = version.served && !findVersion(saved, version.name)?.served;
+    const schema = schemaOf(version);
+    if (!isNewlyServed || !schema || conversion?.strategy === 'Webhook') return version;
+    return { ...version, schema: { openAPIV3Schema: widenRoot(schema, schemaOf(stored)) } };
   };
+  const all = [...old, ...added.map((version) => ({ ...version, storage: false }))];
+  return { ...live.spec, versions: all.map(erasesNothing), conversion };
+}
+
+function schemaOf(version?: CrdVersion): Schema | undefined {
+  return version?.schema?.openAPIV3Schema;
 }
 
 /** `spec`, made wide enough for everything that the live CRD lets objects hold as well. */
 export function widenedSpec(spec: CrdSpec, live: Crd): CrdSpec {
-  const schemaOf = (version?: CrdVersion): Schema | undefined => version?.schema?.openAPIV3Schema;
   const versions = spec.versions.map((version) => {
-    const takesOverStorage = version.storage && spec.conversion?.strategy !== 'Webhook';
-    const names = [version.name, ...(takesOverStorage ? [storageVersion(live)] : [])];
+    const passesStoredFields = (version.storage || version.served) && spec.conversion?.strategy !== 'Webhook';
+    const names = [version.name, ...(passesStoredFields ? [storageVersion(live)] : [])];
     const old = schemaOf(version);
     if (!old) return version;
     const openAPIV3Schema = names.reduce((schema, name) => widenRoot(schema, schemaOf(findVersion(live, name))), old);

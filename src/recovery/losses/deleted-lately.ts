@@ -1,0 +1,55 @@
+/** The losses that `undo --history` takes back: objects that were deleted while their CRD stayed. */
+import { Readable } from 'node:stream';
+import pMap from 'p-map';
+import type { Api } from '../../client/api.ts';
+import { expandCrdPatterns } from '../../cluster/crd-names.ts';
+import { findExactCrd } from '../../cluster/crds.ts';
+import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { command } from '../../kube/text.ts';
+import type { Crd } from '../../kube/types.ts';
+import { CONCURRENCY } from '../../util/progress.ts';
+import { FORMAT, OBJECTS_FILE } from '../copy/format.ts';
+import type { Copy } from '../copy/open.ts';
+import { objectsGoneSince } from '../history.ts';
+import type { Loss, LossSource } from '../loss.ts';
+import { filterOf, type ObjectSelection } from './selection.ts';
+
+export interface LateLoss extends Loss {
+  /** The history reaches back at least to this time, if it shows one. */
+  seenSince?: string;
+}
+
+export async function lossesInHistory(api: Api, patterns: string[], selection: ObjectSelection): Promise<LateLoss[]> {
+  const lossOf = async (name: string): Promise<LateLoss> => {
+    const crd = await findExactCrd(api, name);
+    if (!crd || crd.metadata.deletionTimestamp) {
+      const undo = command('crd-keeper', 'undo', name);
+      throw new Error(`the history can be read only while the CRD is there, and ${name} is not: try "${undo}"`);
+    }
+    const { seenSince, ...source } = await sourceInHistory(api, crd);
+    // An object with finalizers is still there, Terminating.
+    return { crd: name, sources: [source], seenSince, terminating: filterOf(selection) };
+  };
+  const losses = await pMap(await expandCrdPatterns(api, patterns), lossOf, { concurrency: CONCURRENCY });
+  return losses.map((loss) => ({
+    ...loss,
+    sources: loss.sources.map((source) => ({ ...source, filter: loss.terminating })),
+  }));
+}
+
+/** The objects that went after a revision, or as far back as the API server can see, as a copy in memory. */
+export async function sourceInHistory(
+  api: Api,
+  crd: Crd,
+  since?: string,
+): Promise<LossSource & { seenSince?: string }> {
+  const { version, objects, seenSince } = await objectsGoneSince(api, crd, since);
+  const about = { crd: crd.metadata.name, createdAt: new Date().toISOString(), version, objects: objects.length };
+  const copy: Copy = {
+    path: "the API server's history",
+    manifest: { ...FORMAT, ...about, sha256: { [OBJECTS_FILE]: '' } },
+    notes: [],
+    read: () => Readable.from(objects.map((object) => Buffer.from(`${stringifyExact(object)}\n`))),
+  };
+  return { copy, saved: crd, seenSince };
+}

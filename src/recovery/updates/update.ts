@@ -1,0 +1,51 @@
+import { trimmedVersions } from '../../kube/change.ts';
+import { findVersion, storedVersions } from '../../kube/crd.ts';
+import { jsonEqual } from '../../kube/json.ts';
+import { loosenSchema, mayLoosen, tightenSchema, withoutTransitionRules } from '../restore/loosen.ts';
+import {
+  findMissingValues,
+  type LossyUpdate,
+  type MissingValues,
+  type ReturnedValues,
+  returnValues,
+  writeVersion,
+} from './values.ts';
+
+/** What an update took that the cluster still lacks. */
+export interface UpdateHarm extends MissingValues {
+  /** The versions that it took out of `status.storedVersions`. */
+  trimmed: string[];
+}
+
+export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
+  const { saved, requested, live } = update;
+  const isSameCrd = live.metadata.uid === saved.metadata.uid;
+  const trimmed = trimmedVersions({ type: 'update', before: saved, after: requested }).filter(
+    (version) => isSameCrd && !storedVersions(live).includes(version),
+  );
+  // With the generation unchanged, the update was refused further on, or never was asked of the API server.
+  const isUnchanged = isSameCrd && live.metadata.generation === saved.metadata.generation;
+  return {
+    trimmed,
+    ...(isUnchanged ? { objects: 0, paths: [], stillPruned: false } : await findMissingValues(update)),
+  };
+}
+
+/** A rule that uses `oldSelf` may forbid adding a value back. Such rules are then lifted for a second try. */
+export async function returnAllValues(update: LossyUpdate): Promise<ReturnedValues> {
+  const { api, saved, live, copy } = update;
+  const first = await returnValues(update);
+  const version = findVersion(saved, writeVersion(live, copy));
+  const isRefused = first.failures.some(({ cause }) => cause.startsWith('fails validation'));
+  if (!isRefused || !version || jsonEqual(version, withoutTransitionRules(version))) return first;
+  if (!mayLoosen(live, saved, version.name)) return first;
+  try {
+    await loosenSchema(api, saved, version.name, withoutTransitionRules);
+    const { written, failures, notes } = await returnValues(update);
+    if (written > 0)
+      notes.push('the rules that use oldSelf were lifted for a moment, because they refused some values');
+    return { written: first.written + written, intact: first.intact, failures, notes };
+  } finally {
+    await tightenSchema(api, saved);
+  }
+}
