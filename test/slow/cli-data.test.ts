@@ -124,7 +124,9 @@ describe.concurrent('backup and restore', () => {
     await createCrd(plane, definition);
     await must(cli(plane, ['backup', crd.metadata.name, '--to', folder]));
 
-    const newest = await cliJson(plane, ['restore', folder, '--yes']);
+    const stopped = await cli(plane, ['restore', folder, '--yes']);
+    expect(stopped).toMatchObject({ code: 2, stderr: expect.stringContaining(`"crd-keeper restore ${copy}"`) });
+    const newest = await cliJson(plane, ['restore', folder, '--yes', '--newest']);
     expect(newest.crds).toMatchObject([{ restored: 0, notes: [expect.stringContaining(copy)] }]);
     const modes = readdirSync(folder, { recursive: true }).map((name) => statSync(join(folder, name)).mode & 0o77);
     expect(modes).toEqual(Array(9).fill(0));
@@ -182,7 +184,7 @@ describe.concurrent('backup and restore', () => {
     await plane.api.text({ method: 'DELETE', path: subPath(configMaps, 'goes') });
 
     const { crds } = await cliJson(plane, ['restore', folder, '--yes']);
-    expect(crds[0].notes).toEqual(['default/goes: its owner ConfigMap goes is gone, so that reference is left out']);
+    expect(crds[0].notes).toEqual([expect.stringMatching(/^default\/goes: its owner ConfigMap goes is gone/)]);
     const references = (await listObjects(plane, crd)).map(({ metadata }) => metadata.ownerReferences);
     expect(references).toEqual([undefined, ownedBy(owners.stays).ownerReferences]);
   });

@@ -57,18 +57,19 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
     expect(await find(plane, grandchild)).toBeDefined();
   });
 
-  test('without --keep-dependents, says what is lost, and so do backup and restore', async ({ expect }) => {
+  test('with --collect-dependents, says what is lost, and so do backup and restore', async ({ expect }) => {
     const { name, owner, secret } = await watchedOwner();
     const grandchild = await createCore(plane, 'configmaps', ownedBy(secret));
     const shared = await createCore(plane, 'configmaps', ownedBy(owner, await createCore(plane, 'configmaps')));
     const folder = scratch(plane);
     const lost = '1 ConfigMap, 1 Secret';
+    const collecting = ['delete', name, '--to', folder, '--collect-dependents'];
 
     const saved = await must(cli(plane, ['backup', name, '--to', scratch(plane)]));
     expect(saved).toContain(`no copy holds these dependents: ${lost}`);
-    expect(await must(cli(plane, ['delete', name, '--to', folder, '--dry-run']))).toContain(lost);
+    expect(await must(cli(plane, [...collecting, '--dry-run']))).toContain(lost);
     expect(readdirSync(folder)).toEqual([]);
-    expect(await must(cli(plane, ['delete', name, '--to', folder, '--yes']))).toContain(`deletes ${lost} too`);
+    expect(await must(cli(plane, [...collecting, '--yes']))).toContain(`deletes ${lost} too`);
     // Once the CRD is gone, the collector may look for the owner only when the kind is served again.
     await plane.api.text({ method: 'DELETE', path: secret.path }).catch(() => {});
     await waitFor('the dependents to go', async () => !(await find(plane, grandchild)));

@@ -61,16 +61,12 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
     const made = await stuckOwner();
     const folder = scratch(plane);
     const plan = await must(cli(plane, [...rescuing(made.name, folder), '--dry-run']));
-    expect(plan).toMatch(/save it and 1 Widget.*detach 1 Secret.*Stop the controller/s);
+    expect(plan).toMatch(/release the CRD and 1 Widget.*detach 1 Secret.*Stop the controller/s);
     expect(readdirSync(folder)).toEqual([]);
 
     const result = await throughRelay(plane, (options) => cli(plane, rescuing(made.name, folder), options));
-    expect(result).toMatchObject({
-      code: 0,
-      writes: STEPS.length,
-      stderr: expect.stringContaining('Stop the controller'),
-    });
-    expect(result.stdout).toMatch(/1 restored.*1 dependent linked again.*The rescue is complete/s);
+    expect(result).toMatchObject({ code: 0, writes: STEPS.length });
+    expect(result.stdout).toMatch(/Stop the controller.*1 restored.*1 dependent linked again.*The rescue is complete/s);
     await expectWhole(plane, made);
     expect(await cliJson(plane, rescuing(made.name, folder))).toMatchObject({ code: 0, crds: [{ unchanged: 1 }] });
   });

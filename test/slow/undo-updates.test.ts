@@ -54,7 +54,7 @@ describe.concurrent('after an update', () => {
     const id = undoIdIn(await narrow(crd, narrower, Array(4).fill(left)), crd);
 
     await touch(crd, 'w1');
-    await edit(crd, 'w2', { spec: { a: 'edited', c: null, ports: [{ name: 'new' }, { name: 'y' }] } });
+    await edit(crd, 'w2', { spec: { a: 'edited', c: null, ports: [{ name: 'y' }] } });
     await plane.api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, 'w3')) });
 
     const result = await undo(crd);
@@ -68,7 +68,7 @@ describe.concurrent('after an update', () => {
       'default/w2: an edit made since is kept in place of spec.ports[*].tls',
       'default/w3 has been deleted since, and is not brought back',
     ]);
-    const edited = { a: 'edited', b: 'b', size: 5, ports: [{ name: 'new' }, { name: 'y', tls: 'for-y' }] };
+    const edited = { a: 'edited', b: 'b', size: 5, ports: [{ name: 'y', tls: 'for-y' }] };
     expect(await specsOf(crd)).toEqual([spec, spec, edited]);
     expect((await getCrd(plane, crd)).spec).toEqual(crd.spec);
     expect(JSON.stringify(await listObjects(plane, crd))).toContain('touched');
@@ -92,7 +92,7 @@ describe.concurrent('after an update', () => {
 
     const flags = order === 'newest' ? [] : ['--snapshot', first];
     expect(await undo(crd, ...flags)).toMatchObject({ code: 0, snapshot: { id: first }, next: second });
-    expect(await undo(crd)).toMatchObject({ code: 0, snapshot: { id: second }, notes: [] });
+    expect(await undo(crd, '--snapshot', second)).toMatchObject({ code: 0, snapshot: { id: second }, notes: [] });
     expect(await specsOf(crd)).toEqual([spec, spec]);
     expect((await getCrd(plane, crd)).spec).toEqual(crd.spec);
   });
@@ -103,7 +103,11 @@ describe.concurrent('after an update', () => {
     await edit(crd, 'w0', { spec: { a: 'edited' } });
     await forceDelete(plane, crd);
     expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 1 }, next: id });
-    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 }, notes: [] });
+    expect(await undo(crd, '--since', '1h')).toMatchObject({
+      code: 0,
+      crds: [{ restored: { restored: 0 } }, { values: { written: 1 } }],
+      notes: [],
+    });
     expect(await specsOf(crd)).toEqual([{ a: 'edited', b: 'b' }]);
   });
 
@@ -214,7 +218,7 @@ describe.concurrent('after an update', () => {
 
     expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
     expect(await specsOf(crd, 'v1')).toEqual([{ a: 'a', b: 'b', c: 'c' }]);
-    expect(await specsOf(crd, 'v2')).toEqual([{ a: 'a', c: 'c' }]);
+    expect(await specsOf(crd, 'v2')).toEqual([{ a: 'a', b: 'b', c: 'c' }]);
   });
 
   test('to a version behind a conversion webhook, the values come back through the stored version', async (context) => {

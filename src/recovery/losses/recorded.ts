@@ -5,21 +5,30 @@
  */
 import pMap from 'p-map';
 import type { Api } from '../../client/api.ts';
+import { poll } from '../../client/poll.ts';
 import { listCrdNames } from '../../cluster/crd-names.ts';
-import { findCrd } from '../../cluster/crds.ts';
+import { findCrd, findExactCrd } from '../../cluster/crds.ts';
+import { lacksPermission } from '../../cluster/failures.ts';
 import { storageVersion } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
+import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { matches } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { savedCrdNames } from '../copy/find.ts';
+import type { Hold } from '../holds/format.ts';
+import { listHolds } from '../holds/holds.ts';
 import { type Loss, type LossSource, sourceOf } from '../loss.ts';
 import { interruptedRescue } from '../removal/earlier.ts';
-import { findSnapshots, incompleteNote } from '../snapshots/find.ts';
+import { findSnapshots, incompleteNote, installNamespace } from '../snapshots/find.ts';
 import type { StoredSnapshot } from '../snapshots/list.ts';
 import { openSnapshot } from '../snapshots/open.ts';
+import { sourceInHistory } from './deleted-lately.ts';
 import { incidentsOf, lastBurst, lossesOf, type Trace, type Traces, timeOf } from './incidents.ts';
 import { deletionIn, isTerminating, lastDeletion, lastRescue } from './terminating.ts';
+
+/** A server that is down never finishes. */
+const SAVING = { everyMs: 200, patienceMs: 5000 };
 
 export interface UndoChoice {
   /** Names of CRDs, and patterns. With none, the last incident is chosen. */
@@ -36,7 +45,8 @@ export interface UndoChoice {
 /** With neither field, it stands for what is Terminating now. */
 interface LossTrace extends Trace {
   snapshot?: StoredSnapshot;
-  rescued?: LossSource;
+  /** A copy that is no snapshot: one that an earlier run saved, or one read from the history. */
+  source?: LossSource;
 }
 
 export interface RecordedLoss extends Loss {
@@ -53,8 +63,10 @@ export interface ChosenLosses {
 }
 
 export async function chooseLosses(api: Api, choice: UndoChoice): Promise<ChosenLosses> {
-  const { namespace, snapshots } = await findSnapshots(api, undefined, { namespace: choice.namespace });
-  const { chosen, traces } = await chooseTraces(api, choice, snapshots, namespace);
+  const namespace = choice.namespace ?? (await installNamespace(api));
+  const unsaved = await unsavedDeletes(api, namespace, choice.crds);
+  const { snapshots } = await findSnapshots(api, undefined, { namespace });
+  const { chosen, traces } = await chooseTraces(api, choice, [...snapshots.map(traceOf), ...unsaved], namespace);
   const plain = choice.crds.filter((name) => !name.includes('*'));
   const names = [...new Set([...plain, ...chosen.map(({ crd }) => crd).sort()])];
   if (names.length === 0) throw new Error(noTraceCause(choice, namespace));
@@ -79,14 +91,44 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
   return result;
 }
 
+function traceOf(snapshot: StoredSnapshot): LossTrace {
+  return { ...snapshot, snapshot };
+}
+
+/**
+ * For a minute after a delete was tried, the server saves the objects that go, and is always a moment behind. While the
+ * CRD is there they are read from the history. Once it has gone, the server gets a little time to finish.
+ */
+async function unsavedDeletes(api: Api, namespace: string, patterns: string[]): Promise<LossTrace[]> {
+  let open: { hold: Hold; live?: Crd }[] = [];
+  for await (const _ of poll(SAVING)) {
+    const holds = await listHolds(api, namespace).catch((error) =>
+      lacksPermission(error) ? [] : Promise.reject(error),
+    );
+    const deleting = holds.filter((hold) => hold.deleting && (patterns.length === 0 || matches(patterns, hold.crd)));
+    open = await pMap(deleting, async (hold) => ({ hold, live: await findExactCrd(api, hold.crd) }), {
+      concurrency: CONCURRENCY,
+    });
+    if (open.every(({ live }) => live)) break;
+  }
+  const tracesOf = async ({ hold: { crd, deleting }, live }: (typeof open)[number]): Promise<LossTrace[]> => {
+    if (!deleting?.since || !live || live.metadata.uid !== deleting.uid || live.metadata.deletionTimestamp) return [];
+    const source = await sourceInHistory(api, live, deleting.since);
+    const { objects, createdAt } = source.copy.manifest;
+    return objects > 0
+      ? [{ crd, operation: 'delete', createdAt, user: deleting.user, loss: deleting.loss, source }]
+      : [];
+  };
+  return (await pMap(open, tracesOf, { concurrency: CONCURRENCY })).flat();
+}
+
 /** The traces that the arguments choose, and all the traces of their CRDs. */
 async function chooseTraces(
   api: Api,
   { crds, snapshot: id, since, folder }: UndoChoice,
-  snapshots: StoredSnapshot[],
+  recorded: LossTrace[],
   namespace: string,
 ): Promise<{ chosen: LossTrace[]; traces: LossTrace[] }> {
-  const recorded = snapshots.map((snapshot): LossTrace => ({ ...snapshot, snapshot }));
   const isInRange = (trace: Trace): boolean => since === undefined || timeOf(trace) >= Date.now() - since;
   const withUnrecorded = async (patterns: string[]): Promise<LossTrace[]> => [
     ...recorded.filter(({ crd }) => matches(patterns, crd)),
@@ -124,10 +166,10 @@ async function unrecordedTraces(api: Api, patterns: string[], folder: string): P
     if (live) await interruptedRescue(live, folder);
     // If its objects cannot be read, the plan says so for a CRD that has a loss, and the others must not stand in the way.
     const deleted = await lastDeletion(api, crd).catch(() => undefined);
-    const rescued = await lastRescue(api, crd, folder);
+    const source = await lastRescue(api, crd, folder);
     return [
       ...(deleted ? [traceAt(crd, deleted)] : []),
-      ...(rescued ? [{ ...traceAt(crd, await deletionIn(rescued)), rescued }] : []),
+      ...(source ? [{ ...traceAt(crd, await deletionIn(source)), source }] : []),
     ];
   };
   return (await pMap(names, tracesOf, { concurrency: CONCURRENCY })).flat();
@@ -152,8 +194,8 @@ async function withoutOwnRollback(
 /** The snapshot that the user has named comes first, so that its state of an object counts. */
 async function openLoss(api: Api, traces: Traces<LossTrace>, named?: string): Promise<RecordedLoss> {
   const snapshots = traces.flatMap(({ snapshot }) => snapshot ?? []);
-  const sources = traces.flatMap(({ rescued }) => rescued ?? []);
-  const isStuck = traces.some(({ snapshot, rescued }) => !snapshot && !rescued);
+  const sources = traces.flatMap(({ source }) => source ?? []);
+  const isStuck = traces.some(({ snapshot, source }) => !snapshot && !source);
   const loss = {
     crd: traces[0].crd,
     sources,
