@@ -12,13 +12,17 @@ import { helmOwner } from '../kube/ownership.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
+import { decide } from '../verdict/decide.ts';
+import { sentence } from '../verdict/sentences.ts';
+import type { Baseline, ClusterBaseline } from './baselines.ts';
 import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import type { Checked } from './check.ts';
 
 const HELM: Deployer = { manager: 'helm', operation: 'Apply' };
 
-/** Writes CRDs that have passed their checks, and waits until objects of each can be created. Returns their warnings. */
-export async function applyAll(api: Api, all: Checked[], progress: Progress): Promise<Map<string, string[]>> {
+/** Writes CRDs that have passed their checks, and waits until objects of each can be created. */
+export async function applyAll(baseline: ClusterBaseline, all: Checked[], progress: Progress): Promise<Checked[]> {
+  const { api } = baseline;
   const warningsByCrd = new Map<string, string[]>();
   const applied: string[] = [];
   for (const checked of all) {
@@ -42,7 +46,25 @@ export async function applyAll(api: Api, all: Checked[], progress: Progress): Pr
     api,
     all.map(({ crd }) => crd),
   );
-  return warningsByCrd;
+  return all.map((checked) => asApplied(checked, warningsByCrd.get(checked.crd) ?? [], baseline));
+}
+
+/** Throws if something other than a denial would stop one of the writes. */
+export function requireNoObstacle(all: Checked[]): void {
+  const blocked = all.find(({ obstacle }) => obstacle);
+  if (blocked) throw new Error(`nothing was applied: ${blocked.crd}: ${blocked.obstacle}`);
+}
+
+/**
+ * The facts about a change once it has been made, so that its findings no longer say "would". The warnings that the
+ * write drew become notes, since only the server knows whether it took a snapshot, and how to undo the change with it.
+ */
+function asApplied(checked: Checked, warnings: string[], { policy, user, now }: Baseline): Checked {
+  const asked = checked.decision;
+  const decision = asked && decide(asked.change, asked.report, { policy, user, now, real: true });
+  const said = decision?.rulings.map((ruling) => sentence(ruling, decision)) ?? [];
+  const news = [...new Set(warnings)].filter((warning) => !said.some((text) => warning.includes(text)));
+  return { ...checked, decision, notes: [...checked.notes, ...news] };
 }
 
 async function write(

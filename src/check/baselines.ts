@@ -1,24 +1,21 @@
 import type { Api } from '../client/api.ts';
 import { ApiError, hasCode } from '../client/errors.ts';
+import { listPages } from '../client/list.ts';
+import { CRDS } from '../client/paths.ts';
 import { listCrdNames } from '../cluster/crd-manifests.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { findGuard } from '../cluster/guard.ts';
 import { whoAmI } from '../cluster/identity.ts';
 import { clusterSource } from '../cluster/object-source.ts';
 import { type ServerVersion, serverVersion } from '../cluster/version.ts';
-import type { FileState } from '../input/current-state.ts';
-import type { ChangeOptions } from '../input/options.ts';
+import { noCrdError } from '../input/changes.ts';
+import { type FileState, readState } from '../input/current-state.ts';
 import { type CrdNames, heldNames } from '../kube/documents/crd-names.ts';
-import type { Crd } from '../kube/types.ts';
+import type { Crd, ObjectMeta } from '../kube/types.ts';
 import { memorySource } from '../verdict/memory-source.ts';
-import { DEFAULT_POLICY, type Policy, type User } from '../verdict/policy/policy.ts';
+import { DEFAULT_POLICY, type User } from '../verdict/policy/policy.ts';
 import type { ObjectSource } from '../verdict/source.ts';
-
-export interface ChosenPolicy {
-  policy: Policy;
-  /** Where the policy is from: a file, a ConfigMap, or `default`. */
-  policySource: string;
-}
+import type { CheckRequest, ChosenPolicy } from './request.ts';
 
 /** What changes are judged against: a cluster, or files. */
 export interface Baseline extends ChosenPolicy {
@@ -32,23 +29,32 @@ export interface Baseline extends ChosenPolicy {
   findCrd(name: string): Promise<Crd | undefined>;
   /** The names that the CRDs hold. */
   listNames(): Promise<CrdNames[]>;
+  listMetadata(): Promise<ObjectMeta[]>;
   notes: string[];
+}
+
+export interface ClusterBaseline extends Baseline {
+  api: Api;
 }
 
 const DEFAULT: ChosenPolicy = { policy: DEFAULT_POLICY, policySource: 'default' };
 
-export async function clusterBaseline(api: Api, flags: ChangeOptions, chosen?: ChosenPolicy): Promise<Baseline> {
+export async function clusterBaseline(
+  api: Api,
+  request: CheckRequest,
+  chosen?: ChosenPolicy,
+): Promise<ClusterBaseline> {
   const notes: string[] = [];
-  const policy = chosen ?? (await clusterPolicy(api, flags, notes));
+  const policy = chosen ?? (await clusterPolicy(api, request, notes));
   const user = await whoAmI(api).catch((error) => {
     if (!(error instanceof ApiError) || error.code === 401) throw error;
     notes.push('the API server did not say who you are, so no exception for a user or a group applies');
     return {};
   });
   const kubernetes = await serverVersion(api);
-  if (flags.kubeVersion) notes.push(`--kube-version is not used, because the cluster runs ${kubernetes.gitVersion}`);
+  if (request.kubeVersion) notes.push(`--kube-version is not used, because the cluster runs ${kubernetes.gitVersion}`);
   return {
-    ...policy,
+    ...asRequested(policy, request),
     api,
     kubernetes,
     user,
@@ -61,11 +67,26 @@ export async function clusterBaseline(api: Api, flags: ChangeOptions, chosen?: C
         notes.push('CRDs may not be listed, so new names were not compared with theirs');
         return [];
       }),
+    listMetadata: () => crdMetadata(api),
     notes,
   };
 }
 
-async function clusterPolicy(api: Api, { requirePolicy }: ChangeOptions, notes: string[]): Promise<ChosenPolicy> {
+async function crdMetadata(api: Api): Promise<ObjectMeta[]> {
+  const all: ObjectMeta[] = [];
+  for await (const { objects } of listPages(api, CRDS, { metadataOnly: true }))
+    all.push(...objects.map(({ metadata }) => metadata));
+  return all;
+}
+
+/** With `enforce`, warn mode ends everywhere, in the exceptions too. */
+function asRequested(chosen: ChosenPolicy, { enforce }: CheckRequest): ChosenPolicy {
+  if (!enforce) return chosen;
+  const exceptions = chosen.policy.exceptions?.map((exception) => ({ ...exception, mode: 'enforce' as const }));
+  return { ...chosen, policy: { ...chosen.policy, mode: 'enforce', exceptions } };
+}
+
+async function clusterPolicy(api: Api, { requirePolicy }: CheckRequest, notes: string[]): Promise<ChosenPolicy> {
   const { install, configMap, policy, problem } = await findGuard(api);
   if (install === 'absent') notes.push("crd-keeper's webhook is not installed, so nothing enforces these verdicts");
   if (policy) return { policy, policySource: `ConfigMap ${configMap}` };
@@ -76,20 +97,33 @@ async function clusterPolicy(api: Api, { requirePolicy }: ChangeOptions, notes: 
   return DEFAULT;
 }
 
-export function fileBaseline(
-  { crds, objects, notes }: FileState,
-  flags: ChangeOptions,
-  chosen?: ChosenPolicy,
-): Baseline {
-  const { kubeVersion } = flags;
+export async function fileBaseline(paths: string[], request: CheckRequest, chosen?: ChosenPolicy): Promise<Baseline> {
+  if (request.requirePolicy && !chosen)
+    throw new Error('with --from there is no cluster, so --require-policy needs --policy');
+  const { crds, objects, notes } = await readState(paths, request);
+  if (crds.length === 0 && !request.allowEmpty) throw noCrdError(paths.join(', '), notes);
+  notes.unshift('with no API server to ask, only its commonest refusals are checked');
+  if (objects.length === 0 && !request.strict)
+    notes.push('--from holds no objects; --strict reports every risky change');
+  return baselineOf({ crds, objects, notes }, request, chosen);
+}
+
+/** For a request with nothing to check, which needs no cluster. */
+export function emptyBaseline(request: CheckRequest, chosen?: ChosenPolicy): Baseline {
+  return baselineOf({ crds: [], objects: [], notes: [] }, request, chosen);
+}
+
+function baselineOf({ crds, objects, notes }: FileState, request: CheckRequest, chosen = DEFAULT): Baseline {
+  const { kubeVersion } = request;
   return {
-    ...(chosen ?? DEFAULT),
+    ...asRequested(chosen, request),
     kubernetes: kubeVersion ? { gitVersion: kubeVersion, minor: Number(kubeVersion.split('.')[1]) } : undefined,
     user: {},
     now: Date.now(),
     objects: memorySource(objects),
     findCrd: async (name) => crds.find(({ metadata }) => metadata.name === name),
     listNames: async () => crds.map(heldNames),
+    listMetadata: async () => crds.map(({ metadata }) => metadata),
     notes,
   };
 }

@@ -1,18 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
-import type { BaseCrd } from '../input/base.ts';
-import { removedInstallerNotes } from '../input/installers.ts';
-import type { Origin, PlacedManifest } from '../input/manifests.ts';
-import type { ChangeOptions } from '../input/options.ts';
-import { namesNeverAccepted } from '../kube/crd.ts';
-import { toCrd } from '../kube/documents/crd.ts';
+import type { Effects, Unrendered } from '../input/gitops/effects.ts';
+import type { PlacedManifest } from '../input/manifests.ts';
 import { type CrdNames, requestedNames } from '../kube/documents/crd-names.ts';
-import type { Crd } from '../kube/types.ts';
+import { predict } from '../kube/documents/predict.ts';
 import { countDependents } from '../recovery/dependents.ts';
-import type { Progress } from '../util/progress.ts';
+import { once } from '../util/once.ts';
+import { CONCURRENCY, type Progress } from '../util/progress.ts';
 import type { Baseline } from './baselines.ts';
-import { type ChartManifests, chartManifests } from './chart-manifests.ts';
 import { type Checked, type CheckOptions, checkDelete, checkManifest } from './check.ts';
-import { type CheckRequest, removedCrds, requireCrds } from './request.ts';
+import { type Deletion, namedDeletions, removedCrds } from './deletions.ts';
+import type { CheckRequest } from './request.ts';
 import { strandedFinder } from './stranded.ts';
 
 /** Each check may hold a page of objects and a compiled schema. */
@@ -20,48 +18,29 @@ const CHECKS_AT_ONCE = 4;
 
 export interface CheckedChanges {
   all: Checked[];
+  unrendered: Unrendered[];
   /** About the run as a whole. */
   notes: string[];
 }
 
-interface Deletion {
-  before: Crd;
-  origin?: Origin;
-}
-
-/** Checks every change that the flags name. `applying`: this program is about to write the CRDs itself. */
+/** Checks every change against one baseline. `applying`: this program is about to write the CRDs, and deletes none. */
 export async function checkAll(
-  flags: ChangeOptions,
   request: CheckRequest,
+  effects: Effects,
   baseline: Baseline,
   { applying = false, progress }: { applying?: boolean; progress: Progress },
 ): Promise<CheckedChanges> {
-  const input: ChartManifests = flags.chart ? await chartManifests(flags.chart, flags, baseline) : request.files;
-  if (flags.chart) requireCrds(flags, input, request.base, `chart ${flags.chart} with these values`);
-  const notes = [
-    ...input.notes,
-    ...request.base.notes,
-    ...removedInstallerNotes(request.base.installers, input.installers),
-  ];
-  const deletions = [
-    ...(await namedDeletions(flags, baseline)),
-    ...(await removals(flags, removedCrds(request.base, input), baseline, notes)),
-  ];
-  let names: Promise<CrdNames[]> | undefined;
-  const allNames = (): Promise<CrdNames[]> => {
-    names ??= namesAfter(baseline, input.manifests, deletions);
-    return names;
-  };
-
+  const removed = await removedCrds(applying ? { ...effects, upgrades: [] } : effects, baseline, request);
+  const deletions = [...(await namedDeletions(request, baseline)), ...removed.deletions];
+  const { manifests, notes } = await written(effects.manifests, deletions, baseline);
   const options: CheckOptions = {
-    strict: flags.strict,
-    patient: applying,
+    strict: request.strict,
+    applying,
     progress,
-    allNames,
+    allNames: once(() => namesAfter(baseline, manifests, deletions)),
     findStranded: strandedFinder(baseline.api, progress),
-    upgrade: applying ? undefined : input,
   };
-  const writes = await pMap(input.manifests, (manifest) => checkManifest(baseline, manifest, options), {
+  const writes = await pMap(manifests, (manifest) => checkManifest(baseline, manifest, options), {
     concurrency: CHECKS_AT_ONCE,
   });
   const deletes = await pMap(
@@ -70,39 +49,41 @@ export async function checkAll(
     { concurrency: CHECKS_AT_ONCE },
   );
   const all = [...writes, ...(await withDependents(deletes, deletions, baseline, progress))];
-  return { all, notes: [...baseline.notes, ...notes] };
+  const hint = await baseHint(request, manifests, baseline);
+  return {
+    all,
+    unrendered: effects.unrendered,
+    notes: [...baseline.notes, ...hint, ...effects.notes, ...removed.notes, ...notes],
+  };
 }
 
-function namedDeletions(flags: ChangeOptions, baseline: Baseline): Promise<Deletion[]> {
-  return pMap(new Set(flags.delete), async (name) => {
-    const before = await baseline.findCrd(name);
-    if (!before) throw new Error(`there is no CRD named ${name} to delete`);
-    return { before };
-  });
-}
-
-/** With `--strict` a removed CRD is judged even if this cluster has nothing left to lose by it, since another may. */
-async function removals(
-  flags: ChangeOptions,
-  crds: BaseCrd[],
+/** What would be written to this cluster. A CRD that is deleted and then created again counts as the delete. */
+async function written(
+  all: PlacedManifest[],
+  deletions: Deletion[],
   baseline: Baseline,
-  notes: string[],
-): Promise<Deletion[]> {
-  const deletions: Deletion[] = [];
-  for (const removed of crds) {
-    const live = await baseline.findCrd(removed.name);
-    const isInService = live && !live.metadata.deletionTimestamp && !namesNeverAccepted(live);
-    const before = flags.strict && !isInService ? toCrd(removed.document) : live;
-    if (before) deletions.push({ before, origin: removed });
-    else notes.push(`${removed.name} was removed from the input, but is not installed, so nothing is deleted`);
-  }
-  return deletions;
+): Promise<{ manifests: PlacedManifest[]; notes: string[] }> {
+  const left = new Map<string, string[]>();
+  const isWritten = async (manifest: PlacedManifest): Promise<boolean> => {
+    const { crd, createOnly } = manifest;
+    if (deletions.some(({ before }) => before.metadata.name === crd.metadata.name)) return false;
+    const live = createOnly && (await baseline.findCrd(crd.metadata.name));
+    if (!live || isDeepStrictEqual(predict(manifest, live).after.spec, live.spec)) return true;
+    left.set(createOnly, [...(left.get(createOnly) ?? []), crd.metadata.name]);
+    return false;
+  };
+  const kept = await pMap(all, isWritten, { concurrency: CONCURRENCY });
+  const notes = [...left].map(([reason, names]) => `${reason}, so these stay as they are: ${names.sort().join(', ')}`);
+  return { manifests: all.filter((_, index) => kept[index]), notes };
 }
 
 async function namesAfter(baseline: Baseline, manifests: PlacedManifest[], deletions: Deletion[]): Promise<CrdNames[]> {
-  const written = manifests.map(({ crd }) => requestedNames(crd));
-  const replaced = new Set([...written.map(({ crd }) => crd), ...deletions.map(({ before }) => before.metadata.name)]);
-  return [...(await baseline.listNames()).filter(({ crd }) => !replaced.has(crd)), ...written];
+  const requested = manifests.map(({ crd }) => requestedNames(crd));
+  const replaced = new Set([
+    ...requested.map(({ crd }) => crd),
+    ...deletions.map(({ before }) => before.metadata.name),
+  ]);
+  return [...(await baseline.listNames()).filter(({ crd }) => !replaced.has(crd)), ...requested];
 }
 
 async function withDependents(
@@ -115,4 +96,16 @@ async function withDependents(
   const crds = deletions.map(({ before }) => before);
   const dependents = await countDependents(api, crds, progress);
   return deletes.map((checked) => ({ ...checked, dependents: dependents.get(checked.crd) }));
+}
+
+async function baseHint(
+  { from, strict, base }: CheckRequest,
+  manifests: PlacedManifest[],
+  baseline: Baseline,
+): Promise<string[]> {
+  if (!from || !strict || base || manifests.length === 0) return [];
+  const isLacking = (await baseline.listMetadata()).some(
+    ({ name }) => !manifests.some(({ crd }) => crd.metadata.name === name),
+  );
+  return isLacking ? ['--from holds CRDs that the input lacks; --base judges those as deletes'] : [];
 }

@@ -3,7 +3,8 @@ import type { Api } from '../client/api.ts';
 import { applyCrd, overwriteCrd } from '../cluster/crd-manifests.ts';
 import { deleteCrd } from '../cluster/crds.ts';
 import { ownersGone } from '../cluster/owners.ts';
-import type { Origin, PlacedManifest } from '../input/manifests.ts';
+import type { PlacedManifest } from '../input/manifests.ts';
+import type { Origin } from '../input/origin.ts';
 import type { CrdNames } from '../kube/documents/crd-names.ts';
 import { predict } from '../kube/documents/predict.ts';
 import type { Change, Crd, Update } from '../kube/types.ts';
@@ -15,7 +16,6 @@ import type { Finding } from '../verdict/report.ts';
 import type { Baseline } from './baselines.ts';
 import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import { caBundleFaults } from './ca-bundle.ts';
-import type { ChartManifests } from './chart-manifests.ts';
 import { askCluster, type ClusterAnswer } from './dry-run.ts';
 import { nameFaults } from './names.ts';
 import { type Fault, offlineRefusals, storedVersionAdvice } from './refusals.ts';
@@ -23,14 +23,12 @@ import type { FindStranded } from './stranded.ts';
 
 export interface CheckOptions {
   strict?: boolean;
-  /** Wait for the server's verdict on the dry run, however long it takes to scan. */
-  patient?: boolean;
+  /** The CRDs are about to be written, ahead of whatever else the input holds. */
+  applying?: boolean;
   progress: Progress;
   /** Every CRD's names, as they will be after the whole change. */
   allNames(): Promise<CrdNames[]>;
   findStranded: FindStranded;
-  /** The input, unless its CRDs are written ahead of whatever else it holds. */
-  upgrade?: ChartManifests;
 }
 
 /** The facts about one change, each as its source gave it. `conclusionOf` derives the verdict from them. */
@@ -111,7 +109,7 @@ export async function checkManifest(
   if (!before || checked.refusals.length > 0) return checked;
 
   const update: Update = { type: 'update', before, after, kubernetes };
-  const { findings, notes } = await options.findStranded(update, manifest.templated ? options.upgrade : undefined);
+  const { findings, notes } = await options.findStranded(update, options.applying ? undefined : manifest.upgrade);
   const decision = await judgeIn(baseline, update, options, findings);
   return { ...checked, decision, notes: [...checked.notes, ...notes] };
 }
@@ -121,7 +119,7 @@ async function ask(
   dryRun: (api: Api) => Promise<unknown>,
   options: CheckOptions,
 ): Promise<ClusterAnswer> {
-  return api ? askCluster(() => dryRun(api), options) : {};
+  return api ? askCluster(() => dryRun(api), { patient: options.applying }) : {};
 }
 
 function judgeIn(

@@ -35,7 +35,7 @@ function changedSchema({ before, after }: Update): string | undefined {
   );
 }
 
-/** As far along the path as the schema goes. */
+/** One step further along the path than the schema goes. */
 function schemaSteps(root: Schema | undefined, path: string): Steps {
   const steps: Steps = [];
   let node = root;
@@ -43,8 +43,8 @@ function schemaSteps(root: Schema | undefined, path: string): Steps {
     const name: string = quoted ? JSON.parse(quoted) : text;
     const keyword = node?.items ? 'items' : 'additionalProperties';
     const child = text === '[*]' ? node?.[keyword] : own(node?.properties, name);
-    if (typeof child !== 'object') break;
     steps.push(...(text === '[*]' ? [keyword] : ['properties', name]));
+    if (typeof child !== 'object') break;
     node = child;
   }
   return steps;

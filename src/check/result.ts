@@ -1,5 +1,9 @@
+import type { Api } from '../client/api.ts';
+import type { ContextOutcome } from '../client/contexts.ts';
 import { distinctBy } from '../impact/check.ts';
-import type { SourcePosition } from '../input/manifests.ts';
+import type { Origin, SourcePosition } from '../input/origin.ts';
+import type { Steps } from '../kube/documents/positions.ts';
+import type { Update } from '../kube/types.ts';
 import { type Dependents, dependentsSentences } from '../recovery/dependents.ts';
 import type { Advice } from '../rules/rule.ts';
 import { strandedAdvice } from '../rules/stranded.ts';
@@ -23,26 +27,34 @@ import type { Fault } from './refusals.ts';
 export interface CheckResult {
   /** Where the policy is from. */
   policy: string;
+  /** Absent for files, and for a fleet. */
+  cluster?: Pick<Api, 'context' | 'server'>;
+  /** For a fleet, each cluster's own result. The other fields then fold these. */
+  clusters?: ContextOutcome<CheckResult>[];
   crds: CrdResult[];
+  /** What has changed and could not be rendered. */
+  unrendered: UnrenderedResult[];
   notes: string[];
   /** If they were asked for, the narrowest that let the denied changes through. */
   waivers?: Waiver[];
   exitCode: ExitCode;
 }
 
-export interface CrdResult extends Conclusion {
+export interface CrdResult extends Conclusion, Placement {
   crd: string;
   operation: Checked['operation'];
   unchanged: boolean;
   source?: string;
-  position?: SourcePosition;
+  installer?: string;
+  /** For a fleet, the clusters that have this verdict. */
+  contexts?: string[];
   scan: { complete: boolean; checked: number; total?: number };
   refusals: PlacedMessage[];
   warnings: PlacedMessage[];
   /** Denials first. */
   findings: FindingResult[];
-  /** The safe ways forward. */
-  advice: Advice[];
+  /** The safe ways forward, for a fleet with the clusters that each applies to. */
+  advice: (Advice & { contexts?: string[] })[];
   /** The other way, which ends with the command that approves the change. */
   approvalAdvice: Advice[];
   ownersGone: boolean;
@@ -50,23 +62,42 @@ export interface CrdResult extends Conclusion {
   notes: string[];
 }
 
-export interface PlacedMessage {
-  message: string;
+export interface Placement {
   position?: SourcePosition;
+  /** Where a pull request can show it. */
+  mark?: SourcePosition;
+}
+
+export interface PlacedMessage extends Placement {
+  message: string;
+}
+
+export interface UnrenderedResult extends PlacedMessage {
+  source: string;
+  installer?: string;
 }
 
 export interface FindingResult extends Ruling, PlacedMessage {
   /** The message as the server words it in a list, with what the policy made of it and the rule. */
   line: string;
+  /** For a fleet, the clusters that have it. */
+  contexts?: string[];
 }
 
 export interface ResultOptions extends ConclusionOptions {
   printWaiver?: boolean;
 }
 
-export function checkResult({ all, notes }: CheckedChanges, baseline: Baseline, options: ResultOptions): CheckResult {
+export function checkResult(changes: CheckedChanges, baseline: Baseline, options: ResultOptions): CheckResult {
+  const { all, notes } = changes;
+  const { api, policySource: policy } = baseline;
   const crds = all.map((checked) => crdResult(checked, conclusionOf(checked, options)));
-  const result = { policy: baseline.policySource, crds, notes, exitCode: exitCodeOf(crds) };
+  const unrendered = changes.unrendered.map((one) => {
+    return { message: one.message, source: one.source, installer: one.installer, ...placeOf(one, []) };
+  });
+  const cluster = api && { context: api.context, server: api.server };
+  const exitCode = unrendered.length > 0 ? EXIT.error : exitCodeOf(crds);
+  const result = { policy, cluster, crds, unrendered, notes, exitCode };
   if (!options.printWaiver) return result;
   const waivers = all.flatMap(({ decision }) => (decision ? narrowestWaivers(decision, baseline.now) : []));
   const left = unwaived({ ...result, waivers }).map(({ crd, incomplete }) =>
@@ -92,17 +123,24 @@ function exitCodeOf(crds: CrdResult[]): ExitCode {
   return crds.some(isRejected) ? EXIT.found : EXIT.ok;
 }
 
+function placeOf(origin: Origin | undefined, steps: Steps, update?: Update): Placement {
+  const position = origin?.positionOf(steps, update);
+  return { position, mark: origin?.markAt?.() ?? position };
+}
+
 function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
   const { crd, operation, unchanged = false, origin, decision, ownersGone = false, dependents } = checked;
   const { approvalToken } = conclusion;
-  const placed = ({ message, steps = [] }: Fault): PlacedMessage => ({ message, position: origin?.positionOf(steps) });
+  // A refusal that names no field goes to the first line that has changed.
+  const placed = ({ message, steps = ['spec'] }: Fault): PlacedMessage => ({ message, ...placeOf(origin, steps) });
   return {
     ...conclusion,
     crd,
     operation,
     unchanged,
     source: origin?.source,
-    position: origin?.positionOf([]),
+    installer: origin?.installer,
+    ...placeOf(origin, []),
     scan: { complete: !decision?.report.gap, checked: decision?.report.checked ?? 0, total: decision?.report.total },
     refusals: checked.refusals.map(placed),
     warnings: checked.warnings.map(placed),
@@ -129,7 +167,7 @@ function findingsOf({ origin }: Checked, decision: Decision): FindingResult[] {
     ...ruling,
     message: sentence(ruling, decision),
     line: rulingLine(ruling, decision),
-    position: origin?.positionOf(change.type === 'update' ? stepsTo(change, ruling) : []),
+    ...(change.type === 'update' ? placeOf(origin, stepsTo(change, ruling), change) : placeOf(origin, [])),
   }));
 }
 

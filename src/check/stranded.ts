@@ -1,21 +1,18 @@
 import type { Api } from '../client/api.ts';
 import { listOwned, type Owned, type OwnedObjects } from '../cluster/owned.ts';
 import { type Holding, type Holdings, isHoldingOf, readHoldings } from '../helm/holdings.ts';
+import type { HelmUpgrade } from '../input/manifests.ts';
 import { objectName, servedVersions } from '../kube/crd.ts';
 import { releaseTitle } from '../kube/ownership.ts';
 import type { Crd, Update } from '../kube/types.ts';
 import { leadsTo, unlistedSentences } from '../recovery/dependents.ts';
 import type { Progress } from '../util/progress.ts';
 import { type Finding, SAMPLES } from '../verdict/report.ts';
-import type { ChartManifests } from './chart-manifests.ts';
 
 const rule = 'served-version-dropped';
 
-/** `upgrade` is the chart whose upgrade writes the CRD along with its other templates, if one does. */
-export type FindStranded = (
-  update: Update,
-  upgrade?: ChartManifests,
-) => Promise<{ findings: Finding[]; notes: string[] }>;
+/** `upgrade` is the one that writes the CRD, if one does. */
+export type FindStranded = (update: Update, upgrade?: HelmUpgrade) => Promise<{ findings: Finding[]; notes: string[] }>;
 
 /**
  * Finds what stops working when a version is no longer served, and only the command line can see: the server may read
@@ -38,14 +35,14 @@ export function strandedFinder(api: Api | undefined, progress: Progress): FindSt
   };
 }
 
-function strandedRelease(holding: Holding, upgrade?: ChartManifests): Finding {
+function strandedRelease(holding: Holding, upgrade?: HelmUpgrade): Finding {
   const type = upgrade && movesOn(upgrade, holding) ? 'upgraded-release' : 'stuck-release';
   return { rule, version: holding.version, samples: [], stranded: { type, release: releaseTitle(holding.release) } };
 }
 
 /** Helm reads the stored manifest before it writes any template, so one upgrade can move objects and drop a version. */
-function movesOn({ release, otherTypes }: ChartManifests, holding: Holding): boolean {
-  if (!release || releaseTitle(release) !== releaseTitle(holding.release)) return false;
+function movesOn({ release, otherTypes }: HelmUpgrade, holding: Holding): boolean {
+  if (releaseTitle(release) !== releaseTitle(holding.release)) return false;
   return !otherTypes.has(`${holding.group}/${holding.version}/${holding.kind}`);
 }
 

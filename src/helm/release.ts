@@ -18,6 +18,8 @@ export interface Release {
   /** Where its objects go. Flux may store the release in another namespace. */
   namespace?: string;
   manifest?: string;
+  /** The values that the user gave. */
+  config?: object | null;
   chart?: {
     metadata?: { name?: string; version?: string };
     /** The top chart's own files, in base64. Subcharts are not stored. */

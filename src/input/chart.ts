@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { mkdtemp, readdir, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readdir, writeFile } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import type { ClusterOptions } from '../client/kubeconfig.ts';
+import { isFile } from './checkout.ts';
 import { type Input, isFolder, readFileText } from './read-input.ts';
-import { runTool } from './run-tool.ts';
+import { inScratchFolder, runTool } from './run-tool.ts';
 
 export interface ChartOptions extends ClusterOptions {
   chart?: string;
@@ -17,6 +17,22 @@ export interface ChartOptions extends ClusterOptions {
   kubeVersion?: string;
 }
 
+/** Helm's flags by their names. A list is a flag that is repeated. */
+export type HelmFlags = Record<string, string | string[] | boolean | undefined>;
+
+export interface TemplateRun {
+  /** As Helm is given it. */
+  chart: string;
+  /** As messages call it. */
+  title: string;
+  /** Where the chart is among the user's files, if it is. */
+  path?: string;
+  release?: string;
+  /** The texts of values files, of which the last wins. */
+  values?: string[];
+  flags: HelmFlags;
+}
+
 /** What Helm puts above each file that it renders. */
 const HEADER = /^---\n# Source: .*\n/;
 
@@ -24,59 +40,48 @@ export function isChart(path: string): boolean {
   return path.endsWith('.tgz') || existsSync(join(path, 'Chart.yaml'));
 }
 
+/** A chart that the user names. `storedValues` is the text of a values file. */
+export function renderChart(chart: string, options: ChartOptions, storedValues?: string): Promise<Input[]> {
+  const { version, repo, namespace, values, set, release, kubeconfig } = options;
+  const cluster = { kubeconfig, 'kube-context': options.context, 'kube-version': options.kubeVersion };
+  const flags = { version, repo, namespace, values, set, ...cluster };
+  return helmTemplate({ chart, title: chart, path: chart, release, values: storedValues ? [storedValues] : [], flags });
+}
+
 /**
  * Everything that the chart and its subcharts would install, `crds/` included. Helm writes it to a folder, because in
  * one stream only comments would say which file a document is from, and a file can hold such comments of its own.
  */
-export async function renderChart(chart: string, flags: ChartOptions): Promise<Input[]> {
-  const folder = await mkdtemp(join(tmpdir(), 'crd-keeper-chart-'));
-  try {
-    const args = ['template', '--include-crds', `--output-dir=${folder}`, ...helmArgs(chart, flags)];
-    if ((await runTool('helm', args)) === undefined) throw new Error('--chart needs helm on the PATH');
+export function helmTemplate(run: TemplateRun): Promise<Input[]> {
+  return inScratchFolder(async (scratch) => {
+    const output = join(scratch, 'output');
+    const values = (run.values ?? []).map((text, index) => ({ text, file: join(scratch, `values-${index + 1}.yaml`) }));
+    for (const { file, text } of values) await writeFile(file, text);
+    const own = { 'include-crds': true, 'output-dir': output, values: values.map(({ file }) => file) };
+    const names = [...(run.release ? [run.release] : []), run.chart];
+    await runTool('helm', ['template', ...helmArgs(own), ...helmArgs(run.flags), '--', ...names]);
     const inputs: Input[] = [];
-    for (const path of (await readdir(folder, { recursive: true })).sort()) {
-      const written = join(folder, path);
-      // The first part of the path is the chart's name.
-      const inChart = path.split(sep).slice(1).join('/');
-      if (!(await isFolder(written))) inputs.push(chartInput(chart, inChart, await readFileText(written)));
+    for (const path of existsSync(output) ? (await readdir(output, { recursive: true })).sort() : []) {
+      const written = join(output, path);
+      if (!(await isFolder(written))) inputs.push(chartInput(run, path, await readFileText(written)));
     }
     return inputs;
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  });
 }
 
-function helmArgs(chart: string, flags: ChartOptions): string[] {
-  const { version, repo, namespace, values, set, release, kubeconfig } = flags;
-  const options = {
-    version,
-    repo,
-    namespace,
-    values,
-    set,
-    kubeconfig,
-    'kube-context': flags.context,
-    'kube-as-user': flags.as,
-    'kube-as-group': flags.asGroup,
-    'kube-version': flags.kubeVersion,
-  };
-  // `=` and `--` keep a value that starts with a dash from being read as a flag.
-  const args = Object.entries(options).flatMap(([name, value]) =>
-    [value ?? []].flat().map((one) => `--${name}=${one}`),
-  );
-  return [...args, '--', ...(release ? [release] : []), chart];
+/** The `=` keeps a value that starts with a dash from being read as a flag. */
+export function helmArgs(flags: HelmFlags): string[] {
+  return Object.entries(flags).flatMap(([name, value]) => [value || []].flat().map((one) => `--${name}=${one}`));
 }
 
-function chartInput(chart: string, path: string, text: string): Input {
+function chartInput({ title, path: chart }: TemplateRun, written: string, text: string): Input {
+  const [chartName, ...steps] = written.split(sep);
+  const path = steps.join('/');
   const chartFolder = /^(charts\/[^/]+\/)*crds\//.test(path) ? 'crds' : 'templates';
-  const own = join(chart, path);
-  const file = [own, join(chart, 'Chart.yaml')].find((candidate) => existsSync(candidate));
-  const source = `chart ${chart.replace(/\/$/, '')}/${path}`;
-  return {
-    source,
-    text: text.replace(HEADER, ''),
-    file,
-    rendered: chartFolder !== 'crds' || file !== own,
-    chartFolder,
-  };
+  // The file itself if it is on the disk, or else what brings it along: a dependency, or the archive.
+  const candidates = chart === undefined ? [] : [join(chart, path), join(chart, 'Chart.yaml'), chart];
+  const file = candidates.find(isFile);
+  const rendered = chartFolder !== 'crds' || file === undefined || file !== candidates[0];
+  const source = `chart ${title.replace(/\/$/, '')}/${path}`;
+  return { source, text: text.replace(HEADER, ''), file, rendered, chartName, chartFolder };
 }

@@ -1,6 +1,6 @@
 import { distinctBy } from '../impact/check.ts';
 import { findVersion } from '../kube/crd.ts';
-import { isCrd, toCrd } from '../kube/documents/crd.ts';
+import { toCrd } from '../kube/documents/crd.ts';
 import { type Document, InputError, locate } from '../kube/documents/document.ts';
 import { isObject } from '../kube/json.ts';
 import type { Crd, JsonObject, KubeObject } from '../kube/types.ts';
@@ -8,8 +8,8 @@ import { findCopies, readCrd, readObjects } from '../recovery/copy/find.ts';
 import { applyDefaults } from '../schema/defaults.ts';
 import { prune } from '../schema/prune.ts';
 import { schemaAt } from '../schema/structure.ts';
-import { earlierDocuments } from './earlier.ts';
-import type { ChangeOptions } from './options.ts';
+import { contentsOf } from './contents.ts';
+import { gatherEarlier, type InputOptions, unreadNotes } from './gather.ts';
 import { isFolder } from './read-input.ts';
 
 export interface FileState {
@@ -19,18 +19,16 @@ export interface FileState {
 }
 
 /** What `--from` names: backups, or files of CRDs and objects. */
-export async function readState(paths: string[], flags: ChangeOptions): Promise<FileState> {
+export async function readState(paths: string[], options: InputOptions): Promise<FileState> {
   const state: FileState = { crds: [], objects: [], notes: [] };
   const files: string[] = [];
   for (const path of paths) if (!(await addBackup(state, path))) files.push(path);
 
-  const others: Document[] = [];
-  const notes: string[] = [];
-  for await (const { document } of earlierDocuments(files, flags, notes)) {
-    if (isCrd(document)) state.crds.push(currentCrd(document, state.crds));
-    else others.push(document);
-  }
-  notes.push(...strayNotes(others, state.crds));
+  const gathered = await gatherEarlier(files, options);
+  const contents = contentsOf(gathered.inputs, { exact: false });
+  for (const { document } of contents.crds) state.crds.push(currentCrd(document, state.crds));
+  const others = contents.others.map(({ document }) => document);
+  const notes = [...unreadNotes(gathered), ...contents.notes, ...strayNotes(others, state.crds)];
   state.notes.push(...notes.map((note) => `--from: ${note}`));
   for (const document of others) state.objects.push(...state.crds.flatMap((crd) => asObjectOf(crd, document)));
   return state;

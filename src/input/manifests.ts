@@ -1,76 +1,67 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isCrd } from '../kube/documents/crd.ts';
-import { type Document, InputError, locate } from '../kube/documents/document.ts';
+import { type Document, InputError } from '../kube/documents/document.ts';
 import { type Manifest, toManifest } from '../kube/documents/manifest.ts';
-import { positionsIn, type Steps } from '../kube/documents/positions.ts';
-import { type Installer, installerIn, installerNote } from './installers.ts';
-import type { Input } from './read-input.ts';
-import { documentsOf } from './unchecked.ts';
+import type { ReleaseName } from '../kube/ownership.ts';
+import type { ObjectMeta } from '../kube/types.ts';
+import { type Found, type InputContents, writtenMetadata } from './contents.ts';
+import type { Origin } from './origin.ts';
 
-/** Lines and columns count from 1. */
-export interface SourcePosition {
-  file: string;
-  line: number;
-  column: number;
+/** A CRD that the change writes. */
+export interface PlacedManifest extends Manifest, Origin {
+  /** The upgrade that writes it along with the chart's other templates. */
+  upgrade?: HelmUpgrade;
+  /** Why it is written only if it does not exist yet. */
+  createOnly?: string;
 }
 
-/** Where a CRD is written. */
-export interface Origin {
-  /** Such as `file:line`. */
-  source: string;
-  /** The position of a field, or with no steps of the CRD itself. */
-  positionOf(steps: Steps): SourcePosition | undefined;
+/** A CRD that the change no longer holds. It is not validated, so that a change may repair one that was not valid. */
+export interface RemovedCrd extends Origin {
+  name: string;
+  /** Absent if only the cluster knows of it. */
+  document?: Document;
+  /** Why the tool that applies the change leaves this CRD in the cluster, if it does. */
+  whyKept?(live: ObjectMeta): string | undefined;
 }
 
-export type PlacedManifest = Manifest & Origin;
-
-export interface ManifestSet {
-  /** Each CRD once. */
-  manifests: PlacedManifest[];
+/** What a Helm release holds after the change. */
+export interface HelmUpgrade {
+  release: ReleaseName;
+  origin: Origin;
+  /** The CRDs in its manifest before the change, if that could be read. */
+  held?: Set<string>;
+  templatedCrds: Set<string>;
   /** The `apiVersion` and `kind` of everything else, as in `example.com/v1/Widget`. */
   otherTypes: Set<string>;
-  installers: Installer[];
-  /** What may hold or change a CRD, and was not checked. */
-  notes: string[];
 }
 
-export async function readManifests(inputs: AsyncIterable<Input> | Input[]): Promise<ManifestSet> {
+/** Each CRD once. */
+export function manifestsOf(crds: Found[], originOf: (crd: Found) => Origin): PlacedManifest[] {
   const manifests = new Map<string, PlacedManifest>();
-  const otherTypes = new Set<string>();
-  const installers: Installer[] = [];
-  const notes: string[] = [];
-  for await (const input of inputs) {
-    for (const document of documentsOf(input, notes, { exact: true })) {
-      installers.push(...installerIn(document));
-      if (isCrd(document)) addManifest(manifests, input, document);
-      else otherTypes.add(`${document.object.apiVersion}/${document.object.kind}`);
+  for (const found of crds) {
+    const manifest = placedManifest(found, originOf(found));
+    const { name } = manifest.crd.metadata;
+    const earlier = manifests.get(name);
+    if (!earlier) manifests.set(name, manifest);
+    else if (!isDeepStrictEqual(earlier.crd.spec, manifest.crd.spec)) {
+      throw new InputError(found.document, `${name} is also at ${earlier.source}, with another spec`);
     }
   }
+  return [...manifests.values()];
+}
+
+export function placedManifest({ input, document }: Found, origin: Origin): PlacedManifest {
+  return { ...toManifest(document, input.chartFolder === 'templates'), ...origin, inChart: Boolean(input.chartFolder) };
+}
+
+export function helmUpgrade(release: ReleaseName, { crds, others }: InputContents, origin: Origin): HelmUpgrade {
   return {
-    manifests: [...manifests.values()],
-    otherTypes,
-    installers,
-    notes: [...notes, ...installers.map(installerNote)],
+    release,
+    origin,
+    templatedCrds: namesOf(crds.filter(({ input }) => input.chartFolder === 'templates')),
+    otherTypes: new Set(others.map(({ document: { object } }) => `${object.apiVersion}/${object.kind}`)),
   };
 }
 
-function addManifest(manifests: Map<string, PlacedManifest>, input: Input, document: Document): void {
-  const manifest = toManifest(document, input.chartFolder === 'templates');
-  const { name } = manifest.crd.metadata;
-  const earlier = manifests.get(name);
-  if (!earlier) manifests.set(name, { ...manifest, ...originOf(input, document), inChart: Boolean(input.chartFolder) });
-  else if (!isDeepStrictEqual(earlier.crd.spec, manifest.crd.spec)) {
-    throw new InputError(document, `${name} is also at ${earlier.source}, with another spec`);
-  }
-}
-
-export function originOf({ file, rendered }: Input, document: Document): Origin {
-  const find = positionsIn(document);
-  return {
-    source: locate(document),
-    positionOf(steps): SourcePosition | undefined {
-      if (file === undefined) return undefined;
-      return rendered ? { file, line: 1, column: 1 } : { file, ...find(steps) };
-    },
-  };
+export function namesOf(all: Found[]): Set<string> {
+  return new Set(all.map(({ document }) => writtenMetadata(document).name));
 }

@@ -16,7 +16,10 @@ export interface Input {
   file?: string;
   /** A tool made the text, so its lines are not those of `file`. */
   rendered?: boolean;
-  /** For the part of a chart, the folder that it is from. */
+  /** The files that a kustomization read for it. */
+  madeFrom?: string[];
+  /** For the part of a chart, that chart's name and the folder that it is from. */
+  chartName?: string;
   chartFolder?: 'crds' | 'templates';
 }
 
@@ -52,11 +55,13 @@ async function addFolder(listing: FolderContents, folder: string): Promise<void>
   }
 }
 
-export async function* readInputs(files: string[]): AsyncGenerator<Input> {
+export async function readInputs(files: string[]): Promise<Input[]> {
+  const inputs: Input[] = [];
   for (const file of files) {
-    if (file === STDIN) yield { source: 'stdin', file: 'stdin', text: await readText('stdin', process.stdin) };
-    else yield { source: file, file, text: await readFileText(file) };
+    if (file === STDIN) inputs.push({ source: 'stdin', file: 'stdin', text: await readText('stdin', process.stdin) });
+    else inputs.push({ source: file, file, text: await readFileText(file) });
   }
+  return inputs;
 }
 
 export async function isFolder(path: string): Promise<boolean> {

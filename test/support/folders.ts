@@ -7,7 +7,10 @@ import { scratch } from './cli.ts';
 export function writeFiles(folder, files) {
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof content === 'string' ? content : stringify(content));
+    writeFileSync(
+      join(folder, name),
+      typeof content === 'string' ? content : stringify(content, { aliasDuplicateObjects: false }),
+    );
   }
   return folder;
 }

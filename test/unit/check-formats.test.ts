@@ -7,8 +7,9 @@ import { marked } from 'marked';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
-import { offline } from '../support/cli.ts';
+import { fileOf, offline } from '../support/cli.ts';
 import { object, version, widgets, withVersions } from '../support/crds.ts';
+import { documents, pullRequest } from '../support/gitops.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -54,11 +55,91 @@ test('a finding has the position of the field or version that changed', async ()
       .split('\n')
       [line - 1].slice(column - 1)}`;
   expect(crds.flatMap(({ findings }) => findings.map(({ rule, position }) => `${rule} ${textAt(position)}`))).toEqual([
-    'served-version-dropped new/more.yaml name: v1beta1',
-    'fields-pruned new/widgets.yaml spec:',
-    'objects-invalid new/widgets.yaml size:',
+    'served-version-dropped new/more.yaml served: false',
+    'fields-pruned new/widgets.yaml maximum: 10',
+    'objects-invalid new/widgets.yaml maximum: 10',
     'objects-deleted old/more.yaml apiVersion: apiextensions.k8s.io/v1',
   ]);
+});
+
+describe.concurrent('on a pull request', () => {
+  const TEXT = { type: 'string' };
+  const crd = widgets([version('v1', object({ size: TEXT, colour: TEXT, weight: TEXT }))]);
+  const withFields = (fields) => withVersions(crd, [version('v1', object(fields))]);
+  const locationsOf = ({ stdout }) =>
+    JSON.parse(stdout).runs[0].results.map(({ locations: [{ physicalLocation }] }) => ({
+      file: physicalLocation.artifactLocation.uri,
+      line: physicalLocation.region.startLine,
+    }));
+  async function marks(before, after, flags = []) {
+    const { cwd, args, lineAt } = pullRequest({ dir }, before, after);
+    const all = [...args, '--from', '../base/cluster', '--strict', '-o', 'sarif', ...flags];
+    return { lineAt, locations: locationsOf(await offline(all, { cwd })) };
+  }
+
+  test.for([
+    ['the field that follows a removed one', { size: TEXT, weight: TEXT }, 'weight:'],
+    ['the new name of a field', { size: TEXT, weight: TEXT, color: TEXT }, 'color:'],
+    [
+      'the keyword that is new',
+      { size: TEXT, colour: { ...TEXT, description: 'New.', maxLength: 1 }, weight: TEXT },
+      'maxLength: 1',
+    ],
+  ])('a result stands at %s', async ([, fields, text], { expect }) => {
+    const { lineAt, locations } = await marks({ 'cluster/crd.yaml': crd }, { 'cluster/crd.yaml': withFields(fields) });
+    expect(locations.map(lineAt)).toEqual([`cluster/crd.yaml: ${text}`]);
+  });
+
+  test('a result stands at the line before a last field that was removed', async ({ expect }) => {
+    const { locations } = await marks(
+      { 'cluster/crd.yaml': crd },
+      { 'cluster/crd.yaml': withFields({ size: TEXT, colour: TEXT }) },
+    );
+    const line = documents(crd)
+      .split('\n')
+      .findIndex((text) => text.includes('weight:'));
+    expect(locations).toEqual([{ file: 'cluster/crd.yaml', line }]);
+  });
+
+  test('a removed CRD stands where it was in the repository', async ({ expect }) => {
+    const [other, third] = [widgets(), widgets()];
+    const before = { 'cluster/all.yaml': documents(crd, other), 'cluster/gone.yaml': third };
+    const { locations } = await marks(before, { 'cluster/all.yaml': crd, 'cluster/gone.yaml': null });
+    const end = documents(crd).trimEnd().split('\n').length;
+    expect(locations).toEqual([
+      { file: 'cluster/all.yaml', line: end },
+      { file: 'cluster/gone.yaml', line: 1 },
+    ]);
+  });
+
+  test('a result that has no file still has a location in SARIF', async ({ expect }) => {
+    const result = await offline([
+      'check',
+      '--delete',
+      crd.metadata.name,
+      '--from',
+      fileOf({ dir }, crd),
+      '--strict',
+      '-o',
+      'sarif',
+    ]);
+    expect(sarifErrors(JSON.parse(result.stdout))).toEqual([]);
+    expect(locationsOf(result)).toEqual([{ file: crd.metadata.name, line: 1 }]);
+  });
+
+  test('GitHub gets at most ten annotations of a level, which hold every finding', async ({ expect }) => {
+    const many = Object.fromEntries(Array.from({ length: 15 }, (_, i) => [`field${i}`, TEXT]));
+    const last = widgets();
+    const before = { 'cluster/a.yaml': withFields({ size: TEXT, ...many }), 'cluster/b.yaml': last };
+    const { cwd, args } = pullRequest({ dir }, before, {
+      'cluster/a.yaml': withFields({ size: TEXT }),
+      'cluster/b.yaml': null,
+    });
+    const { stdout } = await offline([...args, '--from', '../base/cluster', '--strict', '-o', 'github'], { cwd });
+    expect(stdout.match(/^::error /gm)).toHaveLength(10);
+    expect(stdout.match(/\[fields-pruned\]/g)).toHaveLength(15);
+    expect(stdout).toContain(`title=${last.metadata.name}%3A objects-deleted::`);
+  });
 });
 
 describe.concurrent('--print-waiver', () => {

@@ -81,6 +81,19 @@ test('--allow-empty passes an input with no CRD, and needs no cluster for that',
   await expect(check({ filename: ['typo'], allowEmpty: true })).rejects.toThrow('cannot read typo');
 });
 
+test('--enforce ends warn mode, in the exceptions too, and leaves the rules as they are', async () => {
+  const codes = async (settings) => {
+    const flags = {
+      filename: [fileOf(place, harmful)],
+      policy: fileOf(place, { apiVersion: 'crd-keeper/v1', ...settings }),
+    };
+    return [(await check(flags)).code, (await check({ ...flags, enforce: true })).code];
+  };
+  expect(await codes({ mode: 'warn' })).toEqual([0, 1]);
+  expect(await codes({ exceptions: [{ crds: ['*'], mode: 'warn' }] })).toEqual([0, 1]);
+  expect(await codes({ mode: 'warn', rules: { 'fields-pruned': 'warn' } })).toEqual([0, 0]);
+});
+
 test('--require-policy needs a policy file where there is no cluster', async () => {
   const flags = { filename: [fileOf(place, crd)], requirePolicy: true };
   await expect(check(flags)).rejects.toThrow('--require-policy needs --policy');
@@ -91,9 +104,11 @@ describe('what was not checked', () => {
   const named = (apiVersion, kind) => ({ apiVersion, kind, metadata: { name: 'app' } });
 
   test.for([
-    ['hr.yaml', named('helm.toolkit.fluxcd.io/v2', 'HelmRelease'), /hr.yaml:1: any CRDs that HelmRelease app installs/],
-    ['app.yaml', named('argoproj.io/v1alpha1', 'Application'), /app.yaml:1: any CRDs that Application app installs/],
-    ['ks.yaml', named('kustomize.toolkit.fluxcd.io/v1', 'Kustomization'), /that Kustomization app installs/],
+    [
+      'set.yaml',
+      named('argoproj.io/v1alpha1', 'ApplicationSet'),
+      /set.yaml:1: any CRDs that ApplicationSet app installs/,
+    ],
     ['kustomization.yaml', { resources: ['crd.yaml'] }, /the kustomization in .* was not rendered.* use -k /],
     ['sub/Kustomization', { resources: ['..'] }, /the kustomization in .*sub was not rendered/],
     ['sub/Chart.yaml', { apiVersion: 'v2', name: 'app' }, /the chart in .*sub was not rendered/],
@@ -122,12 +137,14 @@ describe('what was not checked', () => {
     expect(rulesOf(await check({ filename: [link] }))).toEqual(['fields-pruned']);
   });
 
-  test('a HelmRelease that was removed has a note, and one that only moved has no second one', async () => {
-    const release = named('helm.toolkit.fluxcd.io/v2', 'HelmRelease');
-    const base = [fileOf(place, crd, release)];
-    const notesOn = async (...input) => (await check({ filename: [fileOf(place, ...input)], base })).notes.slice(1);
-    expect(await notesOn(crd)).toEqual([expect.stringMatching(/:3: HelmRelease app was removed, .* not checked/)]);
-    expect(await notesOn(release, crd)).toEqual([expect.stringContaining('that HelmRelease app installs')]);
+  test('an installer that is not rendered is exit 2 if it was removed, and has a note if it only moved', async () => {
+    const subscription = named('operators.coreos.com/v1alpha1', 'Subscription');
+    const base = [fileOf(place, crd, subscription)];
+    const resultOn = (...input) => check({ filename: [fileOf(place, ...input)], base });
+    const message = expect.stringMatching(/Subscription app was removed, .* not checked/);
+    expect(await resultOn(crd)).toMatchObject({ code: 2, unrendered: [{ message }] });
+    const { code, notes } = await resultOn(subscription, crd);
+    expect([code, ...notes.slice(1)]).toEqual([0, expect.stringContaining('that Subscription app installs')]);
   });
 
   test.for(['base', 'from'])('so has what --%s passes over', async (flag) => {

@@ -1,11 +1,7 @@
-import { asApplied } from '../../check/applied.ts';
-import { applyAll } from '../../check/apply.ts';
-import { clusterBaseline } from '../../check/baselines.ts';
-import { checkAll } from '../../check/changes.ts';
+import { applyAll, requireNoObstacle } from '../../check/apply.ts';
 import type { Checked } from '../../check/check.ts';
-import { readRequest } from '../../check/request.ts';
 import { type CheckResult, checkResult } from '../../check/result.ts';
-import { connect } from '../../client/api.ts';
+import { checkBefore } from '../../check/run.ts';
 import { EXIT } from '../../util/exit.ts';
 import type { ChangeFlags } from '../check/change-flags.ts';
 import { resultJson } from '../check/formats/json.ts';
@@ -17,10 +13,7 @@ import { withProgress } from '../shared/progress.ts';
 
 export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   const { dryRun = false } = flags;
-  const request = await readRequest(flags);
-  const api = connect(flags);
-  const baseline = await clusterBaseline(api, flags, request.policy);
-  const changes = await withProgress((progress) => checkAll(flags, request, baseline, { applying: true, progress }));
+  const { changes, baseline } = await withProgress((progress) => checkBefore('apply', flags, progress));
   // Even under another policy, since the server's denial would stop the run halfway.
   const resultOf = (all: Checked[]): CheckResult => checkResult({ ...changes, all }, baseline, { serverDecides: true });
   const report = (result: CheckResult, summary: Line[], { applied = false } = {}): void => {
@@ -30,13 +23,12 @@ export async function runApply(flags: ChangeFlags & WriteFlags): Promise<void> {
   const { all } = changes;
   const planned = resultOf(all);
   if (planned.exitCode !== EXIT.ok) return report(planned, [{ text: 'Nothing was applied.', tone: 'bad' }]);
-  const blocked = all.find(({ obstacle }) => obstacle);
-  if (blocked) throw new Error(`nothing was applied: ${blocked.crd}: ${blocked.obstacle}`);
+  requireNoObstacle(all);
   if (dryRun) return report(planned, dryRunLines(flags));
 
   const changed = all.filter(({ unchanged }) => !unchanged).length;
-  if (changed > 0) await confirm(flags, api, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
-  const warnings = await withProgress((progress) => applyAll(api, all, progress));
-  const done = resultOf(all.map((checked) => asApplied(checked, warnings.get(checked.crd) ?? [], baseline)));
+  if (changed > 0)
+    await confirm(flags, baseline.api, [...textLines(planned), `${count(changed, 'CRD')} will be applied.`]);
+  const done = resultOf(await withProgress((progress) => applyAll(baseline, all, progress)));
   report(done, [`${count(changed, 'CRD')} applied, ${all.length - changed} unchanged.`], { applied: true });
 }

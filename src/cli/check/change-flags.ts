@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import type { ChangeOptions } from '../../input/options.ts';
+import type { CheckRequest } from '../../check/request.ts';
 import { collect, type OutputFlags } from '../shared/flags.ts';
 
-export interface ChangeFlags extends ChangeOptions, OutputFlags {}
+export interface ChangeFlags extends CheckRequest, OutputFlags {}
 
 const FILES = ['filename', 'kustomize'];
 

@@ -1,6 +1,5 @@
 import { denialsToWaive, waiversOf } from '../../audit/denials.ts';
 import { type GuardStatus, status, statusExitCode } from '../../audit/status.ts';
-import { waiverLines } from '../../check/waivers.ts';
 import { connect } from '../../client/api.ts';
 import { type ContextOutcome, type FleetOptions, inEachContext } from '../../client/contexts.ts';
 import type { ClusterOptions } from '../../client/kubeconfig.ts';
@@ -8,6 +7,7 @@ import { EXIT } from '../../util/exit.ts';
 import type { ClusterFlags } from '../shared/flags.ts';
 import { type ClusterName, clusterName, clustersJson, clusterTitle } from '../shared/fleet.ts';
 import { finish, type Outcome } from '../shared/output.ts';
+import { waiverLines } from '../shared/waivers.ts';
 import { fleetStatusLines, statusLines, waiverRemarks } from './text.ts';
 
 const KIND = 'StatusResult';

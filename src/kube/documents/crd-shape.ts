@@ -8,14 +8,14 @@ export type Shape = (
   | { type: 'struct'; fields: Record<string, Shape>; or?: 'boolean' }
 ) & { keep?: boolean };
 
-const text: Shape = { type: 'string' };
-const flag: Shape = { type: 'boolean' };
+export const text: Shape = { type: 'string' };
+export const flag: Shape = { type: 'boolean' };
 const number: Shape = { type: 'number' };
-const any: Shape = { type: 'any', keep: true };
+export const any: Shape = { type: 'any', keep: true };
 const keep = (shape: Shape): Shape => ({ ...shape, keep: true });
-const list = (of: Shape): Shape => ({ type: 'list', of });
-const struct = (fields: Record<string, Shape>): Shape => ({ type: 'struct', fields, keep: true });
-const all = (shape: Shape, names: string): Record<string, Shape> =>
+export const list = (of: Shape): Shape => ({ type: 'list', of });
+export const struct = (fields: Record<string, Shape>): Shape => ({ type: 'struct', fields, keep: true });
+export const all = (shape: Shape, names: string): Record<string, Shape> =>
   Object.fromEntries(names.split(' ').map((name) => [name, shape]));
 
 const schemaFields: Record<string, Shape> = {};

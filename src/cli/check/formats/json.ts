@@ -1,5 +1,7 @@
-import type { CheckResult, CrdResult, FindingResult } from '../../../check/result.ts';
+import type { CheckResult, CrdResult, FindingResult, Placement } from '../../../check/result.ts';
+import { EXIT } from '../../../util/exit.ts';
 import type { Waiver } from '../../../verdict/policy/policy.ts';
+import { waysOf } from './text.ts';
 
 // These types are a public format, which docs/reference.md lists: add to them, but rename nothing. They share no type
 // with the rest of the program and are filled in field by field, so that no internal change can alter the format.
@@ -9,6 +11,10 @@ export interface CheckResultJson {
   crds: CrdJson[];
   notes: string[];
   waivers?: WaiverJson[];
+  unrendered: { installer?: string; source: string; message: string; position?: PositionJson }[];
+  cluster?: { context?: string; server: string };
+  /** With `--contexts`. Each has an `error`, or else that cluster's own result. */
+  clusters?: ({ context: string; error?: string; exitCode: number } & Partial<CheckResultJson>)[];
 }
 
 export interface CrdJson {
@@ -21,6 +27,8 @@ export interface CrdJson {
   findings: FindingJson[];
   approvalToken?: string;
   unchanged: boolean;
+  contexts?: string[];
+  installer?: string;
   source?: string;
   position?: PositionJson;
   refusals: string[];
@@ -44,6 +52,7 @@ interface FindingJson {
   unproven?: boolean;
   release?: string;
   waiver?: WaiverJson;
+  contexts?: string[];
   position?: PositionJson;
 }
 
@@ -68,8 +77,34 @@ interface DependentsJson {
   unlisted: { resource: string; reason: 'forbidden' | 'unavailable' | 'failed' }[];
 }
 
-export function resultJson({ policy, crds, notes, waivers }: CheckResult): CheckResultJson {
-  return { policy, crds: crds.map(crdJson), notes, waivers: waivers?.map(waiverJson) };
+export function resultJson({
+  policy,
+  crds,
+  notes,
+  waivers,
+  unrendered,
+  cluster,
+  clusters,
+}: CheckResult): CheckResultJson {
+  return {
+    policy,
+    crds: crds.map(crdJson),
+    notes,
+    waivers: waivers?.map(waiverJson),
+    unrendered: unrendered.map((one) => ({
+      installer: one.installer,
+      source: one.source,
+      message: one.message,
+      position: positionJson(one),
+    })),
+    cluster: cluster && { context: cluster.context, server: cluster.server },
+    clusters: clusters?.map(({ context, error, result }) => ({
+      context,
+      error,
+      exitCode: result?.exitCode ?? EXIT.error,
+      ...(result && resultJson(result)),
+    })),
+  };
 }
 
 function crdJson(result: CrdResult): CrdJson {
@@ -83,11 +118,13 @@ function crdJson(result: CrdResult): CrdJson {
     findings: result.findings.map(findingJson),
     approvalToken: result.approvalToken,
     unchanged: result.unchanged,
+    contexts: result.contexts,
+    installer: result.installer,
     source: result.source,
     position: positionJson(result),
     refusals: result.refusals.map(({ message }) => message),
     warnings: result.warnings.map(({ message }) => message),
-    advice: [...result.advice, ...result.approvalAdvice].map(({ text, command }) => ({ text, command })),
+    advice: [...waysOf(result), ...result.approvalAdvice].map(({ text, command }) => ({ text, command })),
     webhookDenial: result.serverDenial?.lines.join('\n'),
     dependents: dependentsJson(result),
     notes: result.notes,
@@ -108,6 +145,7 @@ function findingJson(finding: FindingResult): FindingJson {
     unproven: finding.unproven,
     release: finding.stranded?.type === 'children' ? undefined : finding.stranded?.release,
     waiver: finding.waiver && waiverJson(finding.waiver),
+    contexts: finding.contexts,
     position: positionJson(finding),
   };
 }
@@ -116,7 +154,7 @@ function waiverJson({ crds, rules, versions, paths, until, reason }: Waiver): Wa
   return { crds, rules, versions, paths, until, reason };
 }
 
-function positionJson({ position }: CrdResult | FindingResult): PositionJson | undefined {
+function positionJson({ position }: Placement): PositionJson | undefined {
   return position && { file: position.file, line: position.line, column: position.column };
 }
 

@@ -1,10 +1,10 @@
 import { type CheckResult, type CrdResult, isRejected } from '../../../check/result.ts';
-import { WAIVER_INTRODUCTION, waiverLines } from '../../../check/waivers.ts';
 import type { Advice } from '../../../rules/rule.ts';
 import { count } from '../../shared/output.ts';
 import { printable } from '../../shared/printable.ts';
-import { groupOf, summaryOf } from './summary.ts';
-import { problemsOf, SERVER_DENIES, verdictWords } from './text.ts';
+import { WAIVER_INTRODUCTION, waiverLines } from '../../shared/waivers.ts';
+import { CLUSTER_COLUMNS, clusterCells, groupOf, summaryOf } from './summary.ts';
+import { problemsOf, SERVER_DENIES, unrenderedSentence, verdictWords, waysOf } from './text.ts';
 
 /** GitHub refuses a comment of more than 65,536 characters. */
 const MAX_LENGTH = 60_000;
@@ -16,6 +16,8 @@ export function markdownLines(result: CheckResult): string[] {
   const shown = result.crds.filter((crd) => groupOf(crd) !== 'unchanged' || crd.notes.length > 0);
   const waiver = waiverLines(result.waivers);
   const blocks = [
+    ...result.unrendered.map((one) => [`- **error:** ${prose(unrenderedSentence(one))}`]),
+    ...clusterBlocks(result),
     ...shown.filter(isRejected).flatMap(crdBlocks),
     ...(waiver.length > 0 ? [[`${WAIVER_INTRODUCTION}:`, '', ...codeBlock('yaml', waiver)]] : []),
     ...shown.filter((crd) => !isRejected(crd)).flatMap(crdBlocks),
@@ -28,19 +30,31 @@ export function markdownLines(result: CheckResult): string[] {
   });
   const hidden = blocks.length - fitting.length;
   const rest = hidden > 0 ? [[`${count(hidden, 'more item')} did not fit here. \`-o text\` shows everything.`]] : [];
-  return [['### crd-keeper check'], [summaryOf(result)], ...fitting, ...rest].flatMap((block) => [...block, '']);
+  return [['### crd-keeper check'], [prose(summaryOf(result))], ...fitting, ...rest].flatMap((block) => [...block, '']);
+}
+
+function clusterBlocks({ clusters }: CheckResult): string[][] {
+  if (!clusters) return [];
+  const row = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  const rows = clusters.map(({ context, result, error = '' }) =>
+    row([codeSpan(context), ...(result ? clusterCells(result) : ['failed', prose(error)])]),
+  );
+  const columns = ['CLUSTER', ...CLUSTER_COLUMNS];
+  return [[row(columns), row(columns.map(() => '---')), ...rows]];
 }
 
 /** Each block is a heading, a list item or a paragraph. */
 function crdBlocks(result: CrdResult): string[][] {
-  const { crd, source, serverDenial, notes } = result;
+  const { crd, source, installer, contexts, serverDenial, notes } = result;
   const way = ({ text, command }: Advice): string[] =>
     command ? [`${prose(text)}:`, '', ...codeBlock('sh', [command])] : [prose(text)];
   return [
-    [`#### ${codeSpan(crd)}: ${verdictWords(result)}`, ...(source ? ['', `In ${codeSpan(source)}`] : [])],
+    [`#### ${codeSpan(crd)}: ${verdictWords(result)}`],
+    ...(source ? [[`In ${codeSpan(source)}${installer ? `, from ${prose(installer)}` : ''}`]] : []),
+    ...(contexts ? [[`On ${contexts.map(codeSpan).join(', ')}`]] : []),
     ...problemsOf(result).map((problem) => [`- ${prose(problem)}`]),
     ...notes.map((note) => [`- note: ${prose(note)}`]),
-    ...[...result.advice, ...result.approvalAdvice].map(way),
+    ...[...waysOf(result), ...result.approvalAdvice].map(way),
     ...(serverDenial ? [[SERVER_DENIES, '', ...codeBlock('text', serverDenial.lines)]] : []),
   ];
 }

@@ -7,20 +7,28 @@ import { RULES } from '../../../rules/all.ts';
 import { EXIT } from '../../../util/exit.ts';
 import { printable } from '../../shared/printable.ts';
 import { type Annotation, annotationsOf, remarksOf } from './annotations.ts';
+import { clusterLines } from './summary.ts';
 
 /** When the annotations fire that belong to no rule. */
 const OTHER_IDS: Record<string, string> = {
   refused: 'the API server would refuse the CRD, or one of its names',
   manifest: 'something in the manifest itself is doubtful',
   'server-denial': "crd-keeper's server denied the dry run of a change that the check did not deny",
+  'not-rendered': 'something that installs CRDs has changed, and could not be rendered',
+  'cluster-not-checked': 'a cluster could not be checked',
 };
 
 /** A SARIF 2.1.0 log, for code scanning. Notes are the run's notifications. */
 export function sarifLines(result: CheckResult): string[] {
-  const { crds, exitCode } = result;
-  const annotations = crds.flatMap(annotationsOf);
+  const { crds, cluster, exitCode } = result;
+  const annotations = annotationsOf(result);
   const rules = [...new Set(annotations.map(({ rule }) => rule))].map(sarifRule);
-  const remarks = [...crds.flatMap(({ crd, notes }) => notes.map((note) => [`${crd}: ${note}`])), ...remarksOf(result)];
+  const table = clusterLines(result);
+  const remarks = [
+    ...crds.flatMap(({ crd, notes }) => notes.map((note) => [`${crd}: ${note}`])),
+    ...remarksOf(result),
+    ...(table.length > 0 ? [table] : []),
+  ];
   const notifications = remarks.map((lines): Notification => ({ level: 'note', message: { text: plainText(lines) } }));
   const log: Log = {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
@@ -31,6 +39,7 @@ export function sarifLines(result: CheckResult): string[] {
         invocations: [
           { executionSuccessful: exitCode !== EXIT.error, exitCode, toolExecutionNotifications: notifications },
         ],
+        properties: cluster && { cluster },
         results: annotations.map(sarifResult),
       },
     ],
@@ -43,16 +52,17 @@ function sarifRule(id: string): ReportingDescriptor {
   return { id, shortDescription: { text: plainText([text]) } };
 }
 
-function sarifResult({ crd, rule, level, lines, position }: Annotation): Result {
-  const physicalLocation = position && {
-    artifactLocation: { uri: uriOf(position.file) },
-    region: { startLine: position.line, startColumn: position.column },
+/** GitHub rejects the whole log if one result has no file, so what has none is placed at its own name. */
+function sarifResult({ subject, rule, level, lines, position }: Annotation): Result {
+  const physicalLocation = {
+    artifactLocation: { uri: position ? uriOf(position.file) : encodeURIComponent(subject) },
+    region: { startLine: position?.line ?? 1, startColumn: position?.column ?? 1 },
   };
   return {
     ruleId: rule,
     level,
-    message: { text: `${plainText([crd])}: ${plainText(lines)}` },
-    locations: [{ physicalLocation, logicalLocations: [{ name: crd, kind: 'resource' }] }],
+    message: { text: `${plainText([subject])}: ${plainText(lines)}` },
+    locations: [{ physicalLocation, logicalLocations: [{ name: subject, kind: 'resource' }] }],
   };
 }
 

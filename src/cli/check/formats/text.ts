@@ -1,8 +1,10 @@
 import type { CheckVerdict } from '../../../check/conclusion.ts';
-import type { CheckResult, CrdResult } from '../../../check/result.ts';
-import { waiverLines } from '../../../check/waivers.ts';
+import type { CheckResult, CrdResult, UnrenderedResult } from '../../../check/result.ts';
 import type { Advice } from '../../../rules/rule.ts';
+import { inContexts } from '../../shared/fleet.ts';
 import { type Line, noteLines, type Outcome, type Tone } from '../../shared/output.ts';
+import { waiverLines } from '../../shared/waivers.ts';
+import { clusterLines, summaryOf } from './summary.ts';
 
 const VERDICTS: Record<CheckVerdict, { words: string; tone: Tone }> = {
   allow: { words: 'allowed', tone: 'good' },
@@ -16,28 +18,56 @@ export const SERVER_DENIES = "crd-keeper's server in the cluster denies it:";
 
 /** Waivers that were asked for stand alone on stdout, so that they can be saved. */
 export function textOutput(result: CheckResult): Pick<Outcome, 'lines' | 'remarks'> {
-  const lines = textLines(result);
+  const { crds, cluster, clusters } = result;
+  const table = clusters ? ['', ...clusterLines(result)] : [];
+  const summary = cluster || clusters || crds.length === 0 ? [summaryOf(result)] : [];
+  const lines = [...textLines(result), ...table, ...summary];
   return result.waivers ? { lines: waiverLines(result.waivers), remarks: lines } : { lines };
 }
 
-export function textLines({ crds, notes }: CheckResult): Line[] {
-  return [...crds.flatMap(crdLines), ...noteLines(notes)];
+export function textLines(result: CheckResult): Line[] {
+  const { crds, unrendered, notes } = result;
+  const errors = unrendered.map((one): Line => ({ text: `error: ${unrenderedSentence(one)}`, tone: 'bad' }));
+  return [...crds.flatMap(crdLines), ...errors, ...noteLines(notes)];
+}
+
+/** For the log, when the result goes to a file: what could not be checked. */
+export function failureLines({ unrendered, clusters = [] }: CheckResult): Line[] {
+  const failed = clusters.flatMap(({ context, error }) => (error === undefined ? [] : `${context}: ${error}`));
+  return [...failed, ...unrendered.map(unrenderedSentence)].map((text) => `error: ${text}`);
+}
+
+export function unrenderedSentence({ source, message }: UnrenderedResult): string {
+  return `${source}: ${message} (--allow-unrendered accepts that)`;
+}
+
+/** In a fleet, a command names its clusters. Helm's are left out then, since they would run in the current one. */
+export function waysOf({ advice }: CrdResult): Advice[] {
+  return advice.flatMap(({ text, command, contexts }) => {
+    if (!command || !contexts) return { text, command };
+    return command.startsWith('helm ') ? [] : { text, command: inContexts(command, contexts) };
+  });
 }
 
 export function crdLines(result: CrdResult): Line[] {
   const beside = ({ text, command }: Advice): string => (command ? `${text}:  ${command}` : text);
   const below = ({ text, command }: Advice): string[] => (command ? [`${text}:`, `  ${command}`] : [text]);
   return [
-    { text: `${result.crd}: ${verdictWords(result)}`, tone: VERDICTS[result.verdict].tone },
-    ...detailLines(result, [...result.advice.map(beside), ...result.approvalAdvice.flatMap(below)]),
+    {
+      text: `${result.crd}: ${verdictWords(result)}${result.contexts ? ` on ${result.contexts.join(', ')}` : ''}`,
+      tone: VERDICTS[result.verdict].tone,
+    },
+    ...detailLines(result, [...waysOf(result).map(beside), ...result.approvalAdvice.flatMap(below)]),
   ];
 }
 
 /** What stands below a CRD's heading, with `ways` after the findings. */
 export function detailLines(result: CrdResult, ways: string[]): string[] {
-  const { serverDenial, notes } = result;
+  const { serverDenial, notes, installer, source } = result;
+  const problems = problemsOf(result);
   return [
-    ...problemsOf(result),
+    ...(installer && problems.length > 0 ? [`from ${installer}, at ${source}`] : []),
+    ...problems,
     ...ways,
     ...(serverDenial ? [SERVER_DENIES, ...serverDenial.lines] : []),
     ...notes.map((note) => `note: ${note}`),

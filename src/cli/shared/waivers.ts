@@ -1,5 +1,5 @@
-import { waiversYaml } from '../verdict/narrowest-waiver.ts';
-import type { Waiver } from '../verdict/policy/policy.ts';
+import { waiversYaml } from '../../verdict/narrowest-waiver.ts';
+import type { Waiver } from '../../verdict/policy/policy.ts';
 
 export const WAIVER_INTRODUCTION = 'To let exactly this through, add to the policy';
 

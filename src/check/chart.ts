@@ -1,0 +1,129 @@
+import type { Api } from '../client/api.ts';
+import { hasCode } from '../client/errors.ts';
+import { metadataOf, templatedCrds } from '../helm/contents.ts';
+import type { Release } from '../helm/release.ts';
+import { listReleases, readCurrent } from '../helm/store.ts';
+import { checkoutsOf, noCrdError } from '../input/changes.ts';
+import { renderChart } from '../input/chart.ts';
+import { contentsOf, type InputContents } from '../input/contents.ts';
+import type { Effects } from '../input/gitops/effects.ts';
+import { installerNotes } from '../input/gitops/kinds.ts';
+import { type HelmUpgrade, helmUpgrade, manifestsOf, namesOf, type PlacedManifest } from '../input/manifests.ts';
+import { originsIn } from '../input/origin.ts';
+import { stringifyExact } from '../kube/documents/exact-json.ts';
+import { claimedFor, helmOwner, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
+import type { Baseline } from './baselines.ts';
+import type { CheckRequest } from './request.ts';
+
+/** Adds the request's chart to the effects of its base, as an upgrade of the release in one cluster. */
+export type AddChart = (effects: Effects, baseline: Baseline) => Promise<Effects>;
+
+type RenderChart = (release?: ReleaseName, values?: string) => Promise<InputContents>;
+
+interface RenderedChart extends Partial<Pick<HelmUpgrade, 'release' | 'held'>> {
+  contents: InputContents;
+  notes: string[];
+}
+
+/** Clusters whose releases have the same name and values share one rendering. */
+export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChart {
+  const { chart } = request;
+  if (!chart) return async (effects) => effects;
+  const origins = originsIn(checkoutsOf(request));
+  const rendered = new Map<string, Promise<InputContents>>();
+  const render: RenderChart = (release, values) => {
+    const key = JSON.stringify([release, values]);
+    const options = {
+      ...request,
+      ...(release && { release: release.name, namespace: release.namespace }),
+      kubeVersion,
+    };
+    const contents = rendered.get(key) ?? renderChart(chart, options, values).then(contentsOf);
+    rendered.set(key, contents);
+    return contents;
+  };
+
+  return async (effects, baseline) => {
+    const { release, held, contents, notes } = await renderAsRelease(request, baseline, render);
+    if (contents.crds.length + effects.removals.length + (held?.size ?? 0) === 0 && !request.allowEmpty) {
+      throw noCrdError(`chart ${chart} with these values`, notes);
+    }
+    const origin = origins.ofChart(chart, request.values?.[0]);
+    const upgrade = release && { ...helmUpgrade(release, contents, origin), held };
+    const manifests = manifestsOf(contents.crds, (crd) => ({
+      ...origins.written(crd),
+      markAt: crd.input.file ? undefined : origin.markAt,
+    }));
+    const names = namesOf(contents.crds);
+    return {
+      ...effects,
+      manifests: await Promise.all(manifests.map((manifest) => asPartOf(upgrade, manifest, baseline))),
+      removals: effects.removals.filter(({ name }) => !names.has(name)),
+      upgrades: upgrade ? [upgrade] : [],
+      notes: [...notes, ...effects.notes],
+    };
+  };
+}
+
+/** A CRD template may name the release, as in a conversion webhook's Service, so the right release matters. */
+async function renderAsRelease(request: CheckRequest, baseline: Baseline, render: RenderChart): Promise<RenderedChart> {
+  const release = request.release
+    ? { name: request.release, namespace: request.namespace ?? baseline.api?.namespace ?? 'default' }
+    : await owningRelease(await render(), baseline, request.namespace);
+  const stored = release && baseline.api && (await storedRelease(baseline.api, release));
+  // As `helm upgrade` does when it is given no values.
+  const reused = stored && !request.values && !request.set ? stringifyExact(stored.config ?? {}) : undefined;
+  const contents = await render(release, reused);
+  const notes = [...contents.notes, ...installerNotes(contents.others)];
+  if (release && !request.release) {
+    notes.push(
+      `the chart is rendered as release ${releaseTitle(release)}, ${reused ? 'with' : 'without'} that release's values`,
+    );
+  }
+  return {
+    release,
+    held: stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name)),
+    contents,
+    notes,
+  };
+}
+
+async function owningRelease(
+  { crds }: InputContents,
+  baseline: Baseline,
+  namespace?: string,
+): Promise<ReleaseName | undefined> {
+  for (const name of namesOf(crds)) {
+    const live = name ? await baseline.findCrd(name) : undefined;
+    const owner = live && helmOwner(live.metadata);
+    if (owner && (!namespace || namespace === owner.namespace)) return owner;
+  }
+  return undefined;
+}
+
+/** Undefined if there is none, or if Secrets may not be read. */
+async function storedRelease(api: Api, { name, namespace }: ReleaseName): Promise<Release | undefined> {
+  try {
+    const history = (await listReleases(api, namespace)).find((one) => one.name === name);
+    return history && history.latest.status !== 'uninstalled' ? (await readCurrent(api, history)).deployed : undefined;
+  } catch (error) {
+    if (hasCode(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+/** Helm refuses to install or upgrade a chart whose templates hold a CRD that exists without its release's marks. */
+async function asPartOf(
+  upgrade: HelmUpgrade | undefined,
+  manifest: PlacedManifest,
+  baseline: Baseline,
+): Promise<PlacedManifest> {
+  const { crd, templated, notes } = manifest;
+  if (!templated) return manifest;
+  if (await baseline.findCrd(crd.metadata.name)) return { ...manifest, upgrade };
+  if (upgrade) return { ...manifest, crd: { ...crd, metadata: claimedFor(crd.metadata, upgrade.release) } };
+  return {
+    ...manifest,
+    notes: [...notes, 'Helm adopts this templated CRD only if it is created with --release and --namespace'],
+  };
+}

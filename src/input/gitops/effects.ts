@@ -1,0 +1,226 @@
+import { locate } from '../../kube/documents/document.ts';
+import { oneLine } from '../../kube/text.ts';
+import { messageOf } from '../../util/errors.ts';
+import { type Found, groupKind, type InputContents, writtenMetadata } from '../contents.ts';
+import {
+  type HelmUpgrade,
+  helmUpgrade,
+  namesOf,
+  type PlacedManifest,
+  placedManifest,
+  type RemovedCrd,
+} from '../manifests.ts';
+import type { Origin, Origins } from '../origin.ts';
+import type { Followed } from './follow.ts';
+import type { Installation, Inventory } from './inventory.ts';
+import { FLUX_KUSTOMIZATION, uncheckedSentence } from './kinds.ts';
+
+/** Something that has changed, and whose CRDs are not known. */
+export interface Unrendered extends Origin {
+  message: string;
+}
+
+/** What a change does to CRDs. */
+export interface Effects {
+  manifests: PlacedManifest[];
+  removals: RemovedCrd[];
+  /** The releases for which only the cluster can say which CRDs they had before. */
+  upgrades: HelmUpgrade[];
+  unrendered: Unrendered[];
+  notes: string[];
+}
+
+export interface EffectOptions {
+  origins: Origins;
+  hasBase: boolean;
+  /** The CRDs that are applied as plain objects. A tool that prunes leaves alone what has only moved among them. */
+  applied: Set<string>;
+}
+
+interface EffectScope extends EffectOptions, Followed {
+  effects: Effects;
+}
+
+export function noEffects(): Effects {
+  return { manifests: [], removals: [], upgrades: [], unrendered: [], notes: [] };
+}
+
+/** What the controllers would write and delete for the installs that have changed. */
+export function effectsOf(followed: Followed, options: EffectOptions): Effects {
+  const scope = { ...options, ...followed, effects: noEffects() };
+  for (const { before, after } of followed.changes) {
+    if (after) addWritten(scope, after, before);
+    else if (before) addRemoved(scope, before);
+  }
+  const unchanged = followed.head.installs.filter(
+    (install) => !followed.changes.some(({ after }) => after === install),
+  );
+  for (const install of unchanged.filter(({ failure }) => failure)) {
+    const origin = changedOrigin(install, options.origins);
+    addUnchecked(scope, install, origin, `${install.failure}`, !install.lacksTool);
+  }
+  return scope.effects;
+}
+
+/** Those of a Helm release are left out, since a CRD that moves into a chart is still pruned from where it was. */
+export function appliedCrds(inventory?: Inventory): Set<string> {
+  const plain = inventory?.installs.filter(({ installer }) => !installer?.helm) ?? [];
+  return namesOf(plain.flatMap(({ contents }) => contents?.crds ?? []));
+}
+
+function changedOrigin(install: Installation, origins: Origins): Origin {
+  const { reading, title, document } = install;
+  const position = origins.changeIn(objectsBehind(install), [...reading.files]);
+  const source = position ? `${position.file}:${position.line}` : locate(document);
+  return { source, installer: title, positionOf: () => position };
+}
+
+/** A patch or a variable of the Kustomization that applies it may be what has changed. */
+function objectsBehind(install?: Installation): Found[] {
+  return install ? [install, ...install.reading.objects, ...objectsBehind(install.parent)] : [];
+}
+
+function addUnchecked(
+  { effects }: EffectScope,
+  { document }: Installation,
+  origin: Origin,
+  cause: string,
+  isNote = false,
+): void {
+  const message = uncheckedSentence(document, oneLine(cause).trim());
+  if (isNote) effects.notes.push(`${origin.source}: ${message}`);
+  else effects.unrendered.push({ ...origin, message });
+}
+
+function addWritten(scope: EffectScope, after: Installation, before?: Installation): void {
+  const { effects, origins, hasBase } = scope;
+  const { kind, reading, contents, installer } = after;
+  const origin = changedOrigin(after, origins);
+  if (!contents) {
+    addUnchecked(scope, after, origin, `${after.failure}`, kind.generates || (!kind.read && !hasBase));
+    return;
+  }
+  for (const gap of [...reading.gaps, ...branchGaps(before, after)]) {
+    effects.unrendered.push({ ...origin, message: `${after.title} was not fully checked: ${gap}` });
+  }
+  effects.notes.push(...reading.notes.map((note) => `${after.title}: ${note}`));
+
+  const reinstalls = before !== undefined && isReinstall(before, after);
+  const upgrade = installer?.helm && helmUpgrade(installer.helm.release, contents, origin);
+  try {
+    const isInstall = reinstalls || (hasBase && !before);
+    effects.manifests.push(...writtenBy(after, contents, { origin, origins, isInstall, upgrade }));
+  } catch (error) {
+    addUnchecked(scope, after, origin, messageOf(error));
+  }
+
+  if (reinstalls) addUninstalled(scope, before, origin);
+  else if (before?.contents) addDropped(scope, before.contents, after, origin);
+  else if (upgrade) effects.upgrades.push(...(reading.gaps.length === 0 ? [upgrade] : []));
+  else if (before) addUnchecked(scope, before, origin, `as it is in the base, ${before.failure}`);
+}
+
+function branchGaps(before: Installation | undefined, after: Installation): string[] {
+  const [old, current] = [before, after].map((install) => [...new Set(install?.reading.branches)].join(', '));
+  return old && current && old !== current ? [`it moves to branch ${current}, and only the checkout is rendered`] : [];
+}
+
+/** Flux uninstalls a release and installs it again if its name, one of its namespaces or its chart's name changes. */
+function isReinstall(before: Installation, after: Installation): boolean {
+  const [old, current] = [before.installer?.helm, after.installer?.helm];
+  if (!old || !current) return false;
+  const [oldChart, chart] = [before, after].map(
+    ({ contents }) => (contents?.crds[0] ?? contents?.others[0])?.input.chartName,
+  );
+  return old.target !== current.target || Boolean(oldChart && chart && oldChart !== chart && !current.mayChangeChart);
+}
+
+interface WrittenOptions {
+  origin: Origin;
+  origins: Origins;
+  isInstall: boolean;
+  upgrade?: HelmUpgrade;
+}
+
+function writtenBy(
+  { installer, title }: Installation,
+  { crds }: InputContents,
+  options: WrittenOptions,
+): PlacedManifest[] {
+  const { origin, origins, isInstall, upgrade } = options;
+  const action = isInstall ? 'install' : 'upgrade';
+  const policy = installer?.helm?.crds[action] ?? 'CreateReplace';
+  const written = crds.filter(({ input }) => input.chartFolder !== 'crds' || policy !== 'Skip');
+  // Of two with one name, the later is applied last.
+  const byName = new Map(written.map((crd) => [writtenMetadata(crd.document).name, crd]));
+  return [...byName.values()].map((crd) => {
+    const manifest = placedManifest(
+      crd,
+      origins.isChanged(crd) ? { ...origins.written(crd), installer: title } : origin,
+    );
+    if (manifest.templated) return { ...manifest, upgrade };
+    const createOnly = `${title} does not update what is in its chart's crds/, since ${action}.crds is not CreateReplace`;
+    return policy === 'CreateReplace' ? manifest : { ...manifest, createOnly };
+  });
+}
+
+/** The CRDs that the tool deletes once it no longer holds them. Helm never deletes those of `crds/`. */
+function deletable({ installer }: Installation, { crds }: InputContents): Found[] {
+  return crds.filter(({ input }) => !installer?.helm || input.chartFolder === 'templates');
+}
+
+function addDropped(
+  { effects, applied }: EffectScope,
+  before: InputContents,
+  after: Installation,
+  origin: Origin,
+): void {
+  const staying = after.installer?.helm && after.contents ? namesOf(deletable(after, after.contents)) : applied;
+  for (const { document } of deletable(after, before)) {
+    const { name } = writtenMetadata(document);
+    if (staying.has(name)) continue;
+    effects.removals.push({ ...origin, name, document, whyKept: (live) => after.installer?.whyKept(live, 'dropped') });
+  }
+}
+
+function addRemoved(scope: EffectScope, before: Installation): void {
+  const { effects, origins } = scope;
+  const origin = { ...origins.removed(before), installer: before.title };
+  const reason = whyStillInstalled(scope, before);
+  if (reason) effects.notes.push(`${origin.source}: ${before.title} was removed, and its CRDs stay, because ${reason}`);
+  else if (before.kind.read) addUninstalled(scope, before, origin);
+  else {
+    const message = `${before.title} was removed, and any CRDs that would go with it were not checked: name them with --delete`;
+    if (before.kind.generates) effects.notes.push(`${origin.source}: ${message}`);
+    else effects.unrendered.push({ ...origin, message });
+  }
+}
+
+/** It goes from the cluster only if the Flux Kustomization that applied it prunes it. */
+function whyStillInstalled(scope: EffectScope, { installer, parent, document }: Installation): string | undefined {
+  if (installer?.whyNotUninstalled || !parent) return installer?.whyNotUninstalled;
+  const current = scope.head.installs.find(({ title }) => title === parent.title);
+  if (current?.failure) return `what ${current.title} now holds is not known`;
+  if (groupKind(parent.document) !== FLUX_KUSTOMIZATION) return undefined;
+  const metadata = writtenMetadata(document);
+  if (current) return current.installer?.whyKept(metadata, 'dropped');
+  const reason = whyStillInstalled(scope, parent);
+  return reason ? `${parent.title} leaves it in place` : parent.installer?.whyKept(metadata, 'uninstalled');
+}
+
+function addUninstalled(scope: EffectScope, before: Installation, origin: Origin): void {
+  const { contents, installer, reading } = before;
+  for (const cause of contents ? reading.gaps : [before.failure]) {
+    scope.effects.unrendered.push({
+      ...origin,
+      message: `${before.title} is uninstalled, and the CRDs that would go with it are not known: ${oneLine(`${cause}`).trim()}`,
+    });
+  }
+  for (const { document } of contents ? deletable(before, contents) : []) {
+    const written = writtenMetadata(document);
+    if (!installer?.helm && scope.applied.has(written.name)) continue;
+    // An uninstall goes by Helm's stored manifest, and not by the live object.
+    const whyKept: RemovedCrd['whyKept'] = (live) => installer?.whyKept(installer.helm ? written : live, 'uninstalled');
+    scope.effects.removals.push({ ...origin, name: written.name, document, whyKept });
+  }
+}

@@ -1,0 +1,497 @@
+import { mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { helmBinary, kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
+import { must, run } from '../../scripts/control-plane/process.ts';
+import { startChartServer } from '../support/chart-server.ts';
+import { fileOf, offline } from '../support/cli.ts';
+import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
+import { folderOf, withPrograms } from '../support/folders.ts';
+import {
+  application,
+  configMap,
+  documents,
+  fromRepository,
+  helmRelease,
+  kustomization,
+  pullRequest,
+  source,
+  THIS_REPOSITORY,
+} from '../support/gitops.ts';
+
+// These run the real helm and kustomize. Files stand in for the cluster, which test/e2e/gate.test.ts has.
+const place = { dir: mkdtempSync(join(tmpdir(), 'crd-keeper-')) };
+const TEXT = { type: 'string' };
+const crd = widgets([version('v1', object({ size: TEXT, colour: TEXT }))]);
+const pruning = withVersions(crd, [version('v1', object({ size: TEXT }))]);
+const extra = widgets();
+const annotated = (one, annotations) => ({ ...one, metadata: { ...one.metadata, annotations } });
+const liveWith = (second) =>
+  fileOf(place, crd, second, objectOf(crd, 'a', { spec: { colour: 'red' } }), objectOf(extra, 'a'));
+const live = liveWith(extra);
+const KEEP = { 'helm.sh/resource-policy': 'keep' };
+const SWITCHED = `{{- if eq (toString .Values.slim) "true" }}\n${stringify(pruning)}{{- else }}\n${stringify(crd)}{{- end }}\n`;
+const NO_COLOUR = JSON.stringify([
+  { op: 'remove', path: '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/colour' },
+]);
+const patches = [{ target: { kind: 'CustomResourceDefinition', name: crd.metadata.name }, patch: NO_COLOUR }];
+const chartIn = (folder, files, metadata) => ({
+  [`${folder}/Chart.yaml`]: { apiVersion: 'v2', name: 'local', version: '1.0.0', ...metadata },
+  ...Object.fromEntries(Object.entries(files).map(([path, content]) => [`${folder}/${path}`, content])),
+});
+
+const tools = {};
+const charts = {};
+const digests = [];
+beforeAll(async () => {
+  for (const major of [3, 4])
+    tools[major] = withPrograms(place, await helmBinary(major), await kubernetesBinary('kubectl'));
+  Object.assign(charts, await startChartServer(place));
+  const published = await Promise.all([
+    charts.publish('operator', '1.0.0', { 'templates/crd.yaml': crd, 'templates/extra.yaml': extra }),
+    charts.publish('operator', '2.0.0', { 'templates/crd.yaml': pruning, 'templates/extra.yaml': extra }),
+    charts.publish('operator', '0.9.0', { 'templates/crd.yaml': crd }),
+    charts.publish('operator', '0.8.0', { 'templates/crd.yaml': crd, 'crds/extra.yaml': extra }),
+    charts.publish('renamed', '1.0.0', { 'templates/extra.yaml': extra }),
+    charts.publish('kept', '1.0.0', { 'templates/extra.yaml': annotated(extra, KEEP) }),
+    charts.publish('folder', '1.0.0', { 'crds/crd.yaml': crd, 'crds/extra.yaml': extra }),
+    charts.publish('folder', '2.0.0', { 'crds/crd.yaml': pruning }),
+    charts.publish('switched', '1.0.0', { 'templates/crd.yaml': SWITCHED, 'slim.yaml': { slim: true } }),
+    charts.publish('untouched', '1.0.0', { 'templates/crd.yaml': pruning }),
+  ]);
+  digests.push(...published.map(({ digest }) => digest));
+});
+afterAll(() => {
+  charts.stop?.();
+  rmSync(place.dir, { recursive: true });
+});
+
+/** Checks a pull request. `found` has each finding's rule, and the line that it points at. */
+async function check(files, changed, { flags = [], helm = 3, from = live, prepare, args } = {}) {
+  const request = pullRequest(place, files, changed);
+  await prepare?.(request.cwd);
+  const all = [...(args ?? request.args), '--from', from, '-o', 'json', ...flags];
+  const { code, stdout, stderr } = await offline(all, { ...tools[helm], cwd: request.cwd });
+  if (!stdout) throw new Error(stderr);
+  const result = JSON.parse(stdout);
+  const found = result.crds.flatMap(({ findings }) =>
+    findings.map(({ rule, position }) => `${rule} ${request.lineAt(position)}`),
+  );
+  return {
+    code,
+    ...result,
+    found,
+    causes: result.unrendered.map(({ message }) => message).join('\n'),
+    cwd: request.cwd,
+  };
+}
+
+const repository = () => ({ 'cluster/charts.yaml': source('HelmRepository', 'charts', { url: charts.url }) });
+const release = (spec) => ({ 'cluster/app.yaml': helmRelease(spec) });
+const between = (before, after, options) =>
+  check({ ...repository(), ...release(before) }, after ? release(after) : { 'cluster/app.yaml': null }, options);
+const at = (chart, number, spec) => ({ ...fromRepository(chart, number), ...spec });
+const PRUNED = { code: 1, found: [expect.stringMatching(/^fields-pruned /)] };
+
+describe.concurrent('a HelmRelease', () => {
+  test.for([3, 4])('is judged at the line of its new version, with Helm %i', async (helm, { expect }) => {
+    const untouched = { 'cluster/other.yaml': helmRelease(at('untouched', '1.0.0'), 'other') };
+    const result = await check(
+      { ...repository(), ...untouched, ...release(at('operator', '1.0.0')) },
+      release(at('operator', '2.0.0')),
+      { helm },
+    );
+    expect(result).toMatchObject({ code: 1, found: ['fields-pruned cluster/app.yaml: version: 2.0.0'] });
+    expect(result.crds[0].installer).toBe('HelmRelease default/app');
+    expect(charts.requested).not.toContain('/untouched-1.0.0.tgz');
+  });
+
+  test.for([
+    ['a tag', 3, () => ({ tag: '2.0.0' }), 'tag: 2.0.0'],
+    ['a tag', 4, () => ({ tag: '2.0.0' }), 'tag: 2.0.0'],
+    ['a range', 3, () => ({ semver: '2.x' }), 'semver: 2.x'],
+    ['a digest', 3, () => ({ tag: '1.0.0', digest: digests[1] }), 'digest: sha256'],
+    ['a digest', 4, () => ({ tag: '1.0.0', digest: digests[1] }), 'digest: sha256'],
+  ])('from an OCIRepository follows %s, with Helm %i', async ([, helm, ref, line], { expect }) => {
+    const oci = (ref) => ({
+      'cluster/oci.yaml': source('OCIRepository', 'oci', { url: `${charts.oci}/operator`, insecure: true, ref }),
+    });
+    const files = { ...release({ chartRef: { kind: 'OCIRepository', name: 'oci' } }), ...oci({ tag: '1.0.0' }) };
+    const { found, causes } = await check(files, oci(ref()), { helm });
+    expect([causes, ...found]).toEqual(['', expect.stringContaining(`fields-pruned cluster/oci.yaml: ${line}`)]);
+  });
+
+  test('from an OCI HelmRepository is rendered with no base too', async ({ expect }) => {
+    const files = {
+      'cluster/charts.yaml': source('HelmRepository', 'charts', { type: 'oci', url: charts.oci }),
+      ...release(at('operator', '2.0.0')),
+    };
+    expect(await check(files, {}, { args: ['check', '-f', 'cluster'] })).toMatchObject(PRUNED);
+  });
+
+  test('from a chart in the repository is judged when that chart changes', async ({ expect }) => {
+    const spec = fromRepository('./charts/local', undefined, { sourceRef: THIS_REPOSITORY });
+    const files = {
+      ...release(spec),
+      ...chartIn('charts/local', { 'templates/crd.yaml': SWITCHED, 'values.yaml': '# Ours.\nslim: false\n' }),
+    };
+    // The whole repository is the input, and so holds the template, which is no YAML.
+    const result = await check(
+      files,
+      { 'charts/local/values.yaml': '# Ours.\nslim: true\n' },
+      { args: ['check', '-f', '.', '--base', '../base'] },
+    );
+    expect(result).toMatchObject({ code: 1, found: ['fields-pruned charts/local/values.yaml: slim: true'] });
+  });
+
+  const from = (...valuesFrom) => ({ valuesFrom });
+  test.for([
+    ['values', { values: { slim: true } }, true],
+    ['a ConfigMap', from({ kind: 'ConfigMap', name: 'slim' }), true],
+    [
+      'a later ConfigMap',
+      from({ kind: 'ConfigMap', name: 'slim' }, { kind: 'ConfigMap', name: 'slim', valuesKey: 'wide' }),
+      false,
+    ],
+    ['values over a ConfigMap', { ...from({ kind: 'ConfigMap', name: 'slim' }), values: { slim: false } }, false],
+    [
+      'a targetPath over values',
+      { ...from({ kind: 'Secret', name: 'flag', valuesKey: 'flag', targetPath: 'slim' }), values: { slim: false } },
+      true,
+    ],
+    ['an optional ConfigMap that is missing', from({ kind: 'ConfigMap', name: 'none', optional: true }), false],
+    ["a values file of the chart's", fromRepository('switched', '1.0.0', { valuesFiles: ['slim.yaml'] }), true],
+    ['a post-renderer', { postRenderers: [{ kustomize: { patches } }] }, true],
+  ])('is rendered with %s', async ([, spec, prunes], { expect }) => {
+    const secret = { ...configMap('flag', { flag: btoa('true') }), kind: 'Secret' };
+    const values = documents(configMap('slim', { 'values.yaml': 'slim: true', wide: 'slim: false' }), secret);
+    const files = { ...repository(), 'cluster/values.yaml': values, ...release(at('switched', '1.0.0')) };
+    expect(await check(files, release(at('switched', '1.0.0', spec)))).toMatchObject(
+      prunes ? PRUNED : { code: 0, crds: [{ unchanged: true }] },
+    );
+  });
+
+  test('is judged when only its ConfigMap changes', async ({ expect }) => {
+    const values = (slim) => ({ 'cluster/values.yaml': configMap('values', { slim }) });
+    const spec = from({ kind: 'ConfigMap', name: 'values', valuesKey: 'slim', targetPath: 'slim' });
+    const { found } = await check(
+      { ...repository(), ...release(at('switched', '1.0.0', spec)), ...values('false') },
+      values('true'),
+    );
+    expect(found).toEqual(['fields-pruned cluster/values.yaml: slim: "true"']);
+  });
+
+  test("updates a chart's crds/ only under CreateReplace, and never deletes them", async ({ expect }) => {
+    const [left, replaced] = await Promise.all(
+      [{}, { upgrade: { crds: 'CreateReplace' } }].map((policy) =>
+        between(at('folder', '1.0.0', policy), at('folder', '2.0.0', policy)),
+      ),
+    );
+    expect(left).toMatchObject({ code: 0, crds: [] });
+    expect(left.notes).toContainEqual(
+      expect.stringContaining(`is not CreateReplace, so these stay as they are: ${crd.metadata.name}`),
+    );
+    expect(replaced.found).toEqual(['fields-pruned cluster/app.yaml: version: 2.0.0']);
+  });
+
+  test.for([
+    ['the new chart drops it', at('operator', '0.9.0'), 'version: 0.9.0'],
+    ['the new chart moves it to crds/', at('operator', '0.8.0'), 'version: 0.8.0'],
+    ['the release is renamed', at('operator', '1.0.0', { releaseName: 'other' }), 'releaseName: other'],
+    ['the chart is renamed', at('renamed', '1.0.0'), 'chart: renamed'],
+  ])('deletes a templated CRD if %s', async ([, after, line], { expect }) => {
+    const { crds, found } = await between(at('operator', '1.0.0'), after);
+    expect(crds.filter((one) => one.crd === extra.metadata.name)).toMatchObject([
+      { operation: 'delete', verdict: 'deny' },
+    ]);
+    expect(found).toContain(`objects-deleted cluster/app.yaml: ${line}`);
+  });
+
+  test('keeps a CRD that is marked in the cluster on an upgrade, but not on an uninstall', async ({ expect }) => {
+    const options = { from: liveWith(annotated(extra, KEEP)) };
+    const [upgraded, removed] = await Promise.all(
+      [at('operator', '0.9.0'), undefined].map((after) => between(at('operator', '1.0.0'), after, options)),
+    );
+    expect([upgraded.code, upgraded.notes.at(-1)]).toEqual([
+      0,
+      expect.stringContaining('is not deleted, because it has helm.sh/resource-policy: keep'),
+    ]);
+    expect(removed).toMatchObject({ code: 1, crds: [{ operation: 'delete' }, { operation: 'delete' }] });
+  });
+
+  test.for([
+    ['its manifest keeps them', at('kept', '1.0.0')],
+    ['they are in crds/', at('folder', '1.0.0')],
+    ['it is suspended', at('missing', '1.0.0', { suspend: true })],
+  ])('that is removed deletes no CRDs if %s', async ([, spec], { expect }) => {
+    expect(await between(spec)).toMatchObject({ code: 0, crds: [] });
+  });
+
+  test('may be repaired, and moved to another file', async ({ expect }) => {
+    const moved = {
+      'cluster/app.yaml': null,
+      'cluster/moved.yaml': helmRelease(at('missing', '1.0.0', { interval: '5m' })),
+    };
+    expect(await check({ ...repository(), ...release(at('missing', '1.0.0')) }, moved)).toMatchObject({
+      code: 0,
+      crds: [],
+    });
+    expect(await between(at('operator', '1.0.1'), at('operator', '1.0.0'))).toMatchObject({ code: 0, crds: [{}, {}] });
+  });
+
+  test('is judged when it takes the version that a namesake already has', async ({ expect }) => {
+    const files = {
+      ...repository(),
+      ...release(at('operator', '1.0.0')),
+      'cluster/staging.yaml': helmRelease(at('operator', '2.0.0')),
+    };
+    expect((await check(files, release(at('operator', '2.0.0')))).crds.map(({ operation }) => operation)).toEqual([
+      'update',
+      'update',
+    ]);
+  });
+});
+
+describe.concurrent('a Flux Kustomization', () => {
+  const root = { 'cluster/sync.yaml': kustomization('flux-system', './cluster') };
+  const apps = (spec) => ({ ...root, 'cluster/apps.yaml': kustomization('apps', './apps/prod', spec) });
+  const overlay = (number) => ({
+    'apps/prod/kustomization.yaml': { resources: ['../base', '../charts.yaml'], patches: [{ path: 'version.yaml' }] },
+    'apps/prod/version.yaml': helmRelease({ chart: { spec: { version: number } } }),
+    'apps/base/kustomization.yaml': { resources: ['app.yaml'] },
+    'apps/base/app.yaml': helmRelease(at('operator', '0.0.0')),
+    'apps/charts.yaml': source('HelmRepository', 'charts', { url: charts.url }),
+  });
+
+  test('leads to the releases in its path, and to the patch that has the version', async ({ expect }) => {
+    const { found } = await check({ ...apps(), ...overlay('1.0.0') }, overlay('2.0.0'));
+    expect(found).toEqual(['fields-pruned apps/prod/version.yaml: version: 2.0.0']);
+  });
+
+  test('replaces its variables in them', async ({ expect }) => {
+    const variables = (VERSION) => ({ 'cluster/variables.yaml': configMap('variables', { VERSION }) });
+    const postBuild = { substituteFrom: [{ kind: 'ConfigMap', name: 'variables' }] };
+    const { found } = await check(
+      { ...apps({ postBuild }), ...overlay(`\${VERSION}`), ...variables('1.0.0') },
+      variables('2.0.0'),
+    );
+    expect(found).toEqual(['fields-pruned cluster/variables.yaml: VERSION: 2.0.0']);
+  });
+
+  test('applies its own patches', async ({ expect }) => {
+    const { found } = await check({ ...apps(), 'apps/prod/crd.yaml': crd }, apps({ patches }));
+    expect(found).toEqual(['fields-pruned cluster/apps.yaml: patches:']);
+  });
+
+  const unpruned = annotated(extra, { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' });
+  test.for([
+    ['a CRD is dropped', {}, { 'apps/prod/extra.yaml': null }, live, 1],
+    ['a CRD is dropped, and it does not prune', { prune: false }, { 'apps/prod/extra.yaml': null }, live, 0],
+    ['a CRD is dropped that may not be pruned', {}, { 'apps/prod/extra.yaml': null }, liveWith(unpruned), 0],
+    ['a CRD moves to another', {}, { 'apps/prod/extra.yaml': null, 'cluster/extra.yaml': extra }, live, 0],
+    ['a release is dropped', {}, { 'apps/prod/app.yaml': null }, live, 1],
+    ['a release is dropped, and it does not prune', { prune: false }, { 'apps/prod/app.yaml': null }, live, 0],
+    ['it is removed', {}, { 'cluster/apps.yaml': null }, live, 2],
+    ['it is removed, and orphans what it holds', { deletionPolicy: 'Orphan' }, { 'cluster/apps.yaml': null }, live, 0],
+  ])('deletes what Flux would if %s', async ([, spec, changed, from, deletes], { expect }) => {
+    const files = {
+      ...apps(spec),
+      ...repository(),
+      'apps/prod/extra.yaml': extra,
+      'apps/prod/app.yaml': helmRelease(at('operator', '0.9.0')),
+    };
+    const { code, crds } = await check(files, changed, { from });
+    expect([code, crds.filter(({ operation }) => operation === 'delete').length]).toEqual([
+      Math.min(deletes, 1),
+      deletes,
+    ]);
+  });
+
+  test('that no longer renders is exit 2, and its releases do not count as removed', async ({ expect }) => {
+    const result = await check({ ...apps(), ...overlay('1.0.0') }, { 'apps/base/app.yaml': null });
+    expect(result).toMatchObject({
+      code: 2,
+      crds: [],
+      causes: expect.stringMatching(/Kustomization default\/apps .*app.yaml/),
+    });
+  });
+});
+
+describe.concurrent('an Application', () => {
+  const repoURL = 'https://git.example.com/platform/fleet.git';
+  const app = (spec) => ({ 'cluster/app.yaml': application(spec) });
+  const chart = (name, targetRevision, rest) => ({ repoURL: charts.url, chart: name, targetRevision, ...rest });
+  const path = (folder, rest) => app({ source: { repoURL, path: folder, targetRevision: 'main', ...rest } });
+
+  test.for([
+    ['a chart repository', (number) => chart('operator', number)],
+    ["a chart's crds/", (number) => chart('folder', number)],
+    ['a registry', (number) => chart('operator', number, { repoURL: charts.oci.slice('oci://'.length) })],
+    ['an OCI URL', (number) => ({ repoURL: `${charts.oci}/operator`, path: '.', targetRevision: number })],
+  ])('is judged for %s', async ([, sourceAt], { expect }) => {
+    const { found, causes } = await check(app({ source: sourceAt('1.0.0') }), app({ source: sourceAt('2.0.0') }));
+    expect([causes, ...found]).toEqual(['', 'fields-pruned cluster/app.yaml: targetRevision: 2.0.0']);
+  });
+
+  test.for([
+    ['values', { values: 'slim: true' }, true],
+    ['valuesObject over values', { values: 'slim: true', valuesObject: { slim: false } }, false],
+    ['a parameter over values', { values: 'slim: false', parameters: [{ name: 'slim', value: 'true' }] }, true],
+    ['a parameter whose comma stays text', { parameters: [{ name: 'other', value: 'a,slim=true' }] }, false],
+    ["a values file of the chart's", { valueFiles: ['slim.yaml', 'none.yaml'], ignoreMissingValueFiles: true }, true],
+  ])('is rendered with %s', async ([, helm, prunes], { expect }) => {
+    expect(await check({}, app({ source: chart('switched', '1.0.0', { helm }) }))).toMatchObject(
+      prunes ? PRUNED : { code: 0, crds: [{ unchanged: true }] },
+    );
+  });
+
+  test('takes values from another of its sources', async ({ expect }) => {
+    const sources = [
+      chart('switched', '1.0.0', { helm: { valueFiles: ['$ours/values/prod.yaml'] } }),
+      { repoURL, ref: 'ours' },
+    ];
+    const { found } = await check(
+      { ...app({ sources }), 'values/prod.yaml': { a: 1, slim: false } },
+      { 'values/prod.yaml': { a: 1, slim: true } },
+    );
+    expect(found).toEqual(['fields-pruned values/prod.yaml: slim: true']);
+  });
+
+  test.for([3, 4])('fetches the dependencies of a chart in the repository, with Helm %i', async (helm, { expect }) => {
+    const umbrella = (number) =>
+      chartIn(
+        'charts/umbrella',
+        {},
+        {
+          dependencies: [
+            { name: 'local', repository: 'file://../inner', version: '1.0.0' },
+            { name: 'operator', repository: charts.url, version: number },
+          ],
+        },
+      );
+    const { found, causes, cwd } = await check(
+      { ...path('charts/umbrella'), ...umbrella('1.0.0'), ...chartIn('charts/inner', {}) },
+      umbrella('2.0.0'),
+      { helm },
+    );
+    expect([causes, ...found]).toEqual(['', 'fields-pruned charts/umbrella/Chart.yaml: version: 2.0.0']);
+    expect(readdirSync(join(cwd, 'charts/umbrella'))).toEqual(['Chart.yaml']);
+  });
+
+  test.for([
+    ['a folder', {}, {}, 'crds/crd.yaml', 1],
+    ['a kustomization', {}, { 'crds/kustomization.yaml': { resources: ['crd.yaml'] } }, 'crds/crd.yaml', 1],
+    ['a subfolder', {}, {}, 'crds/sub/crd.yaml', 0],
+    ['a subfolder, with recurse', { directory: { recurse: true, include: '{a,sub}/*' } }, {}, 'crds/sub/crd.yaml', 1],
+    ['a file that is excluded', { directory: { exclude: 'crd.*' } }, {}, 'crds/crd.yaml', 0],
+  ])('with a path applies %s as Argo CD does', async ([, options, files, file, code], { expect }) => {
+    expect(await check({ ...path('crds', options), ...files, [file]: crd }, { [file]: pruning })).toMatchObject({
+      code,
+    });
+  });
+
+  test('leads to the Applications that it holds', async ({ expect }) => {
+    const child = (number) => ({ 'apps/child.yaml': application({ source: chart('operator', number) }, 'child') });
+    expect((await check({ ...path('apps'), ...child('1.0.0') }, child('2.0.0'))).found).toEqual([
+      'fields-pruned apps/child.yaml: targetRevision: 2.0.0',
+    ]);
+  });
+
+  test('prunes only a CRD that it tracks, and deletes none when it is removed', async ({ expect }) => {
+    const pruned = (number) => app({ source: chart('operator', number), syncPolicy: { automated: { prune: true } } });
+    const from = liveWith(
+      annotated(extra, { 'argocd.argoproj.io/tracking-id': 'app:apiextensions.k8s.io/CustomResourceDefinition:/x' }),
+    );
+    const results = await Promise.all([
+      check(pruned('1.0.0'), pruned('0.9.0'), { from }),
+      check(pruned('1.0.0'), pruned('0.9.0')),
+      check(pruned('1.0.0'), { 'cluster/app.yaml': null }, { from }),
+    ]);
+    expect(results.map(({ code }) => code)).toEqual([1, 0, 0]);
+  });
+
+  test.for([
+    ['git@git.example.com:platform/fleet', 1],
+    ['https://git.example.com/others/fleet.git', 2],
+  ])('knows its repository by the remote %s', async ([remote, code], { expect }) => {
+    const prepare = (cwd) => must(run('sh', ['-ec', 'git init -q && git remote add origin "$0"', remote], { cwd }));
+    expect(
+      await check({ ...path('crds'), 'crds/crd.yaml': crd }, { 'crds/crd.yaml': pruning }, { prepare }),
+    ).toMatchObject({ code });
+  });
+});
+
+describe.concurrent('what has changed and cannot be rendered', () => {
+  const local = (path, rest) => ({
+    'cluster/app.yaml': application({ source: { repoURL: 'https://git.example.com/a/b', path, ...rest } }),
+  });
+  const appSet = { ...application({ template: {} }), kind: 'ApplicationSet' };
+  const sealed = { ...configMap('values', { 'values.yaml': 'ENC[abc]' }), kind: 'Secret', sops: { version: '3' } };
+  const withSecret = release(at('switched', '1.0.0', { valuesFrom: [{ kind: 'Secret', name: 'values' }] }));
+
+  test.for([
+    ['a version that does not exist', release(at('operator', '7.0.0')), /helm pull failed: .*7.0.0/],
+    ['a version that is a number', release(at('operator', 1.1)), /spec.chart.spec.version must be text/],
+    [
+      'a source that is missing',
+      { ...release(at('operator', '1.0.0')), 'cluster/charts.yaml': null },
+      /HelmRepository charts is not in the input/,
+    ],
+    ['values that are missing', withSecret, /Secret values is not in the input/],
+    ['values that are encrypted', { ...withSecret, 'cluster/secret.yaml': sealed }, /Secret values is encrypted/],
+    ['a Git tag', local('cluster', { targetRevision: 'v1.2.0' }), /Git revision v1.2.0/],
+    ['a plugin', local('cluster', { plugin: {} }), /by a plugin/],
+    ['an ApplicationSet', { 'cluster/set.yaml': appSet }, /ApplicationSet default\/app/],
+    ['a chart name that is a flag', release(at('--untardir=x', '1.0.0')), /is no chart's name/],
+    [
+      'a release name that is a flag',
+      release(at('operator', '1.0.0', { releaseName: '--debug' })),
+      /release name "--debug"/,
+    ],
+    ['a path above the checkout', local('../base/cluster'), /outside the repository/],
+    [
+      'a values file above the checkout',
+      { ...local('c', { helm: { valueFiles: ['../../base/cluster/charts.yaml'] } }), ...chartIn('c', {}) },
+      /outside the repository/,
+    ],
+    [
+      "a values file above a chart's archive",
+      release(fromRepository('switched', '1.0.0', { valuesFiles: ['../x.yaml'] })),
+      /is outside/,
+    ],
+    [
+      'a resource above the checkout',
+      { ...local('k'), 'k/kustomization.yaml': { resources: ['../../base/cluster/charts.yaml'] } },
+      /outside the repository/,
+    ],
+    [
+      'a dependency above the checkout',
+      { ...local('c'), ...chartIn('c', {}, { dependencies: [{ name: 'a', repository: 'file://../../base' }] }) },
+      /outside the repository/,
+    ],
+  ])('is exit 2 for %s', async ([, changed, cause], { expect }) => {
+    expect(await check(repository(), changed)).toMatchObject({ code: 2, causes: expect.stringMatching(cause) });
+  });
+
+  test('is exit 2 for a link that leads out of the checkout', async ({ expect }) => {
+    const prepare = (cwd) => symlinkSync(folderOf(place, { 'crd.yaml': crd }), join(cwd, 'c/templates'));
+    expect(await check({}, { ...local('c'), ...chartIn('c', {}) }, { prepare })).toMatchObject({
+      code: 2,
+      causes: expect.stringContaining('outside the repository'),
+    });
+  });
+
+  test('is a note with --allow-unrendered, or if it has not changed', async ({ expect }) => {
+    const results = await Promise.all([
+      check(repository(), release(at('operator', '7.0.0')), { flags: ['--allow-unrendered'] }),
+      check({ 'cluster/set.yaml': appSet, 'cluster/crd.yaml': crd }, {}),
+    ]);
+    for (const { code, notes } of results)
+      expect([code, notes]).toEqual([
+        0,
+        expect.arrayContaining([expect.stringContaining('installs were not checked')]),
+      ]);
+  });
+});
