@@ -60,9 +60,17 @@ export function nextStep(denials: RecordedDenial[]): Advice {
   };
 }
 
-/** Only one for each CRD, so that somebody's mistaken delete is not waived along with the update that is stuck. */
-export function denialsToWaive(status: Record<'denied' | 'wouldDeny', RecordedDenial[]>): RecordedDenial[] {
-  return groupBy([...status.denied, ...status.wouldDeny], ({ crd }) => crd).map(([first]) => first);
+/**
+ * The denials whose waivers are printed. Somebody's mistaken delete must not be waived along with an update that is
+ * stuck, so there is one for each CRD, and unless the CRDs `areNamed` only the most pressing kind is taken.
+ */
+export function denialsToWaive(
+  { denied, wouldDeny }: Record<'denied' | 'wouldDeny', RecordedDenial[]>,
+  areNamed: boolean,
+): RecordedDenial[] {
+  const kinds = [denied.filter(({ stuck, operation }) => stuck || operation === 'update'), denied, wouldDeny];
+  const chosen = areNamed ? kinds.flat() : (kinds.find(({ length }) => length > 0) ?? []);
+  return groupBy(chosen, ({ crd }) => crd).map(([first]) => first);
 }
 
 /** Those that several clusters need are given once. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { openDenials } from '../../src/audit/denials.ts';
+import { denialsToWaive, openDenials } from '../../src/audit/denials.ts';
 import { crdStateOf, EMPTY_RECORD, withEntries } from '../../src/audit/record/format.ts';
 import { live, NOW } from '../support/decisions.ts';
 
@@ -66,4 +66,15 @@ test('the record keeps the latest entries that fit, says that it dropped some, a
   expect(record.entries).toEqual(many.slice(0, record.entries.length));
   expect(record.droppedUntil).toBe(many[record.entries.length].lastAt);
   expect(withEntries(record, [], NOW + 8 * 1440 * MINUTE)).toEqual(EMPTY_RECORD);
+});
+
+test("a person's delete is waived only if its CRD is named, or if nothing else is denied", () => {
+  const [mistake, update] = [
+    { crd: 'a', operation: 'delete' },
+    { crd: 'b', operation: 'update' },
+  ];
+  const status = { denied: [mistake, update], wouldDeny: [] };
+  expect(denialsToWaive(status, false)).toEqual([update]);
+  expect(denialsToWaive(status, true)).toEqual([update, mistake]);
+  expect(denialsToWaive({ ...status, denied: [mistake] }, false)).toEqual([mistake]);
 });

@@ -5,7 +5,7 @@ export function statusCommand(): Command {
   const command = new Command('status')
     .description('Show whether the server is guarding, what it is denying, what was lost, and what is open.')
     .argument('[crd...]', 'only these CRDs; * stands for any text')
-    .option('--print-waiver', "print the waiver for each CRD's latest denial, and nothing else")
+    .option('--print-waiver', 'print only the waiver for what is being denied')
     .action(async (crds, flags) => (await import('./run.ts')).runStatus(crds, flags));
   return withExamples(
     withContexts(withCluster(command)),

@@ -29,12 +29,16 @@ export async function runStatus(crds: string[], flags: StatusFlags): Promise<voi
     lines: one ? statusLines(one, flags) : fleetStatusLines(outcomes),
     exitCode: statusExitCode(outcomes.map(({ result }) => result)),
   };
-  finish(flags, flags.printWaiver ? withWaiver(outcome, outcomes) : outcome);
+  finish(flags, flags.printWaiver ? withWaiver(outcome, outcomes, crds.length > 0) : outcome);
 }
 
 /** The waiver stands alone on stdout, so that it can be saved. */
-function withWaiver({ kind, data, exitCode }: Outcome, outcomes: ContextOutcome<GuardStatus>[]): Outcome {
-  const denials = outcomes.flatMap(({ result }) => (result ? denialsToWaive(result) : []));
+function withWaiver(
+  { kind, data, exitCode }: Outcome,
+  outcomes: ContextOutcome<GuardStatus>[],
+  areNamed: boolean,
+): Outcome {
+  const denials = outcomes.flatMap(({ result }) => (result ? denialsToWaive(result, areNamed) : []));
   const waiversToAdd = waiversOf(denials);
   const isWhole = denials.length > 0 && denials.every(({ waivers }) => waivers.length > 0);
   const own = isWhole ? EXIT.ok : EXIT.found;
@@ -42,7 +46,7 @@ function withWaiver({ kind, data, exitCode }: Outcome, outcomes: ContextOutcome<
     kind,
     data: { ...data, waiversToAdd },
     lines: waiverLines(waiversToAdd),
-    remarks: waiverRemarks(outcomes),
+    remarks: waiverRemarks(outcomes, areNamed),
     exitCode: exitCode === EXIT.error ? exitCode : own,
   };
 }

@@ -83,9 +83,9 @@ export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[]): Line[
 }
 
 /** Says which denials a printed waiver is for, and which it leaves. */
-export function waiverRemarks(outcomes: ContextOutcome<GuardStatus>[]): Line[] {
+export function waiverRemarks(outcomes: ContextOutcome<GuardStatus>[], areNamed: boolean): Line[] {
   const remarks = foldAcross(outcomes, (status) => [
-    ...denialsToWaive(status).map(({ crd, operation, user, waivers }) => ({
+    ...denialsToWaive(status, areNamed).map(({ crd, operation, user, waivers }) => ({
       text: `${waivers.length > 0 ? 'This lifts' : 'No waiver is on record for'} the ${operation} of ${crd} by ${user}`,
     })),
     ...status.gaps.map((gap) => ({ text: about(gap) })),
