@@ -24,6 +24,7 @@ export const SEVERITY_OF = {
   'protection-unmatched': 'medium',
   'names-refused': 'medium',
   'not-established': 'medium',
+  'bound-unfit': 'medium',
   'owner-gone': 'medium',
   'stale-crd': 'medium',
   'helm-would-delete': 'medium',

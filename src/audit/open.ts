@@ -4,6 +4,7 @@ import { CRDS } from '../client/paths.ts';
 import { findGuard } from '../cluster/guard.ts';
 import { preferredVersion, storageVersion } from '../kube/crd.ts';
 import type { Crd } from '../kube/types.ts';
+import { unfitBounds } from '../schema/unfit-bounds.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Cluster, ServerState } from './check.ts';
 import { serverState } from './server.ts';
@@ -62,13 +63,16 @@ async function listOutlines(api: Api): Promise<Crd[]> {
   const crds: Crd[] = [];
   for await (const { objects } of listPages<Crd>(api, CRDS)) {
     for (const crd of objects) {
-      // Schemas are compared only where kubectl writes through another version than the one that is stored.
-      if (preferredVersion(crd) === storageVersion(crd))
-        for (const version of crd.spec.versions) version.schema = undefined;
+      if (!needsSchemas(crd)) for (const version of crd.spec.versions) version.schema = undefined;
       for (const entry of crd.metadata.managedFields ?? []) entry.fieldsV1 = undefined;
       delete crd.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
       crds.push(crd);
     }
   }
   return crds;
+}
+
+/** Two checks read them: where kubectl writes through another version than is stored, and where a bound is unfit. */
+function needsSchemas(crd: Crd): boolean {
+  return preferredVersion(crd) !== storageVersion(crd) || unfitBounds(crd).length > 0;
 }

@@ -8,7 +8,7 @@ import { collectionPath } from '../../src/client/paths.ts';
 import { accountWith, cli, cliJson, fileOf } from '../support/cli.ts';
 import { createCrd, createObject, getCrd } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';
-import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
+import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { operatorRelease } from '../support/operator-chart.ts';
 import { post, reviewOf } from '../support/reviews.ts';
@@ -84,6 +84,16 @@ describe('under the default policy', () => {
     };
     const { name } = await inUse(plane, { metadata: { labels } });
     expect(await must(cli(plane, ['audit', '--crd', name]))).toContain(' flux:Kustomization/flux-system/crds ');
+  });
+
+  test.concurrent('the audit finds a bound that Kubernetes 1.36 will not take, and leaves one that fits', async () => {
+    const bounded = (format) => ({ type: 'integer', format, maximum: 4294967295 });
+    const crd = await createCrd(
+      plane,
+      widgets([version('v1', object({ asn: bounded('int32'), id: bounded('int64') }))]),
+    );
+    const message = 'from Kubernetes 1.36 on, every value is invalid in spec.asn at v1 (its maximum is no int32)';
+    expect(await findingsOn(crd.metadata.name)).toMatchObject([{ id: 'bound-unfit', message }]);
   });
 
   test.concurrent('the audit finds a dead conversion webhook behind a warm watch cache', async () => {

@@ -1,4 +1,5 @@
 import type { ClusterCheck, CrdCheck } from '../check.ts';
+import { boundUnfit } from './bounds.ts';
 import { conversionWebhookDown } from './conversion.ts';
 import { recentDecisions } from './decisions.ts';
 import { notEstablished } from './establishment.ts';
@@ -29,6 +30,7 @@ export const CRD_CHECKS: CrdCheck[] = [
   deprecatedVersionInUse,
   noVersionServed,
   preferredVersionLossy,
+  boundUnfit,
   notEstablished,
   stuckTerminating,
   conversionWebhookDown,
