@@ -3,14 +3,12 @@ import Fastify, { type FastifyError, type FastifyInstance, type FastifyRequest }
 import type { Logger } from 'pino';
 import { clip, oneLine, withoutRecreateTrigger } from '../kube/text.ts';
 import { messageOf } from '../util/errors.ts';
-import { gateLargeBodies } from './body-gate.ts';
+import { BODY_LIMIT, boundBodies, type OversizedBody, type ParsedBody, TOO_MANY_VALUES } from './bodies.ts';
 import type { Call } from './call.ts';
 import type { Metrics } from './metrics.ts';
 import { ADMIT, type AdmissionResponse, deny } from './response.ts';
 import type { AdmissionRequest } from './review.ts';
 
-/** An update carries the CRD twice, and JSON escaping can inflate each. The largest seen was 7.9 MB. */
-export const BODY_LIMIT = 16 * 2 ** 20;
 const DEFAULT_TIMEOUT_MS = 10_000;
 const MAX_TIMEOUT_MS = 30_000;
 /** Longer than the API server keeps an idle connection, so that it is always the one to close it. */
@@ -35,6 +33,11 @@ export interface AppOptions {
   https?: ServerOptions;
 }
 
+interface Review {
+  Querystring: { timeout?: unknown };
+  Body: ParsedBody | OversizedBody | undefined;
+}
+
 export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptions): FastifyInstance {
   const app = Fastify({
     https: https ?? null,
@@ -42,9 +45,6 @@ export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptio
     keepAliveTimeout: KEEP_ALIVE_MS,
     requestTimeout: MAX_TIMEOUT_MS,
     return503OnClosing: false,
-    // A CRD may have properties with these names, and nothing here merges a review into another object.
-    onProtoPoisoning: 'ignore',
-    onConstructorPoisoning: 'ignore',
   }) as unknown as FastifyInstance;
 
   const arrivals = new WeakMap<FastifyRequest, number>();
@@ -55,21 +55,20 @@ export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptio
       throw Object.assign(new Error('no webhook has this path'), { statusCode: 404 });
     }
   });
-  gateLargeBodies(app, BODY_LIMIT);
+  boundBodies(app);
 
   for (const route of routes) {
-    app.post<{ Querystring: { timeout?: unknown } }>(`${route.path}/:secret?`, async (http) => {
+    app.post<Review>(`${route.path}/:secret?`, async (http) => {
       const arrived = arrivals.get(http) ?? Date.now();
-      const request = route.read(http.body);
-      const bytes = Number(http.headers['content-length']) || 2 ** 20;
-      const response = await answer(route, { request, bytes, deadline: arrived + budget(http.query.timeout) }, log);
+      const { body } = http;
+      if (!body) throw new Error('the request has no body');
+      const response =
+        'json' in body
+          ? await respond(route, body, arrived + budget(http.query.timeout), log)
+          : { uid: body.uid, ...unchecked(route, TOO_MANY_VALUES) };
       const seconds = (Date.now() - arrived) / 1000;
       setImmediate(() => metrics.reviewed(route.path, seconds));
-      return {
-        apiVersion: 'admission.k8s.io/v1',
-        kind: 'AdmissionReview',
-        response: { uid: request.uid, ...response },
-      };
+      return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
     });
   }
 
@@ -82,6 +81,23 @@ export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptio
   return app;
 }
 
+async function respond<T>(
+  route: Route<T>,
+  { json, bytes, release }: ParsedBody,
+  deadline: number,
+  log: Logger,
+): Promise<AdmissionResponse & { uid: string }> {
+  try {
+    const request = route.read(json);
+    // A delete drops the CRD's schemas at once, and must not hold up other reviews while it waits for its count.
+    if (request.operation === 'DELETE') release();
+    return { uid: request.uid, ...(await answer(route, { request, bytes, deadline }, log)) };
+  } finally {
+    // The review stays in memory until its answer has been sent and its decision recorded.
+    setImmediate(release);
+  }
+}
+
 async function answer<T>(route: Route<T>, call: Omit<Call<T>, 'signal'>, log: Logger): Promise<AdmissionResponse> {
   const late = new AbortController();
   const timer = setTimeout(
@@ -92,15 +108,15 @@ async function answer<T>(route: Route<T>, call: Omit<Call<T>, 'signal'>, log: Lo
     return await route.handle({ ...call, signal: late.signal });
   } catch (error) {
     log.error({ err: error, route: route.path }, 'internal error');
-    const message = withoutRecreateTrigger(
-      `crd-keeper had an internal error: ${clip(oneLine(messageOf(error)), 300)} [check-incomplete]`,
-    );
-    return route.failsOpen
-      ? { ...ADMIT, warnings: [message] }
-      : deny(message, [{ reason: 'check-incomplete', message }]);
+    return unchecked(route, `crd-keeper had an internal error: ${clip(oneLine(messageOf(error)), 300)}`);
   } finally {
     clearTimeout(timer);
   }
+}
+
+function unchecked({ failsOpen }: Route<unknown>, cause: string): AdmissionResponse {
+  const message = withoutRecreateTrigger(`${cause} [check-incomplete]`);
+  return failsOpen ? { ...ADMIT, warnings: [message] } : deny(message, [{ reason: 'check-incomplete', message }]);
 }
 
 /** The API server's clock started before ours, and it rounds `?timeout=` up to whole seconds. */

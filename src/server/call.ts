@@ -7,6 +7,6 @@ export interface Call<T> {
   deadline: number;
   /** Aborts at the deadline. */
   signal: AbortSignal;
-  /** The size of the review, which stands for the memory that it holds. */
+  /** The review's size, or more if it is dense with values. It stands for the memory that the review holds. */
   bytes: number;
 }

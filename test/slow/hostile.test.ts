@@ -5,8 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { BODY_LIMIT } from '../../src/server/app.ts';
-import { createCrd } from '../support/cluster.ts';
+import { crdPath } from '../../src/client/paths.ts';
+import { BODY_LIMIT, VALUE_LIMIT } from '../../src/server/bodies.ts';
+import { createCrd, mergePatch } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { logged, logOf } from '../support/log.ts';
@@ -124,28 +125,46 @@ test('no generated corruption of a delete review is admitted, or crashes the ser
 });
 
 test('a schema nested past any limit is denied, and the server lives on', async () => {
-  const nested = (leaf) => `${'{"type":"array","items":'.repeat(50_000)}{"type":"${leaf}"}${'}'.repeat(50_000)}`;
+  const nested = (leaf) => `${'{"type":"array","items":'.repeat(20_000)}{"type":"${leaf}"}${'}'.repeat(20_000)}`;
   const review = JSON.stringify(
     reviewOf(withVersions(live, [version('v1', 'OLD')]), withVersions(live, [version('v1', 'NEW')])),
   );
   const answer = await post(plane.guard, review.replace('"OLD"', nested('string')).replace('"NEW"', nested('integer')));
   expect(answer).toMatchObject({
     allowed: false,
-    status: { code: 403, message: expect.stringContaining('[check-incomplete]') },
+    status: { code: 403, message: expect.stringMatching(/nested deeper.*\[check-incomplete\]/) },
   });
   expect(await plane.guard.ready()).toBe(true);
 });
 
-test('200 reviews at once, with 2 MB CRDs among them, are all answered in bounded memory', async () => {
+const withEmpties = (count) =>
+  object({ ...SPEC, list: { type: 'array', items: { type: 'object' }, example: Array(count).fill({}) } });
+
+test('a CRD with more values than the limit is refused in words that reach the user', async () => {
+  const body = { spec: { versions: [version('v1', withEmpties(VALUE_LIMIT))] } };
+  await expect(mergePatch(plane, crdPath(live.metadata.name), body, { dryRun: 'All' })).rejects.toMatchObject({
+    code: 403,
+    message: expect.stringContaining('more than the limit of 200,000 JSON values [check-incomplete]'),
+  });
+  expect((await post(plane.guard, `[${'{},'.repeat(VALUE_LIMIT)}{}]`)).code).toBe(413);
+});
+
+test('commas and brackets in text do not count as values', async () => {
+  const wordy = withVersions(live, [version('v1', object(SPEC, { description: '\\",{['.repeat(VALUE_LIMIT / 2) }))]);
+  expect(await post(plane.guard, reviewOf(live, wordy, { dryRun: true }))).toMatchObject({ allowed: true });
+});
+
+test('200 reviews at once, with 2 MB CRDs and dense ones among them, are all answered in bounded memory', async () => {
   const padding = Object.fromEntries(
     Array.from({ length: 4000 }, (_, i) => [`f${i}`, { type: 'string', description: 'x'.repeat(470) }]),
   );
   const large = (spec) => withVersions(live, [version('v1', object({ ...padding, ...spec }))]);
   const small = JSON.stringify(reviewOf(live));
+  const dense = JSON.stringify(reviewOf(withVersions(live, [version('v1', withEmpties(40_000))])));
   const kinds = [
     JSON.stringify(reviewOf(large(SPEC))),
     JSON.stringify(reviewOf(large(SPEC), large({}))),
-    small,
+    dense,
     small,
     small,
   ];
@@ -162,8 +181,7 @@ test('200 reviews at once, with 2 MB CRDs among them, are all answered in bounde
   expect(new Set(answers.map(({ code, allowed }) => `${code} ${allowed}`))).toEqual(new Set(['200 false']));
   const deletes = answers.filter((_, i) => i % 5 !== 1);
   expect(deletes.filter(({ status }) => !status.message.includes('[objects-deleted]'))).toEqual([]);
-  // The chart's memory limit.
-  expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(384 * 2 ** 20);
+  expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(256 * 2 ** 20);
   const young = (await plane.metrics()).match(/^crd_keeper_nodejs_heap_space_size_total_bytes\{space="new"\} (\d+)$/m);
   // The most that Node 20 takes. Node 24 would take four times as much.
   expect(Number(young[1])).toBeLessThanOrEqual(32 * 2 ** 20);
