@@ -7,7 +7,7 @@ import { certificateFields } from './fixtures.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { emptyDeletes, populatedDeletes } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
-import { restoreAgainstCreates } from './restore.ts';
+import { restoreAgainstCreates, undoAgainstCreates } from './restore.ts';
 import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
 import { snapshotTime } from './snapshots.ts';
@@ -33,6 +33,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   burst: largeBurst,
   snapshot: (rig) => snapshotTime(rig, 15_000, 7),
   restore: restoreAgainstCreates,
+  undo: (rig) => undoAgainstCreates(rig, 10, 200),
   data: dataCommands,
   audit: auditCommand,
 };

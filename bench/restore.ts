@@ -5,50 +5,76 @@ import { must, run, waitFor } from '../scripts/control-plane/process.ts';
 import { CRDS, collectionPath, subPath } from '../src/client/paths.ts';
 import { deleteCrd, findCrd } from '../src/cluster/crds.ts';
 import { waitUntilServed } from '../src/cluster/serving.ts';
+import { DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import type { Crd, KubeObject } from '../src/kube/types.ts';
+import { SNAPSHOT_LABEL } from '../src/recovery/snapshots/format.ts';
 import { CONCURRENCY } from '../src/util/progress.ts';
 import { WIDGET, widgetCrd, widgetSpec } from './fixtures.ts';
 import { interleave, printRatio } from './measure.ts';
-import type { Rig } from './rig.ts';
+import { type Rig, settle } from './rig.ts';
 
-const OBJECTS = 2000;
 const STATUS = { phase: 'Ready', conditions: [{ type: 'Ready', status: 'True', reason: 'Reconciled' }] };
 
-/** Both arms start with no CRD, and have the same number of requests in flight. */
-export async function restoreAgainstCreates({ plane }: Rig): Promise<void> {
-  const { api } = plane;
+export async function restoreAgainstCreates(rig: Rig): Promise<void> {
   const crd = withStatus(widgetCrd('none'));
   const { name } = crd.metadata;
-  const path = collectionPath(crd, 'v1', 'default');
-  const folder = join(plane.dir, 'backup');
-  const cli = (...args: string[]): Promise<string> =>
-    must(run(process.execPath, [MAIN, ...args, '--kubeconfig', plane.kubeconfig]));
-
-  const createOne = async (_: unknown, index: number): Promise<void> => {
-    const metadata = { name: `object-${index}` };
-    const body = { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, metadata, spec: WIDGET };
-    const created = await api.json<KubeObject>({ method: 'POST', path, body });
-    await api.text({
-      method: 'PUT',
-      path: subPath(path, metadata.name, 'status'),
-      body: { ...created, status: STATUS },
-    });
-  };
-  const plain = async (): Promise<void> => {
-    await api.text({ method: 'POST', path: CRDS, body: crd });
-    await waitUntilServed(api, [name]);
-    await pMap(Array.from({ length: OBJECTS }), createOne, { concurrency: CONCURRENCY });
-  };
+  const folder = join(rig.plane.dir, 'backup');
   const removeCrd = async (): Promise<void> => {
-    await deleteCrd(api, name);
-    await waitFor('the CRD to go', async () => !(await findCrd(api, name)));
+    await deleteCrd(rig.plane.api, name);
+    await waitFor('the CRD to go', async () => !(await findCrd(rig.plane.api, name)));
   };
-
-  await plain();
-  await cli('backup', name, '--to', folder);
-  const arms = { plain, restore: () => cli('restore', folder, '--yes') };
+  const arms = { plain: () => createPlainly(rig, [crd], 2000), restore: () => cli(rig, 'restore', folder, '--yes') };
+  await arms.plain();
+  await cli(rig, 'backup', name, '--to', folder);
   const times = await interleave(arms, { rounds: 3, before: removeCrd });
-  printRatio(`restore of ${OBJECTS} / plain creates and status writes`, times.restore, times.plain);
+  printRatio('restore of 2000 / plain creates and status writes', times.restore, times.plain);
+}
+
+/** An operator's CRDs are deleted past the server, and `undo` finds that incident by itself. */
+export async function undoAgainstCreates(rig: Rig, amount: number, objects: number): Promise<void> {
+  const crds = Array.from({ length: amount }, () => withStatus(widgetCrd('guard')));
+  const causeIncident = async (): Promise<void> => {
+    // The last round's snapshots would count as a part of this loss.
+    await must(rig.plane.kubectl(['delete', 'secrets', '-n', DEFAULT_NAMESPACE, '-l', SNAPSHOT_LABEL]));
+    await cli(
+      rig,
+      'delete',
+      ...crds.map(({ metadata }) => metadata.name),
+      '--to',
+      join(rig.plane.dir, 'backup'),
+      '--yes',
+    );
+    await settle();
+  };
+  const undo = async (): Promise<void> => {
+    const output = await cli(rig, 'undo', '--yes');
+    if (!output.includes(`${amount * objects} restored`)) throw new Error(`not all came back: ${output}`);
+  };
+  const arms = { plain: () => createPlainly(rig, crds, objects), undo };
+  await arms.plain();
+  const times = await interleave(arms, { rounds: 3, before: causeIncident });
+  printRatio(`undo of ${amount} CRDs of ${objects} / plain creates and status writes`, times.undo, times.plain);
+}
+
+function cli({ plane }: Rig, ...args: string[]): Promise<string> {
+  return must(run(process.execPath, [MAIN, ...args, '--kubeconfig', plane.kubeconfig]));
+}
+
+/** Like the commands, it starts with no CRD. It has as many requests in flight as they have. */
+async function createPlainly({ plane: { api } }: Rig, crds: Crd[], objects: number): Promise<void> {
+  await pMap(crds, (body) => api.text({ method: 'POST', path: CRDS, body }), { concurrency: CONCURRENCY });
+  await waitUntilServed(
+    api,
+    crds.map(({ metadata }) => metadata.name),
+  );
+  const createOne = async ({ crd, name }: { crd: Crd; name: string }): Promise<void> => {
+    const path = collectionPath(crd, 'v1', 'default');
+    const body = { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, metadata: { name }, spec: WIDGET };
+    const created = await api.json<KubeObject>({ method: 'POST', path, body });
+    await api.text({ method: 'PUT', path: subPath(path, name, 'status'), body: { ...created, status: STATUS } });
+  };
+  const all = crds.flatMap((crd) => Array.from({ length: objects }, (_, index) => ({ crd, name: `object-${index}` })));
+  await pMap(all, createOne, { concurrency: CONCURRENCY });
 }
 
 function withStatus(crd: Crd): Crd {

@@ -18,7 +18,7 @@ import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import { caBundleFaults } from './ca-bundle.ts';
 import { askCluster, type ClusterAnswer } from './dry-run.ts';
 import { nameFaults } from './names.ts';
-import { type Fault, offlineRefusals, storedVersionAdvice } from './refusals.ts';
+import { type Fault, offlineRefusals, refusalAdvice } from './refusals.ts';
 import type { FindStranded } from './stranded.ts';
 
 export interface CheckOptions {
@@ -102,7 +102,7 @@ export async function checkManifest(
     origin: manifest,
     unchanged,
     refusals: [...refusals.map((message) => ({ message })), ...faults.refusals],
-    advice: before ? storedVersionAdvice(before, after) : [],
+    advice: before ? refusalAdvice(before, after) : [],
     warnings: faults.warnings,
     notes: [...manifest.notes, ...remarks(before, prediction.kept)],
   };

@@ -25,8 +25,24 @@ export function offlineRefusals(after: Crd, before?: Crd): string[] {
   ];
 }
 
-/** The way forward when a version that holds objects is removed. */
-export function storedVersionAdvice(before: Crd, after: Crd): string[] {
+/** No update can change these two, so the CRD has to be replaced. */
+function replacementAdvice(before: Crd, { spec }: Crd): string[] {
+  const edits = [
+    spec.scope !== before.spec.scope && `${spec.scope === 'Cluster' ? 'remove' : 'set'} metadata.namespace`,
+    spec.names.kind !== before.spec.names.kind && 'change kind',
+  ].filter(Boolean);
+  if (edits.length === 0 || neverEstablished(before)) return [];
+  const remove = command('crd-keeper', 'delete', before.metadata.name, '--to', './backup', '--keep-dependents');
+  return [
+    `Only a new CRD can have another scope or kind. First save and delete this one:  ${remove}`,
+    `Then apply the new one. In a copy of the saved objects.json, ${edits.join(' and ')}, and run kubectl create -f on it.`,
+  ];
+}
+
+/** The way forward when the scope or the kind changes, or a version that holds objects is removed. */
+export function refusalAdvice(before: Crd, after: Crd): string[] {
+  const replacing = replacementAdvice(before, after);
+  if (replacing.length > 0) return replacing;
   const removed = removedStoredVersions(before, after);
   if (removed.length === 0) return [];
   const storage = storageVersion(before);

@@ -1,7 +1,9 @@
 import { objectName } from '../kube/crd.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
+import { schemaAt } from '../schema/structure.ts';
 import { type Copy, readCrd, readObjects } from './copy/open.ts';
+import { filledStatus } from './restore/fill-in.ts';
 
 export type ObjectFilter = (metadata: ObjectMeta) => boolean;
 
@@ -21,7 +23,7 @@ export interface Loss {
   crd: string;
   /** Where several hold an object, the first one counts. */
   sources: LossSource[];
-  /** Set if the loss was an update, to the CRD that it asked for. There is then one source. */
+  /** Set if the loss was an update, to the CRD that it asked for. */
   requested?: Crd;
   /** Terminating objects that pass are taken back although no source holds them. */
   terminating?: ObjectFilter;
@@ -33,9 +35,8 @@ export interface Loss {
 interface LostObject {
   source: LossSource;
   uid?: string;
-  hasStatus: boolean;
-  /** The status of an earlier object of this name, if the last one was created again without any. */
-  earlierStatus?: unknown;
+  /** Of the earlier objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
+  earlierStatus: unknown[];
 }
 
 /** By `objectName`. The objects themselves stay in their copies, which may be larger than the memory. */
@@ -45,30 +46,22 @@ export async function sourceOf(copy: Copy, filter?: ObjectFilter): Promise<LossS
   return { copy, saved: await readCrd(copy, parseExact), filter };
 }
 
-export async function indexObjects(sources: LossSource[]): Promise<LostObjects> {
-  const lost: LostObjects = new Map();
-  for (const source of sources.toReversed()) {
-    for await (const page of readObjects(source.copy, JSON.parse)) {
-      for (const { metadata, status } of page.filter((object) => source.filter?.(object.metadata) ?? true)) {
-        lost.set(objectName(metadata), { source, uid: metadata.uid, hasStatus: status !== undefined });
-      }
-    }
-  }
-  if (sources.length > 1 && [...lost.values()].some(({ hasStatus }) => !hasStatus))
-    await addEarlierStatus(lost, sources);
-  return lost;
+export function copiesOf({ sources }: Loss): Copy[] {
+  return sources.map(({ copy }) => copy);
 }
 
-/** A GitOps tool may have created a lost object again, only for that one to be lost too. */
-async function addEarlierStatus(lost: LostObjects, sources: LossSource[]): Promise<void> {
-  for (const { copy } of sources) {
-    for await (const page of readObjects(copy, parseExact)) {
-      for (const { metadata, status } of page) {
-        const last = lost.get(objectName(metadata));
-        if (last && !last.hasStatus && last.uid !== metadata.uid) last.earlierStatus ??= status;
-      }
-    }
+export async function indexObjects(sources: LossSource[]): Promise<LostObjects> {
+  const lost: LostObjects = new Map();
+  const add = (source: LossSource, { metadata, status }: KubeObject): void => {
+    if (source.filter && !source.filter(metadata)) return;
+    const later = lost.get(objectName(metadata));
+    if (!later) lost.set(objectName(metadata), { source, uid: metadata.uid, earlierStatus: [] });
+    else if (later.uid !== metadata.uid && status !== undefined) later.earlierStatus.push(status);
+  };
+  for (const source of sources) {
+    for await (const page of readObjects(source.copy, parseExact)) for (const object of page) add(source, object);
   }
+  return lost;
 }
 
 /** Each lost object once, in the state that is to come back. */
@@ -78,7 +71,12 @@ export async function* readLost(lost: LostObjects): AsyncGenerator<KubeObject> {
       for (const object of page) {
         const wanted = lost.get(objectName(object.metadata));
         if (wanted?.source !== source || wanted.uid !== object.metadata.uid) continue;
-        yield wanted.earlierStatus === undefined ? object : { ...object, status: wanted.earlierStatus };
+        const schema = schemaAt(source.saved, versionOf(object));
+        const status = wanted.earlierStatus.reduce(
+          (later, earlier) => filledStatus(earlier, later, schema),
+          object.status,
+        );
+        yield status === object.status ? object : { ...object, status };
       }
     }
   }

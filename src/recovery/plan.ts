@@ -11,7 +11,7 @@ import { messageOf } from '../util/errors.ts';
 import { CONCURRENCY, type Progress } from '../util/progress.ts';
 import { CRD_FILE, OBJECTS_FILE } from './copy/format.ts';
 import { type Dependents, tallyDependents } from './dependents.ts';
-import { indexObjects, type Loss, type LossSource, type LostObjects } from './loss.ts';
+import { copiesOf, indexObjects, type Loss, type LossSource, type LostObjects } from './loss.ts';
 import { ownFinalizers } from './removal/gone.ts';
 import { keptDependents } from './removal/prepare.ts';
 import { planRelease, type ReleasePlan, type Stuck } from './removal/release.ts';
@@ -138,18 +138,19 @@ async function planLoss(
   const [first] = loss.sources;
   const [live, going] = found?.metadata.deletionTimestamp ? [undefined, found] : [found, undefined];
   if (live && first) requireSameIdentity(first, live, options.folder);
-  const plan = await planDeleted(api, { loss, live, going, failures: [] }, options);
+  const failures = (loss.gaps ?? []).map((cause) => ({ object: THE_CRD, cause }));
+  const plan = await planDeleted(api, { loss, live, going, failures }, options);
   const { requested } = loss;
   const { saved } = plan;
   if (!live || !first) return plan;
-  if (requested) plan.harm = await findUpdateHarm({ api, ...first, requested, live, progress });
+  if (requested) plan.harm = await findUpdateHarm({ api, copies: copiesOf(loss), saved, requested, live, progress });
   if (isLoosenedFrom(live, saved)) return { ...plan, leftLoosened: true };
   return planSchema(api, { ...plan, live }, first, options);
 }
 
 /** Adds what is Terminating, and the state of each lost object. */
 async function planDeleted(api: Api, plan: LossPlan, options: RecoveryOptions): Promise<LossPlan & { saved: Crd }> {
-  const { loss, live, going } = plan;
+  const { loss, live, going, failures } = plan;
   const { sources, requested, gaps = [] } = loss;
   const found = live ?? going;
   const saved = (sources.find((source) => !isLoosened(source.saved)) ?? sources[0])?.saved ?? found;
@@ -161,7 +162,6 @@ async function planDeleted(api: Api, plan: LossPlan, options: RecoveryOptions): 
   if (!saved || (sources.length === 0 && !stuck))
     throw new Error(gaps[0] ?? `${loss.crd} went before a copy could be made`);
   const objects = await planObjects(wanted, listed, live, options);
-  const failures = gaps.map((cause) => ({ object: THE_CRD, cause }));
   for (const source of sources) failures.push(...(await heldOnlyElsewhere(source, objects)));
   return { ...plan, saved, stuck, objects, failures };
 }

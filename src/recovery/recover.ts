@@ -27,7 +27,7 @@ import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
 import { RESCUE_ANNOTATION } from './copy/format.ts';
 import { type Dependents, unlistedSentences } from './dependents.ts';
-import { type Loss, sourceOf } from './loss.ts';
+import { copiesOf, type Loss, sourceOf } from './loss.ts';
 import {
   hasOneGone,
   type LossPlan,
@@ -125,7 +125,7 @@ async function letTerminatingGo(
 }
 
 function startResult({ loss, failures, refusal }: LossPlan): Recovered {
-  const copies = loss.sources.map(({ copy }) => copy);
+  const copies = copiesOf(loss);
   const notes = [...new Set(copies.flatMap((copy) => copy.notes))];
   const result = emptyResult(
     loss.crd,
@@ -192,17 +192,15 @@ function taskOf({ api, options, progress }: Run, plan: LossPlan, result: Recover
 }
 
 /** Step 4, and the mark of a release comes off. */
-async function finishLoss({ api, progress }: Run, { loss, live, harm }: LossPlan, result: Recovered): Promise<void> {
+async function finishLoss(
+  { api, progress }: Run,
+  { loss, saved, live, harm }: LossPlan,
+  result: Recovered,
+): Promise<void> {
   const { crd, sources, requested } = loss;
-  if (harm && requested && sources[0]) {
-    const now = await requireCrd(api, crd);
-    const { failures, notes, ...values } = await returnAllValues({
-      api,
-      ...sources[0],
-      requested,
-      live: now,
-      progress,
-    });
+  if (harm && requested && saved) {
+    const update = { api, copies: copiesOf(loss), saved, requested, live: await requireCrd(api, crd), progress };
+    const { failures, notes, ...values } = await returnAllValues(update);
     result.values = values;
     result.failures.push(...failures);
     result.notes.push(...notes);

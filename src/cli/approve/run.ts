@@ -4,7 +4,7 @@ import { type CheckResult, type CrdResult, unwaived } from '../../check/result.t
 import { checkBefore, resultFor } from '../../check/run.ts';
 import type { Saved } from '../../recovery/backup.ts';
 import { EXIT } from '../../util/exit.ts';
-import { savedLines } from '../backup/run.ts';
+import { savedJson, savedLines } from '../backup/output.ts';
 import type { ChangeFlags } from '../check/change-flags.ts';
 import { resultJson } from '../check/formats/json.ts';
 import { confirm } from '../shared/confirm.ts';
@@ -29,7 +29,7 @@ export async function runApprove(flags: ApproveFlags): Promise<void> {
   const { approved = [], backups = [], ...output } = done;
   const json = resultJson(result);
   const crds = json.crds.map((one) => ({ ...one, approved: approved.some(({ crd }) => crd === one.crd) }));
-  const data = { dryRun: flags.dryRun ?? false, ...json, crds, backups };
+  const data = { dryRun: flags.dryRun ?? false, ...json, crds, backups: backups.map(savedJson) };
   finish(flags, { kind: 'ApproveResult', data, ...output });
 }
 

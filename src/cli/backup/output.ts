@@ -2,7 +2,7 @@ import type { Saved, SavedCopy } from '../../recovery/backup.ts';
 import { type Dependents, dependentsSentences } from '../../recovery/dependents.ts';
 import { count, type Line, noteLines } from '../shared/output.ts';
 
-export interface DependentsCountJson {
+export interface DependentsJson {
   total: number;
   kinds: { kind: string; resource: string; count: number }[];
   unlisted: { resource: string; reason: 'forbidden' | 'unavailable' | 'failed' }[];
@@ -15,10 +15,10 @@ export interface SavedJson {
   version: string;
   objects: number;
   notes: string[];
-  dependents?: DependentsCountJson;
+  dependents?: DependentsJson;
 }
 
-export function dependentsJson({ total, kinds, unlisted }: Dependents): DependentsCountJson {
+export function dependentsJson({ total, kinds, unlisted }: Dependents): DependentsJson {
   return {
     total,
     kinds: kinds.map(({ kind, resource, count: amount }) => ({ kind, resource, count: amount })),

@@ -9,8 +9,6 @@ import { finish, type Line, noteLines } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
 import { type SavedJson, savedJson, savedLines } from './output.ts';
 
-export { savedLines };
-
 interface BackupResult {
   crds: SavedJson[];
   failures: { crd: string; cause: string }[];

@@ -4,7 +4,7 @@ import { savedCrdNames } from '../../recovery/copy/find.ts';
 import { type Dependents, kindsText, sumDependents, unlistedSentences } from '../../recovery/dependents.ts';
 import { type CrdDeletion, carryOutDelete, planDelete } from '../../recovery/removal/delete.ts';
 import { EXIT, type ExitCode } from '../../util/exit.ts';
-import { type DependentsCountJson, dependentsJson, type SavedJson, savedJson } from '../backup/output.ts';
+import { type DependentsJson, dependentsJson, type SavedJson, savedJson } from '../backup/output.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
 import { boundHeap } from '../shared/heap.ts';
@@ -27,9 +27,9 @@ interface DeletedJson extends Partial<SavedJson> {
   crd: string;
   deleted: boolean;
   gone: boolean;
-  detached?: DependentsCountJson;
+  detached?: DependentsJson;
   /** The part of `dependents` that the garbage collector deletes. */
-  collected?: DependentsCountJson;
+  collected?: DependentsJson;
   approval?: string;
   heldBy?: string;
   denial?: string[];

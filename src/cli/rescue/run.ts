@@ -3,7 +3,7 @@ import { command } from '../../kube/text.ts';
 import type { Loss } from '../../recovery/loss.ts';
 import { lossToRescue } from '../../recovery/losses/terminating.ts';
 import { EXIT } from '../../util/exit.ts';
-import { type DependentsCountJson, dependentsJson } from '../backup/output.ts';
+import { type DependentsJson, dependentsJson } from '../backup/output.ts';
 import { type RestoredJson, restoredJson, resultLines } from '../restore/output.ts';
 import { askAndRecover, type RecoveryFlags, recoveryExitCode, recoveryOptions } from '../restore/recovering.ts';
 import { boundHeap } from '../shared/heap.ts';
@@ -12,7 +12,7 @@ import { dryRunLines, finish, noteLines } from '../shared/output.ts';
 interface RescueResult {
   dryRun: boolean;
   /** `dependents`: what the Terminating objects own. */
-  crds: (RestoredJson & { dependents?: DependentsCountJson })[];
+  crds: (RestoredJson & { dependents?: DependentsJson })[];
 }
 
 export async function runRescue(names: string[], flags: RecoveryFlags & { to: string }): Promise<void> {

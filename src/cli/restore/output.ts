@@ -2,7 +2,7 @@ import type { Failure } from '../../cluster/failures.ts';
 import { kindsText } from '../../recovery/dependents.ts';
 import { listPaths } from '../../recovery/restore/compare.ts';
 import type { Recovered } from '../../recovery/result.ts';
-import { type DependentsCountJson, dependentsJson } from '../backup/output.ts';
+import { type DependentsJson, dependentsJson } from '../backup/output.ts';
 import { count, type Line, noteLines } from '../shared/output.ts';
 
 const DONE = {
@@ -37,8 +37,8 @@ export interface RestoredJson {
   failures: Failure[];
   differences: { object: string; paths: string[] }[];
   relinked: number;
-  lostDependents: DependentsCountJson;
-  detached?: DependentsCountJson;
+  lostDependents: DependentsJson;
+  detached?: DependentsJson;
   holdEnded: boolean;
   notes: string[];
 }

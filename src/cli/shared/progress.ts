@@ -2,8 +2,23 @@ import { SingleBar } from 'cli-progress';
 import type { Progress } from '../../util/progress.ts';
 import { printable } from './printable.ts';
 
-/** Runs `work` with a progress bar on stderr, if that is a terminal. The bar is gone when this settles. */
-export async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
+const LOG_EVERY_MS = 15_000;
+
+/** Runs `work` with a progress bar on stderr, which is gone when this settles. A log gets a line now and then instead. */
+export function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
+  return process.stderr.isTTY ? withBar(work) : work(logger());
+}
+
+function logger(): Progress {
+  let last = Date.now();
+  return (step, done, total) => {
+    if (Date.now() - last < LOG_EVERY_MS) return;
+    last = Date.now();
+    process.stderr.write(`${printable(step)}: ${done}${total === undefined ? '' : ` of ${total}`}\n`);
+  };
+}
+
+async function withBar<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
   const bar = new SingleBar({
     format: '[{bar}] {value}/{total} {step}',
     barsize: 24,

@@ -19,7 +19,7 @@ export interface UndoneJson {
   crd: string;
   failures: Failure[];
   notes: string[];
-  /** The newest of `snapshots`, or the one that was named. */
+  /** The one that was named, or the newest of `snapshots`. */
   snapshot?: ReturnType<typeof snapshotJson>;
   snapshots?: ReturnType<typeof snapshotJson>[];
   plan?: PlanJson;
@@ -41,7 +41,7 @@ interface PlanJson {
   returnValues: { objects: number; paths: string[] };
 }
 
-export function undoneJson({ plan, result }: PlanAndResult<Loss>, used: StoredSnapshot[]): UndoneJson {
+export function undoneJson({ plan, result }: PlanAndResult<Loss>, used: StoredSnapshot[], named?: string): UndoneJson {
   const { crd, paths, failures, values, notes } = result;
   if (paths.length === 0) return { crd, failures, notes: [] };
   const snapshots = used.map(snapshotJson);
@@ -49,7 +49,7 @@ export function undoneJson({ plan, result }: PlanAndResult<Loss>, used: StoredSn
     crd,
     failures,
     notes: [],
-    snapshot: snapshots[0],
+    snapshot: snapshots[used.findIndex(({ id }) => id === named)] ?? snapshots[0],
     snapshots,
     plan: planJson(plan),
     restored: plan.harm && !plan.objects ? undefined : restoredJson(result),

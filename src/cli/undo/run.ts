@@ -52,7 +52,7 @@ async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise
     const next = isLast
       ? await withProgress((progress) => nextToUndo(api, chosen, loss.crd, options, progress))
       : undefined;
-    const json = undoneJson(one, loss.snapshots);
+    const json = undoneJson(one, loss.snapshots, flags.snapshot);
     undone.push({ result, json: next ? { ...json, next: next.id, notes: [nextNote(next, flags)] } : json });
   }
   return undone;

@@ -5,6 +5,7 @@ import { findCrd } from '../../cluster/crds.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import { objectName, servedVersions } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
+import type { KubeObject } from '../../kube/types.ts';
 import { clusterName, identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
 import { type NewestCopy, newestCopies, openFolder } from '../copy/find.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
@@ -104,19 +105,22 @@ async function holdsWhatWasLost(api: Api, copy: Copy): Promise<boolean> {
 
 /** The newest of `earlier` with an object that the cluster lacks, or that was created again and has lost its status. */
 async function firstWithMore(newest: Copy, earlier: string[], live: LiveUids): Promise<Copy | undefined> {
-  const latest = await indexObjects([await sourceOf(newest)]);
+  const withoutStatus = new Map<string, string | undefined>();
+  const names = new Set(live.keys());
+  for await (const page of readObjects(newest, JSON.parse)) {
+    for (const { metadata, status } of page) {
+      names.add(objectName(metadata));
+      if (status === undefined) withoutStatus.set(objectName(metadata), metadata.uid);
+    }
+  }
+  const isMore = ({ metadata, status }: KubeObject): boolean => {
+    const laterUid = withoutStatus.get(objectName(metadata)) ?? metadata.uid;
+    return !names.has(objectName(metadata)) || (laterUid !== metadata.uid && status !== undefined);
+  };
   for (const path of earlier) {
     // A damaged copy could not be restored anyway.
     const copy = await openFolder(path).catch(() => undefined);
-    for await (const page of copy ? readObjects(copy, JSON.parse) : []) {
-      const hasMore = page.some(({ metadata, status }) => {
-        const later = latest.get(objectName(metadata));
-        return later
-          ? later.uid !== metadata.uid && !later.hasStatus && status !== undefined
-          : !live.has(objectName(metadata));
-      });
-      if (hasMore) return copy;
-    }
+    for await (const page of copy ? readObjects(copy, JSON.parse) : []) if (page.some(isMore)) return copy;
   }
   return undefined;
 }

@@ -82,7 +82,7 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
       crd,
       others.map((loss) => () => openLoss(api, loss)),
     );
-    if (taken.length > 0) return pMap(taken, (loss) => openLoss(api, loss, choice.snapshot), { concurrency: 1 });
+    if (taken.length > 0) return pMap(taken, (loss) => openLoss(api, loss), { concurrency: 1 });
     return [{ crd, sources: [], snapshots: [], gaps: [noTraceCause({ ...choice, crds: [crd] }, namespace)] }];
   };
   for (const losses of await pMap(names, choose, { concurrency: CONCURRENCY })) {
@@ -191,8 +191,7 @@ async function withoutOwnRollback(
   return goesBack ? losses.slice(1) : losses;
 }
 
-/** The snapshot that the user has named comes first, so that its state of an object counts. */
-async function openLoss(api: Api, traces: Traces<LossTrace>, named?: string): Promise<RecordedLoss> {
+async function openLoss(api: Api, traces: Traces<LossTrace>): Promise<RecordedLoss> {
   const snapshots = traces.flatMap(({ snapshot }) => snapshot ?? []);
   const sources = traces.flatMap(({ source }) => source ?? []);
   const isStuck = traces.some(({ snapshot, source }) => !snapshot && !source);
@@ -203,7 +202,6 @@ async function openLoss(api: Api, traces: Traces<LossTrace>, named?: string): Pr
     gaps: [] as string[],
     terminating: isStuck ? isTerminating : undefined,
   };
-  snapshots.sort((a, b) => Number(b.id === named) - Number(a.id === named));
   let requested: Loss['requested'];
   for (const [index, snapshot] of snapshots.entries()) {
     try {
@@ -213,7 +211,7 @@ async function openLoss(api: Api, traces: Traces<LossTrace>, named?: string): Pr
       const open = await openSnapshot(api, snapshot);
       const source = { ...(await sourceOf(open.copy)), snapshot: snapshot.id };
       sources.push(source);
-      requested = open.requested && { ...source.saved, ...open.requested };
+      requested ??= open.requested && { ...source.saved, ...open.requested };
     } catch (error) {
       loss.gaps.push(messageOf(error));
     }

@@ -23,9 +23,9 @@ export function lacksStatus({ status }: KubeObject, schema: Schema): boolean {
 }
 
 /** The saved status, with whatever a controller has reported on the new object in place of the saved values. */
-export function filledStatus(saved: KubeObject, live: KubeObject, schema: Schema): unknown {
-  const statusOf = ({ status }: KubeObject): JsonObject => (status === undefined ? {} : { status: status as Json });
-  return mergeValues(statusOf(saved), statusOf(live), 'anything', schema).object.status;
+export function filledStatus(saved: unknown, live: unknown, schema: Schema): unknown {
+  const objectWith = (status: unknown): JsonObject => (status === undefined ? {} : { status: status as Json });
+  return mergeValues(objectWith(saved), objectWith(live), 'anything', schema).object.status;
 }
 
 /** `live` with the saved values that it lacks, unless their author has written it anew and so left them out on purpose. */

@@ -184,7 +184,9 @@ async function writeStatus(
   outcome: ObjectOutcome,
 ): Promise<KubeObject> {
   if (pathsOf(compareStatus(task, saved, live)).length === 0) return live;
-  const status = task.overwrite ? saved.status : filledStatus(saved, live, schemaAt(task.crd, versionOf(saved)));
+  const status = task.overwrite
+    ? saved.status
+    : filledStatus(saved.status, live.status, schemaAt(task.crd, versionOf(saved)));
   const path = subPath(pathOf(task, saved), 'status');
   const written = jsonEqual(status, live.status) ? live : await replaceObject(task.api, path, { ...live, status });
   const { lost } = compare({ status }, { status: written.status });

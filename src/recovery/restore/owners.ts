@@ -35,11 +35,13 @@ export function finderFor(api: Api, tasks: RestoreTask[]): OwnerFinder {
  */
 export async function resolveOwners(find: OwnerFinder, saved: ObjectMeta): Promise<Owners> {
   const owners: Owners = { references: [], recreated: [], absent: [], unknown: [], managedFields: [] };
+  const named = saved.ownerReferences ?? [];
   let managedFields = JSON.stringify(saved.managedFields ?? []);
-  for (const reference of withReferences(saved.ownerReferences ?? [], detachedReferences(saved))) {
+  for (const reference of [...named, ...withoutOwners(detachedReferences(saved), named)]) {
     const owner = await find(reference, saved.namespace);
-    if (owner === 'unknown') owners.unknown.push(reference);
-    else if (owner === 'absent' || owner.terminating) owners.absent.push(reference);
+    // An object that was saved without this reference lacks nothing while it goes on waiting for that owner.
+    if (owner === 'unknown' && named.includes(reference)) owners.unknown.push(reference);
+    else if (typeof owner === 'string' || owner.terminating) owners.absent.push(reference);
     else {
       owners.references.push({ ...reference, uid: owner.uid });
       if (owner.uid !== reference.uid) owners.recreated.push({ ...reference, uid: owner.uid });

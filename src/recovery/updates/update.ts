@@ -33,9 +33,9 @@ export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
 
 /** A rule that uses `oldSelf` may forbid adding a value back. Such rules are then lifted for a second try. */
 export async function returnAllValues(update: LossyUpdate): Promise<ReturnedValues> {
-  const { api, saved, live, copy } = update;
+  const { api, saved, live, copies } = update;
   const first = await returnValues(update);
-  const version = findVersion(saved, writeVersion(live, copy));
+  const version = copies[0] && findVersion(saved, writeVersion(live, copies[0]));
   const isRefused = first.failures.some(({ cause }) => cause.startsWith('fails validation'));
   if (!isRefused || !version || jsonEqual(version, withoutTransitionRules(version))) return first;
   if (!mayLoosen(live, saved, version.name)) return first;

@@ -24,7 +24,8 @@ const SCHEMA_POLL_MS = 250;
 /** An update that lost or changed values. */
 export interface LossyUpdate {
   api: Api;
-  copy: Copy;
+  /** Where several hold an object, the first one counts. */
+  copies: Copy[];
   saved: Crd;
   requested: Crd;
   live: Crd;
@@ -137,14 +138,21 @@ function record(result: ReturnedValues, harmed: Harmed, attempt?: Attempt): void
 }
 
 async function eachHarmed(update: LossyUpdate, step: string, visit: (harmed: Harmed) => Promise<void>): Promise<void> {
-  const { copy, saved: savedCrd, requested, live, progress } = update;
-  for (const [file, savedAt] of Object.entries(objectFiles(copy.manifest))) {
+  const { copies, saved: savedCrd, requested, live, progress } = update;
+  const files = copies.flatMap((copy) =>
+    Object.entries(objectFiles(copy.manifest)).map((entry) => [copy, ...entry] as const),
+  );
+  const seen = new Set<string>();
+  for (const [copy, file, savedAt] of files) {
     const [then, now] = [narrowingOf(savedCrd, requested, savedAt), narrowingOf(savedCrd, live, savedAt)];
     const isMainFile = file === OBJECTS_FILE;
     const version = isMainFile ? writeVersion(live, copy) : savedAt;
     const schema = schemaAt(savedCrd, savedAt);
     const newSchema = findVersion(requested, savedAt) ? schemaAt(requested, savedAt) : schema;
     const visitIfHarmed = async (saved: KubeObject): Promise<void> => {
+      const key = `${file} ${objectName(saved.metadata)}`;
+      if (seen.has(key)) return;
+      seen.add(key);
       const defaults = changedDefaults(saved, schema, newSchema).map(({ location }) => location);
       const isUnknown = then.opaque || then.storedThroughWebhook;
       const lost = isUnknown ? 'anything' : [...lostLocations(saved as JsonObject, then), ...defaults];

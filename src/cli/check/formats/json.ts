@@ -1,6 +1,7 @@
 import type { CheckResult, CrdResult, FindingResult, Placement } from '../../../check/result.ts';
 import { EXIT } from '../../../util/exit.ts';
 import type { Waiver } from '../../../verdict/policy/policy.ts';
+import { type DependentsJson, dependentsJson } from '../../backup/output.ts';
 import { waysOf } from './text.ts';
 
 // These types are a public format, which docs/reference.md lists: add to them, but rename nothing. They share no type
@@ -71,12 +72,6 @@ interface PositionJson {
   column: number;
 }
 
-interface DependentsJson {
-  total: number;
-  kinds: { kind: string; resource: string; count: number }[];
-  unlisted: { resource: string; reason: 'forbidden' | 'unavailable' | 'failed' }[];
-}
-
 export function resultJson({
   policy,
   crds,
@@ -126,7 +121,7 @@ function crdJson(result: CrdResult): CrdJson {
     warnings: result.warnings.map(({ message }) => message),
     advice: [...waysOf(result), ...result.approvalAdvice].map(({ text, command }) => ({ text, command })),
     webhookDenial: result.serverDenial?.lines.join('\n'),
-    dependents: dependentsJson(result),
+    dependents: result.dependents && dependentsJson(result.dependents),
     notes: result.notes,
   };
 }
@@ -156,13 +151,4 @@ function waiverJson({ crds, rules, versions, paths, until, reason }: Waiver): Wa
 
 function positionJson({ position }: Placement): PositionJson | undefined {
   return position && { file: position.file, line: position.line, column: position.column };
-}
-
-function dependentsJson({ dependents }: CrdResult): DependentsJson | undefined {
-  if (!dependents) return undefined;
-  return {
-    total: dependents.total,
-    kinds: dependents.kinds.map(({ kind, resource, count }) => ({ kind, resource, count })),
-    unlisted: dependents.unlisted.map(({ resource, reason }) => ({ resource, reason })),
-  };
 }
