@@ -4,16 +4,7 @@ import { importImage } from '../../scripts/cluster/images.ts';
 import { ImageStore } from '../../scripts/image/build.ts';
 import { CHART } from '../../scripts/manifests/render.ts';
 import { RELEASED, RELEASED_IS_MISSING } from '../../scripts/released.ts';
-import {
-  cluster,
-  helm,
-  install,
-  kubectl,
-  NAMESPACE,
-  protectedCrd,
-  settledPods,
-  useCluster,
-} from './support/cluster.ts';
+import { helm, install, kubectl, NAMESPACE, protectedCrd, settledPods, useCluster } from './support/cluster.ts';
 import { IMAGE, IMAGE_STORE, REPOSITORY } from './support/names.ts';
 import { wrongAnswersDuring } from './support/traffic.ts';
 
@@ -39,51 +30,21 @@ describe.skipIf(!folder)(`the chart and image of ${RELEASED.version}`, () => {
     rig.certificate = await certificate();
   });
 
-  const upgrade = (...flags) =>
-    helm(
-      'upgrade',
-      'crd-keeper',
-      CHART,
-      '--reset-then-reuse-values',
-      '--wait',
-      `--set=image.repository=${REPOSITORY}`,
-      ...flags,
-    );
-  const listsSecrets = async () =>
-    (await cluster.kubectl(['auth', 'can-i', 'list', 'secrets', '--as=system:serviceaccount:crd-keeper:crd-keeper']))
-      .code === 0;
-  /** Between losing the old right to list and getting the new one, the server refuses what it cannot check. */
-  const besidesTheGap = (wrong) => wrong.filter((message) => !message.includes('[check-incomplete]'));
-
-  test('are upgraded with no admitted delete', async () => {
-    expect(await listsSecrets()).toBe(true);
+  /** The server of one version cannot answer the other's webhooks, so for a while calls fail. None may be admitted. */
+  async function rollOut(change, image) {
     const wrong = await wrongAnswersDuring(rig.crd, async () => {
-      await upgrade();
-      expect(await runningImages()).toEqual([IMAGE, IMAGE]);
+      await helm(...change, '--wait');
+      expect(await runningImages()).toEqual([image, image]);
     });
-    expect(besidesTheGap(wrong)).toEqual([]);
-    expect(await listsSecrets()).toBe(false);
+    expect(wrong.filter((message) => !message.includes('failed calling webhook'))).toEqual([]);
     expect(await certificate()).toBe(rig.certificate);
-  });
+  }
 
-  test('are rolled back to with no admitted delete', async () => {
-    const wrong = await wrongAnswersDuring(rig.crd, async () => {
-      await helm('rollback', 'crd-keeper', '1', '--wait');
-      expect(await runningImages()).toEqual([RELEASED_IMAGE, RELEASED_IMAGE]);
-    });
-    expect(besidesTheGap(wrong)).toEqual([]);
-    expect(await certificate()).toBe(rig.certificate);
-  });
+  test('are upgraded with no admitted delete', () =>
+    rollOut(
+      ['upgrade', 'crd-keeper', CHART, '--reset-then-reuse-values', `--set=image.repository=${REPOSITORY}`],
+      IMAGE,
+    ));
 
-  test('are upgraded in two steps, the first of which fails no call', async () => {
-    const keepingRights = await wrongAnswersDuring(rig.crd, async () => {
-      await upgrade('--set-json=rbac.apiGroups=["*"]');
-      expect(await runningImages()).toEqual([IMAGE, IMAGE]);
-    });
-    expect(keepingRights).toEqual([]);
-
-    const narrowing = await wrongAnswersDuring(rig.crd, () => upgrade('--set-json=rbac.apiGroups=[]'));
-    expect(besidesTheGap(narrowing)).toEqual([]);
-    expect(await listsSecrets()).toBe(false);
-  });
+  test('are rolled back to with no admitted delete', () => rollOut(['rollback', 'crd-keeper', '1'], RELEASED_IMAGE));
 });

@@ -29,7 +29,7 @@ export function expectDenied({ code, stderr }, ...rules) {
 /** Admitted, with warnings from exactly these rules. */
 export function expectAdmitted({ code, stderr }, ...rules) {
   expect({ code, stderr }).toEqual({ code: 0, stderr: code === 0 ? stderr : '' });
-  expect([...new Set(stderr.match(/(?<=\[)[a-z]+(-[a-z]+)+(?=\])/g))].sort()).toEqual(rules.sort());
+  expect([...new Set(stderr.match(/(?<=\[)[a-z]+(-[a-z]+)+(?=\])/g))].sort(), stderr).toEqual(rules.sort());
   return stderr;
 }
 
