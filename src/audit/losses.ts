@@ -1,9 +1,10 @@
 import { hasCode } from '../client/errors.ts';
 import { command } from '../kube/text.ts';
 import type { Change } from '../kube/types.ts';
+import { lossesOf, type Traces } from '../recovery/losses/incidents.ts';
 import { listSnapshots, type StoredSnapshot } from '../recovery/snapshots/list.ts';
 import type { Advice } from '../rules/rule.ts';
-import { type Group, groupBy } from '../util/group.ts';
+import { groupBy } from '../util/group.ts';
 import type { Cluster } from './check.ts';
 import type { RecordEntry } from './record/format.ts';
 import { timestamp } from './record/read.ts';
@@ -19,6 +20,8 @@ export interface RecentLoss {
   snapshot?: string;
   /** Takes it back, if it has a snapshot. */
   command?: string;
+  /** The CRD has no later snapshot, so `undo` finds this loss by the CRD's name. */
+  latest?: boolean;
   /** From the record of decisions, if that has it. */
   rules?: string[];
   message?: string;
@@ -31,8 +34,10 @@ export interface RecentLoss {
 export async function recentLosses(entries: RecordEntry[], cluster: Cluster): Promise<RecentLoss[]> {
   const recorded = entries.filter(({ loss }) => loss);
   const snapshots = await snapshotsIn(cluster);
-  const open = (snapshots ?? []).filter((snapshot) => cluster.selects(snapshot.crd) && showsLoss(snapshot));
-  const saved = groupBy(open, ({ crd, loss }) => [crd, loss]).map((group) => savedLoss(group, recorded));
+  const ofCrds = groupBy(snapshots?.filter(({ crd }) => cluster.selects(crd)) ?? [], ({ crd }) => crd);
+  const saved = ofCrds.flatMap((own) =>
+    lossesOf(own.filter(showsLoss)).map((loss) => ({ ...savedLoss(loss, recorded), latest: loss.includes(own[0]) })),
+  );
   const others = recorded
     .filter(({ loss }) => !snapshots || !loss?.snapshot)
     .map(({ crd, operation, user, lastAt, loss, rules, message }): RecentLoss => {
@@ -48,13 +53,21 @@ export async function recentLosses(entries: RecordEntry[], cluster: Cluster): Pr
 
 /** The next step after an incident. */
 export function wayBack(incident: RecentLoss[]): Advice {
-  const saved = incident.filter(({ snapshot }) => snapshot);
+  const saved = groupBy(
+    incident.filter(({ snapshot }) => snapshot),
+    ({ crd }) => crd,
+  ).map(([last]) => last);
   if (saved.length === 0) return { text: 'There is no snapshot of it, so only a backup brings it back' };
-  const crds = [...new Set(saved.map(({ crd }) => crd))].sort();
+  const isTogether = saved.length > 1 && saved.every(({ latest }) => latest);
+  const isWhole = incident.length === (isTogether ? saved.length : 1);
   return {
-    text: 'To take it back',
-    command: crds.length > 1 ? command('crd-keeper', 'undo', ...crds) : saved[0]?.command,
+    text: isWhole ? 'To take it back' : 'To take back a part of it, after which this shows the rest',
+    command: isTogether ? undoLatest(saved.map(({ crd }) => crd)) : saved[0]?.command,
   };
+}
+
+export function undoLatest(crds: string[]): string {
+  return command('crd-keeper', 'undo', ...crds.toSorted());
 }
 
 function showsLoss({ contents, precaution, undoneAt, reason, uid }: StoredSnapshot): boolean {
@@ -63,7 +76,7 @@ function showsLoss({ contents, precaution, undoneAt, reason, uid }: StoredSnapsh
   return Boolean(contents?.objects) && !precaution && !undoneAt && !isCopyOfLiving;
 }
 
-function savedLoss(snapshots: Group<StoredSnapshot>, recorded: RecordEntry[]): RecentLoss {
+function savedLoss(snapshots: Traces<StoredSnapshot>, recorded: RecordEntry[]): RecentLoss {
   const [{ id, crd, operation, user, createdAt }] = snapshots;
   const { rules, message } = recorded.find(({ loss }) => snapshots.some((one) => one.id === loss?.snapshot)) ?? {};
   const objects = Math.max(...snapshots.map(({ contents }) => contents?.objects ?? 0));

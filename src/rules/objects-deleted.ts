@@ -19,7 +19,7 @@ export const objectsDeleted: Rule<typeof id> = {
   advice(facts): Advice[] {
     if (facts.count === 0) return [{ text: 'An upgrade needs no delete: apply the new CRD over this one.' }];
     // One line, because removing an operator prints it for each of its CRDs.
-    const safeDelete = command('crd-keeper', 'delete', facts.crd, '--to', './backup', '--keep-dependents');
+    const safeDelete = command('crd-keeper', 'delete', facts.crd, '--to', './backup');
     return [{ text: 'An upgrade needs no delete. To delete it with a copy', command: safeDelete }];
   },
   example: { versions: [version('v1')], object: {}, request: { type: 'delete' } },

@@ -1,7 +1,7 @@
 import { split } from 'shlex';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
-import { cli, cliJson } from '../support/cli.ts';
+import { cli, cliJson, scratch } from '../support/cli.ts';
 import { useGuard } from '../support/guard.ts';
 import { FLUX, fluxApply, fluxTries, inUse, recordOf, statusWith } from '../support/status.ts';
 import { approvalIn, eventsOn, eventually, expectDenied } from '../support/verdicts.ts';
@@ -36,7 +36,7 @@ test('a sync that is stuck at its dry run is seen, waived, and then shown as a l
   await statusWith(plane, name, { denied: [], losses: [{ crd: name, user: FLUX, objects: 1 }], waivers: [{}] });
   expect(await findings()).toEqual(['recent-loss']);
 
-  await paste(await must(cli(plane, ['status'])), 'undo', '--yes');
+  await paste(await must(cli(plane, ['status'])), 'undo', '--yes', '--to', scratch(plane));
   await statusWith(plane, name, { losses: [] });
   expect(await findings()).toEqual([]);
 });

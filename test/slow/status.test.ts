@@ -5,7 +5,7 @@ import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { ifFound } from '../../src/client/errors.ts';
 import { collectionPath } from '../../src/client/paths.ts';
-import { accountWith, cli, cliJson, fileOf } from '../support/cli.ts';
+import { accountWith, cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createCrd, createObject, getCrd } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
@@ -62,6 +62,22 @@ describe('under the default policy', () => {
     await waitFor('the CRD to go', async () => !(await ifFound(getCrd(plane, crd))));
     await statusWith(plane, name, { denied: [], losses: [{ operation: 'delete', user: 'admin', objects: 1 }] });
     expect(await findingsOn(name)).toMatchObject([{ id: 'recent-loss', crd: name }]);
+  });
+
+  test.concurrent("one caller's losses are one incident, which the printed command takes back whole", async () => {
+    const subjects = await Promise.all(
+      ['a', 'b'].map((part) => inUse(plane, { group: `${part}.incident.example.com` })),
+    );
+    for (const { crd } of subjects) {
+      await must(plane.kubectl(approvalIn(expectDenied(await deleteCrd(plane, crd, '--dry-run=server')))));
+      await must(deleteCrd(plane, crd));
+    }
+    const pattern = '*.incident.example.com';
+    await statusWith(plane, pattern, { losses: [{}, {}], holds: [{ keeps: 'dependents' }, { keeps: 'dependents' }] });
+    const commands = (await must(cli(plane, ['status', pattern]))).match(/(?<=crd-keeper )undo .*/g);
+    expect(commands).toEqual([`undo ${subjects[0].name} ${subjects[1].name}`]);
+    await must(cli(plane, [...commands[0].split(' '), '--yes', '--to', scratch(plane)]));
+    await statusWith(plane, pattern, { losses: [], holds: [] });
   });
 
   test.concurrent.for([3, 4])('Helm %i prints the advice once, and the audit was green before', async (major) => {

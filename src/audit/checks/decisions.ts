@@ -4,7 +4,7 @@ import { RULES } from '../../rules/all.ts';
 import type { ClusterCheck } from '../check.ts';
 import { openDenials, type RecordedDenial } from '../denials.ts';
 import type { AuditFinding } from '../finding.ts';
-import { type RecentLoss, recentLosses } from '../losses.ts';
+import { type RecentLoss, recentLosses, undoLatest } from '../losses.ts';
 import { readRecord } from '../record/read.ts';
 
 /** So that a nightly audit reports each loss once. */
@@ -48,7 +48,7 @@ function lossFinding(loss: RecentLoss): AuditFinding {
     message,
     fix: 'If that was not meant, take it back',
     command: loss.command,
-    commandForAll: (crds) => command('crd-keeper', 'undo', ...crds),
+    commandForAll: loss.latest ? undoLatest : undefined,
   };
 }
 

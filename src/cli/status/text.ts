@@ -4,6 +4,7 @@ import { type RecentLoss, wayBack } from '../../audit/losses.ts';
 import type { GuardStatus } from '../../audit/status.ts';
 import type { ContextOutcome } from '../../client/contexts.ts';
 import { foldAcross } from '../../client/fold.ts';
+import { incidentsOf } from '../../recovery/losses/incidents.ts';
 import type { Advice } from '../../rules/rule.ts';
 import { type Group, groupBy } from '../../util/group.ts';
 import {
@@ -46,7 +47,7 @@ const SECTIONS: [title: string, itemsOf: (status: GuardStatus) => Item[]][] = [
     ({ problems }) => problems.map(({ message, fix, command }) => ({ what: message, next: { text: fix, command } })),
   ],
   ['denied', ({ denied }) => denialItems(denied)],
-  ['lost', ({ losses }) => groupBy(losses, ({ user }) => user).map(lossItem)],
+  ['lost', ({ losses }) => incidentsOf(losses).map(lossItem)],
   ['holds', ({ holds }) => groupBy(holds, ({ keeps, user, until }) => [keeps, user, !until]).map(holdItem)],
   ['warn mode would have denied', ({ wouldDeny }) => denialItems(wouldDeny)],
 ];

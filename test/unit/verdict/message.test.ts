@@ -22,7 +22,7 @@ test('a denial has the consequence, the safe way and the approval', async () => 
   const decision = await decideOn(deleting());
   expect(denialMessage(decision).split('\n')).toEqual([
     'deleting widgets.example.com would destroy 1 Widget (default/a) [objects-deleted]',
-    'An upgrade needs no delete. To delete it with a copy:  crd-keeper delete widgets.example.com --to ./backup --keep-dependents',
+    'An upgrade needs no delete. To delete it with a copy:  crd-keeper delete widgets.example.com --to ./backup',
     'To go ahead:',
     `  kubectl annotate crd widgets.example.com --overwrite crd-keeper/approve=${decision.approval.token}`,
   ]);
