@@ -73,12 +73,6 @@ export function denialsToWaive(
   return groupBy(chosen, ({ crd }) => crd).map(([first]) => first);
 }
 
-/** Those that several clusters need are given once. */
-export function waiversOf(denials: RecordedDenial[]): Waiver[] {
-  const all = denials.flatMap(({ waivers }) => waivers);
-  return groupBy(all, ({ until, ...scope }) => scope).map(([first]) => first);
-}
-
 /**
  * A change that is taken back in Git never reaches the server, so only silence shows that a controller has stopped.
  * It counts as stopped once it has missed two of its usual tries.

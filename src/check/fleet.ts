@@ -130,7 +130,7 @@ function onlyOn(contexts: string[], all: unknown[]): string {
 }
 
 /** Clusters differ in the fields that their objects hold, so only paths are gathered. */
-function mergeWaivers(waivers: Waiver[]): Waiver[] {
+export function mergeWaivers(waivers: Waiver[]): Waiver[] {
   return groupBy(waivers, ({ crds, rules, versions, paths }) => [crds, rules, versions, paths === undefined]).map(
     (same) => {
       const [first] = same;

@@ -1,5 +1,6 @@
-import { denialsToWaive, waiversOf } from '../../audit/denials.ts';
+import { denialsToWaive } from '../../audit/denials.ts';
 import { type GuardStatus, status, statusExitCode } from '../../audit/status.ts';
+import { mergeWaivers } from '../../check/fleet.ts';
 import { connect } from '../../client/api.ts';
 import { type ContextOutcome, type FleetOptions, inEachContext } from '../../client/contexts.ts';
 import type { ClusterOptions } from '../../client/kubeconfig.ts';
@@ -39,7 +40,7 @@ function withWaiver(
   areNamed: boolean,
 ): Outcome {
   const denials = outcomes.flatMap(({ result }) => (result ? denialsToWaive(result, areNamed) : []));
-  const waiversToAdd = waiversOf(denials);
+  const waiversToAdd = mergeWaivers(denials.flatMap(({ waivers }) => waivers));
   const isWhole = denials.length > 0 && denials.every(({ waivers }) => waivers.length > 0);
   const own = isWhole ? EXIT.ok : EXIT.found;
   return {
