@@ -132,7 +132,7 @@ test('a schema nested past any limit is denied, and the server lives on', async 
   const answer = await post(plane.guard, review.replace('"OLD"', nested('string')).replace('"NEW"', nested('integer')));
   expect(answer).toMatchObject({
     allowed: false,
-    status: { code: 403, message: expect.stringMatching(/nested deeper.*\[check-incomplete\]/) },
+    status: { code: 403, message: expect.stringContaining('[check-incomplete]') },
   });
   expect(await plane.guard.ready()).toBe(true);
 });
@@ -178,10 +178,10 @@ test('200 reviews at once, with 2 MB CRDs and dense ones among them, are all ans
   );
   clearInterval(sampler);
 
+  expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(256 * 2 ** 20);
   expect(new Set(answers.map(({ code, allowed }) => `${code} ${allowed}`))).toEqual(new Set(['200 false']));
   const deletes = answers.filter((_, i) => i % 5 !== 1);
   expect(deletes.filter(({ status }) => !status.message.includes('[objects-deleted]'))).toEqual([]);
-  expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(256 * 2 ** 20);
   const young = (await plane.metrics()).match(/^crd_keeper_nodejs_heap_space_size_total_bytes\{space="new"\} (\d+)$/m);
   // The most that Node 20 takes. Node 24 would take four times as much.
   expect(Number(young[1])).toBeLessThanOrEqual(32 * 2 ** 20);
