@@ -31,6 +31,23 @@ spec:
       app.kubernetes.io/name: crd-keeper
       app.kubernetes.io/instance: "crd-keeper"
 ---
+# Source: crd-keeper/templates/holds.yaml
+# No pod runs as this account, and it has no rights. The server keeps the holds in its annotations.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: crd-keeper-holds
+  namespace: "crd-keeper"
+  labels:
+    app.kubernetes.io/component: holds
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+automountServiceAccountToken: false
+---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -182,7 +199,7 @@ rules:
     resources: [secrets]
     resourceNames: [crd-keeper-tls]
     verbs: [get, list, watch, update]
-  # The index of the snapshots, and the record of decisions.
+  # The record of decisions, and the index of the snapshots that release 0.2.0 made.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [crd-keeper-snapshots, crd-keeper-decisions]
@@ -194,6 +211,14 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
+  # The index of the snapshots.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [crd-keeper-holds]
+    verbs: [get, list, watch, patch]
 ---
 # Source: crd-keeper/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -515,6 +540,110 @@ webhooks:
       - name: no-resource-policy
         expression: "!object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
 ---
+# Source: crd-keeper/templates/holds.yaml
+# Refuses the deletes that a hold names. The API server enforces it by itself, whether or not the server runs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: crd-keeper-holds
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  # A damaged hold must block nothing.
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: v1
+    kind: ServiceAccount
+  matchConstraints:
+    matchPolicy: Exact
+    objectSelector: {}
+    # Every namespace has this label. With no selector, the API server would refuse deletes in one that no longer exists.
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: Exists
+    resourceRules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: [DELETE]
+        scope: "*"
+    # This spares the busiest kinds the cost of the policy. Its expressions leave out every other built-in kind.
+    excludeResourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [pods, events, services, endpoints, serviceaccounts, namespaces, nodes, persistentvolumes]
+        operations: [DELETE]
+        scope: "*"
+      - apiGroups: [apps, batch, apiextensions.k8s.io, coordination.k8s.io, discovery.k8s.io, events.k8s.io]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: [DELETE]
+        scope: "*"
+  matchConditions:
+    - name: may-be-held
+      expression: >-
+        request.userInfo.username in ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager']
+        || params.metadata.?annotations[?(request.resource.resource + '.' + request.resource.group + '/callers')].hasValue()
+  variables:
+    - name: holds
+      expression: params.metadata.?annotations.orValue({})
+    - name: group
+      expression: request.resource.group
+    - name: isCustom
+      expression: |-
+        (variables.group.contains('.') && (!variables.group.matches('^[^.]+([.](apiserver|authorization|metrics))?[.]k8s[.]io$') || variables.group in [
+          'aadpodidentity.k8s.io', 'about.k8s.io', 'app.k8s.io', 'autoscaling.k8s.io', 'awsprovider.k8s.io',
+          'azureprovider.k8s.io', 'certmanager.k8s.io', 'cluster.k8s.io', 'clusterregistry.k8s.io', 'externaldns.k8s.io',
+          'kops.k8s.io', 'migration.k8s.io', 'objectstorage.k8s.io', 'prow.k8s.io', 'servicecatalog.k8s.io',
+          'sparkoperator.k8s.io']))
+    - name: crd
+      expression: request.resource.resource + '.' + variables.group
+    - name: metadata
+      expression: dyn(oldObject).metadata
+    # The kinds, as GROUP/Kind, of the owners for whose sake this object is held.
+    - name: heldFor
+      expression: |-
+        variables.metadata.?ownerReferences.orValue([])
+          .map(owner, {'kind': owner.apiVersion.split('/')[0] + '/' + owner.kind, 'uid': owner.uid})
+          .filter(owner,
+            variables.holds[?('deleting.' + owner.kind)].orValue('').contains('"dependents":"keep"')
+            || [variables.holds[?('lost.' + owner.kind)].orValue('')].exists(lost,
+              '"createdBy":"' + variables.metadata.creationTimestamp <= lost.find('"createdBy":"[^"]*')
+              && (!lost.contains('"owners":') || lost.contains(owner.uid))))
+          .map(owner, owner.kind)
+          .filter(kind, [kind.split('/')[0]].all(group,
+            (group.contains('.') && (!group.matches('^[^.]+([.](apiserver|authorization|metrics))?[.]k8s[.]io$') || group in [
+              'aadpodidentity.k8s.io', 'about.k8s.io', 'app.k8s.io', 'autoscaling.k8s.io', 'awsprovider.k8s.io',
+              'azureprovider.k8s.io', 'certmanager.k8s.io', 'cluster.k8s.io', 'clusterregistry.k8s.io', 'externaldns.k8s.io',
+              'kops.k8s.io', 'migration.k8s.io', 'objectstorage.k8s.io', 'prow.k8s.io', 'servicecatalog.k8s.io',
+              'sparkoperator.k8s.io']))))
+  validations:
+    # An object that is already terminating cannot be saved, and refusing would only hold up its cleanup.
+    # Each line of the annotation is a time, a space and a user.
+    - expression: >-
+        !variables.isCustom || has(variables.metadata.deletionTimestamp)
+        || !variables.holds[?(variables.crd + '/callers')].orValue('').split('\n')
+        .exists(line, line.substring(line.indexOf(' ') + 1) == request.userInfo.username)
+      reason: Forbidden
+      messageExpression: >-
+        'crd-keeper denied your delete of the CRD ' + variables.crd + ', so for a minute it keeps you from deleting its'
+        + ' objects too. To lift that now, run: kubectl annotate serviceaccount crd-keeper-holds -n crd-keeper ' + variables.crd + '/callers-'
+    - expression: >-
+        !(request.userInfo.username in ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'])
+        || !(variables.isCustom || (variables.group == ''
+        && request.resource.resource in ['persistentvolumeclaims', 'secrets', 'configmaps']))
+        || has(variables.metadata.deletionTimestamp) || size(variables.heldFor) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'crd-keeper holds this object, because its owner was lost with a CRD. "crd-keeper undo" links it again.'
+        + ' To let it go, run: kubectl annotate serviceaccount crd-keeper-holds -n crd-keeper deleting.' + variables.heldFor[0] + '- lost.' + variables.heldFor[0] + '-'
+---
 # Source: crd-keeper/templates/limits.yaml
 # Narrows the server's writes where RBAC cannot. It applies to the server's ServiceAccount and to nobody else.
 apiVersion: admissionregistration.k8s.io/v1
@@ -551,7 +680,12 @@ spec:
         scope: Cluster
       - apiGroups: [""]
         apiVersions: [v1]
-        resources: [secrets, configmaps]
+        resources: [secrets, configmaps, serviceaccounts]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        resources: [leases]
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
   matchConditions:
@@ -608,7 +742,7 @@ spec:
     - message: crd-keeper may not change the metadata of its role or of its webhook configurations
       reason: Forbidden
       expression: >-
-        variables.resource in ['secrets', 'configmaps']
+        variables.resource in ['secrets', 'configmaps', 'leases', 'serviceaccounts']
         || ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
         variables.after.metadata[?field] == variables.before.metadata[?field])
     # The type matters: Kubernetes would fill a Secret of another type with the token of any ServiceAccount here.
@@ -630,6 +764,20 @@ spec:
       expression: >-
         variables.resource != 'configmaps'
         || variables.after.metadata.name in ['crd-keeper-snapshots', 'crd-keeper-decisions']
+    - message: crd-keeper may write no Lease but the index of its snapshots
+      reason: Forbidden
+      expression: variables.resource != 'leases' || variables.after.metadata.name.startsWith('crd-keeper-snapshot-')
+    - message: crd-keeper may change nothing in a ServiceAccount but the annotations that are holds
+      reason: Forbidden
+      expression: |-
+        variables.resource != 'serviceaccounts' || (
+          ['secrets', 'imagePullSecrets', 'automountServiceAccountToken'].all(field,
+            variables.after[?field] == variables.before[?field])
+          && ['labels', 'ownerReferences', 'finalizers'].all(field,
+            variables.after.metadata[?field] == variables.before.metadata[?field])
+          && [variables.before, variables.after].all(account, account.metadata.?annotations.orValue({}).all(key,
+            key.startsWith('lost.') || key.startsWith('deleting.') || key.endsWith('/callers')
+            || variables.after.metadata.?annotations[?key] == variables.before.metadata.?annotations[?key])))
     # Helm finds its releases by this label, and would apply a forged one in a rollback.
     - message: crd-keeper may not write what Helm would take for a release
       reason: Forbidden
@@ -669,6 +817,26 @@ spec:
         "helm uninstall" and "kubectl delete -f install.yaml" remove everything else.
         After that, deleting the namespace, also by running "kubectl delete -f" again, deletes the snapshots for good:
         look at "crd-keeper snapshots -n crd-keeper" first
+---
+# Source: crd-keeper/templates/holds.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: crd-keeper-holds
+  labels:
+    app.kubernetes.io/instance: crd-keeper
+    app.kubernetes.io/name: crd-keeper
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: crd-keeper-holds
+  validationActions: [Deny]
+  paramRef:
+    name: crd-keeper-holds
+    namespace: "crd-keeper"
+    parameterNotFoundAction: Allow
 ---
 # Source: crd-keeper/templates/limits.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -70,6 +70,8 @@ export interface ContentCheck<Id extends string> extends PredictedRisks<Id> {
   readAt?: string;
   /** Loads and compiles whatever is needed. It is called once there is an object to inspect. */
   prepare(): Promise<Inspect<Id>>;
+  /** Finds only the values that are lost, which needs nothing compiled. */
+  inspectLosses?: Inspect<Id>;
 }
 
 /** The risks are findings if the Service does not exist. */

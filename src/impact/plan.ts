@@ -58,6 +58,7 @@ function checkOf({ readAt, losses, writes }: VersionReading): ContentCheck<Impac
     risks: [...lossRisks(losses), ...writeRisks(writes)],
     // Any loss may turn out to be minor, as when the value is the default.
     mayAlsoFind: [...(losses.length > 0 ? [{ rule: 'minor-fields-pruned' } as const] : []), ...writeStakes(writes)],
+    inspectLosses: (object) => lossHits(losses, object),
     async prepare(): Promise<Inspect<ImpactRule>> {
       const writeHits = await prepareWriteHits(writes);
       return (object) => [...lossHits(losses, object), ...writeHits(object)];

@@ -25,7 +25,7 @@ const QUIET_MS = 50;
 const UNCOUNTED_QUIET_MS = 1000;
 /** For a watch cache that is still being filled, or an API server that restarts. */
 const PATIENCE_MS = 30_000;
-const RETRY_MS = 50;
+const POLL_MS = 10;
 
 export interface PastWrite {
   type: 'ADDED' | 'MODIFIED' | 'DELETED';
@@ -109,12 +109,16 @@ export class ObjectHistory {
 
   /** Resolves once the writes that were made before this call have been delivered. One call at a time. */
   async catchUp(): Promise<void> {
-    for await (const _ of poll({ everyMs: 0, signal: this.#options.signal })) {
+    const { signal } = this.#options;
+    for await (const { noteProgress } of poll({ everyMs: POLL_MS, patienceMs: PATIENCE_MS, signal })) {
       if (this.#failure) throw this.#failure;
-      if (!this.#isOpen) await pause(RETRY_MS / 5);
-      else if (await this.#isReplayed()) break;
+      if (this.#isOpen && (await this.#isReplayed())) {
+        if (this.#gapFrom !== undefined) await this.#readGap(this.#gapFrom, this.watchedFrom);
+        return;
+      }
+      noteProgress(this.position);
     }
-    if (this.#gapFrom !== undefined) await this.#readGap(this.#gapFrom, this.watchedFrom);
+    throw new Error("the API server's watch of the objects did not catch up");
   }
 
   async #isReplayed(): Promise<boolean> {
@@ -137,7 +141,10 @@ export class ObjectHistory {
       this.#isOpen = true;
     };
     let failure: unknown;
-    for await (const { noteProgress } of poll({ everyMs: (n) => Math.min(10 * n, 1000), patienceMs: PATIENCE_MS })) {
+    for await (const { noteProgress } of poll({
+      everyMs: (n) => Math.min(POLL_MS * n, 1000),
+      patienceMs: PATIENCE_MS,
+    })) {
       try {
         const options = { resourceVersion: String(this.position), parse: parseExact, onOpen };
         for await (const event of resumingWatch(this.#api, { path: this.#path, retries: 0, signal }, options)) {

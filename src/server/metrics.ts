@@ -1,4 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Hold } from '../recovery/holds/format.ts';
 import { RULES } from '../rules/all.ts';
 import type { CertificateStatus } from '../tls/certificates.ts';
 import { type Decision, losesData } from '../verdict/decide.ts';
@@ -45,6 +46,7 @@ export class Metrics {
   });
   readonly #snapshotBytes = this.#gauge('snapshot_bytes', 'Space that snapshots take');
   readonly #snapshotLimit = this.#gauge('snapshot_limit_bytes', 'Space that snapshots may take');
+  readonly #holds = this.#gauge('holds', 'CRDs that have a hold', ['state']);
   readonly #ready = this.#gauge('ready', '1 while /readyz answers 200');
   readonly #mode = this.#gauge('mode', "1 for the policy's mode, and 0 for the other", ['mode']);
   readonly #grantCurrent = this.#gauge('grant_current', '0 while the role that follows the CRDs cannot be updated');
@@ -90,6 +92,12 @@ export class Metrics {
   snapshotSpace(usedBytes: number, limitBytes: number): void {
     this.#snapshotBytes.set(usedBytes);
     this.#snapshotLimit.set(limitBytes);
+  }
+
+  holdsInForce(holds: Hold[]): void {
+    this.#holds.set({ state: 'deleting' }, holds.filter(({ deleting }) => deleting).length);
+    this.#holds.set({ state: 'lost' }, holds.filter(({ lost }) => lost).length);
+    this.#holds.set({ state: 'recreated' }, holds.filter(({ lost }) => lost?.recreated).length);
   }
 
   ready(isReady: boolean): void {

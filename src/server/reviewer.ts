@@ -1,15 +1,15 @@
 import type { Logger } from 'pino';
 import type { Change } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
-import { type Circumstances, type Decision, decide, losesData, rulesSureToDeny } from '../verdict/decide.ts';
+import { type Circumstances, type Decision, decide, mayNeedSnapshot, rulesSureToDeny } from '../verdict/decide.ts';
 import { type JudgeOptions, judge } from '../verdict/judge.ts';
-import { type Policy, settingsFor } from '../verdict/policy/policy.ts';
+import { type Policy, type Settings, settingsFor } from '../verdict/policy/policy.ts';
 import { type Finding, gapOver, NOTHING_FOUND, type Report, TryAgain } from '../verdict/report.ts';
 import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
 import type { AwaitGrant } from './grant.ts';
+import type { Safeguards } from './safeguards.ts';
 import { type ScanRequest, scanRequest } from './scans/request.ts';
-import type { Snapshots } from './snapshots/snapshots.ts';
 
 /** Reviews that wait for a scan are held in memory. One of the largest size fits. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
@@ -24,7 +24,7 @@ export interface ReviewerDependencies {
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
-  snapshots: Pick<Snapshots, 'lookBack' | 'beforeLoss' | 'afterDeniedDelete' | 'beforeEmptyDelete'>;
+  safeguards: Pick<Safeguards, 'beforeAdmission' | 'afterDenial'>;
   log: Logger;
 }
 
@@ -39,7 +39,7 @@ export interface ReviewOptions {
 export type Reviewer = (change: Change, call: Call<unknown>, options: ReviewOptions) => Promise<Decision>;
 
 export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
-  const { source, awaitGrant, scan, policy, kubernetes, snapshots, log } = dependencies;
+  const { source, awaitGrant, scan, policy, kubernetes, safeguards, log } = dependencies;
   let waitingBytes = 0;
 
   async function runScans(request: Omit<ScanRequest, 'key'>, { bytes, signal }: Call<unknown>): Promise<Report> {
@@ -71,26 +71,16 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
     }
   }
 
-  /** Saves the objects before a loss is admitted, and decides again knowing whether that worked. */
-  async function withSnapshot(draft: Decision, circumstances: Circumstances, call: Call<unknown>): Promise<Decision> {
-    const { change, report } = draft;
-    if (!draft.takesEffect || !losesData(draft)) return draft;
-    return decide(change, report, { ...circumstances, snapshot: await snapshots.beforeLoss(change, call) });
-  }
-
-  /** A delete can also cost objects that it does not take itself, since its client deletes those one by one. */
-  async function withDeleteSnapshots(
+  /** Holds and saves what a real change costs, and decides again knowing whether that worked. */
+  async function safeguard(
     draft: Decision,
     circumstances: Circumstances,
+    settings: Settings,
     call: Call<unknown>,
   ): Promise<Decision> {
-    const { change, report } = draft;
-    if (report.countedAt) snapshots.lookBack(change, report.countedAt, draft.takesEffect ? 'admitted' : 'denied', call);
-    const decision = await withSnapshot(draft, circumstances, call);
-    if (decision.verdict === 'deny' && report.total !== 0 && !report.gap) {
-      snapshots.afterDeniedDelete(change, report.countedAt, call);
-    }
-    if (decision.takesEffect && !losesData(draft)) await snapshots.beforeEmptyDelete(change, call);
+    const snapshot = draft.takesEffect && (await safeguards.beforeAdmission(draft, settings, call));
+    const decision = snapshot ? decide(draft.change, draft.report, { ...circumstances, snapshot }) : draft;
+    if (decision.verdict === 'deny') await safeguards.afterDenial(decision, settings, call);
     return decision;
   }
 
@@ -98,8 +88,8 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
     const change = reviewed.type === 'update' ? { ...reviewed, kubernetes: kubernetes() } : reviewed;
     const circumstances = { policy: policy(), user: call.request.userInfo, now: Date.now(), real };
     const settings = settingsFor(circumstances.policy, change.before.metadata.name, circumstances.user);
-    // A required snapshot needs time too, or no retry would ever get past it.
-    const isShared = real && settings.snapshots === 'required';
+    // A snapshot that the change waits for needs time too, or no retry would ever get past it.
+    const isShared = real && change.type === 'update' && mayNeedSnapshot(change, circumstances);
     const deadline = isShared ? (circumstances.now + call.deadline) / 2 : call.deadline;
     const denying = rulesSureToDeny(change.before.metadata.name, circumstances);
     const decision = await judgeSafely(change, circumstances, {
@@ -107,8 +97,7 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
       findings,
       runScans: (_, ignored) => runScans({ change, ignored, denying, deadline }, call),
     });
-    if (!real || settings.snapshots === 'never') return decision;
-    return (change.type === 'delete' ? withDeleteSnapshots : withSnapshot)(decision, circumstances, call);
+    return real ? safeguard(decision, circumstances, settings, call) : decision;
   };
 }
 

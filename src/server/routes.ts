@@ -12,8 +12,8 @@ import { helmPreflightRoute } from './helm-preflight.ts';
 import type { Metrics } from './metrics.ts';
 import { namespaceDeleteRoute } from './namespace-delete.ts';
 import { createReviewer } from './reviewer.ts';
+import type { Safeguards } from './safeguards.ts';
 import type { Scanner } from './scans/scanner.ts';
-import type { Snapshots } from './snapshots/snapshots.ts';
 import { validateRoute } from './validate.ts';
 
 export interface RouteDependencies {
@@ -21,7 +21,7 @@ export interface RouteDependencies {
   log: Logger;
   metrics: Metrics;
   scanner: Scanner;
-  snapshots: Snapshots;
+  safeguards: Safeguards;
   /** Of the install. */
   name: string;
   namespace: string;
@@ -32,7 +32,7 @@ export interface RouteDependencies {
 
 /** Puts together what answers each path that the chart's webhooks name. */
 export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] {
-  const { api, log, scanner, snapshots, policy, signal } = dependencies;
+  const { api, log, scanner, safeguards, policy, signal } = dependencies;
   const awaitGrant = keepGrant(dependencies);
   const source = clusterSource(api);
   const trail = createTrail(dependencies);
@@ -42,7 +42,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
     log,
     scan: (request) => scanner.scan(request),
     policy,
-    snapshots,
+    safeguards,
     kubernetes: followServerVersion(api, signal),
   });
   const validate = validateRoute(api, review, trail);

@@ -11,9 +11,9 @@ import { buildHealthApp } from './health.ts';
 import { Metrics } from './metrics.ts';
 import { PolicyKeeper } from './policy-keeper.ts';
 import { createRoutes } from './routes.ts';
+import { Safeguards } from './safeguards.ts';
 import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
-import { Snapshots } from './snapshots/snapshots.ts';
 import { keepWebhookPaths } from './webhook-paths.ts';
 
 /** So that starting the scan thread does not compete with getting ready. */
@@ -29,7 +29,7 @@ export interface ServeOptions {
   policyFile?: string;
   tls: Pick<CertificateOptions, 'files' | 'caLifetimeMs' | 'certLifetimeMs'>;
   clientAuth?: { caFile: string; names?: string[] };
-  snapshots: { maxAgeMs: number; maxBytes: number };
+  safeguards: { maxAgeMs: number; maxBytes: number; holdMs: number };
   pathLifetimeMs: number;
   shutdownDelayMs: number;
   logLevel: string;
@@ -49,14 +49,14 @@ export async function serve(options: ServeOptions): Promise<void> {
     log,
     (event) => metrics.scanEvent(event),
   );
-  const snapshots = new Snapshots({ api, log, metrics, name, namespace, ...options.snapshots });
+  const safeguards = new Safeguards({ api, log, metrics, name, namespace, ...options.safeguards, signal: stop.signal });
 
   const routes = createRoutes({
     api,
     log,
     metrics,
     scanner,
-    snapshots,
+    safeguards,
     name,
     namespace,
     policy: () => policy.policy,
@@ -123,7 +123,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 
   await shutdown.drained;
   clearTimeout(warmUp);
-  await snapshots.stop();
+  await safeguards.stop();
   stop.abort();
   scanner.stop();
   await health.close();

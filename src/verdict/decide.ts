@@ -93,8 +93,19 @@ export function changesValues(decision: Pick<Decision, 'rulings' | 'report'>): b
   return rulesAtStake(decision).some((rule) => RULE[rule].changesValues);
 }
 
+/** The same as `needsSnapshot`, as far as that can be told before the objects have been read. */
+export function mayNeedSnapshot(change: Change, { policy, user, now }: Circumstances): boolean {
+  const { name } = change.before.metadata;
+  const { snapshots } = settingsFor(policy, name, user);
+  if (snapshots !== undefined) return snapshots === 'required';
+  return (
+    waiversFor(policy, name, now).length > 0 ||
+    approvalState(change, approvalTermsFor(policy, name, user), now) === 'valid'
+  );
+}
+
 /** Whether a change that would be admitted has to be denied if its snapshot fails. */
-export function needsSnapshot(draft: Pick<Decision, 'change' | 'report' | 'rulings'>, settings: Settings): boolean {
+function needsSnapshot(draft: Pick<Decision, 'change' | 'report' | 'rulings'>, settings: Settings): boolean {
   const { change, report, rulings } = draft;
   const isEmptied = change.type === 'delete' && report.total === 0;
   if (settings.snapshots === 'required') return isEmptied || losesData(draft) || changesValues(draft);

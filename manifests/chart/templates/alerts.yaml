@@ -110,5 +110,12 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: Snapshots take over 90% of snapshots.maxSize, so the next one may fail or push out older ones.
+            summary: Snapshots take over 90% of snapshots.maxSize, so the next loss may be denied, or have no snapshot.
+        - alert: CrdKeeperHoldNeedsUndo
+          expr: max(crd_keeper_holds{ {{- $own -}} , state="recreated"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A lost object exists again, and what the old one owned is still held. "crd-keeper status" gives the undo or release.
 {{- end }}

@@ -29,7 +29,12 @@ spec:
         scope: Cluster
       - apiGroups: [""]
         apiVersions: [v1]
-        resources: [secrets, configmaps]
+        resources: [secrets, configmaps, serviceaccounts]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        resources: [leases]
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
   matchConditions:
@@ -82,7 +87,7 @@ spec:
     - message: crd-keeper may not change the metadata of its role or of its webhook configurations
       reason: Forbidden
       expression: >-
-        variables.resource in ['secrets', 'configmaps']
+        variables.resource in ['secrets', 'configmaps', 'leases', 'serviceaccounts']
         || ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
         variables.after.metadata[?field] == variables.before.metadata[?field])
     # The type matters: Kubernetes would fill a Secret of another type with the token of any ServiceAccount here.
@@ -106,6 +111,20 @@ spec:
       expression: >-
         variables.resource != 'configmaps'
         || variables.after.metadata.name in ['{{ $name }}-snapshots', '{{ $name }}-decisions']
+    - message: crd-keeper may write no Lease but the index of its snapshots
+      reason: Forbidden
+      expression: variables.resource != 'leases' || variables.after.metadata.name.startsWith('{{ $name }}-snapshot-')
+    - message: crd-keeper may change nothing in a ServiceAccount but the annotations that are holds
+      reason: Forbidden
+      expression: |-
+        variables.resource != 'serviceaccounts' || (
+          ['secrets', 'imagePullSecrets', 'automountServiceAccountToken'].all(field,
+            variables.after[?field] == variables.before[?field])
+          && ['labels', 'ownerReferences', 'finalizers'].all(field,
+            variables.after.metadata[?field] == variables.before.metadata[?field])
+          && [variables.before, variables.after].all(account, account.metadata.?annotations.orValue({}).all(key,
+            key.startsWith('lost.') || key.startsWith('deleting.') || key.endsWith('/callers')
+            || variables.after.metadata.?annotations[?key] == variables.before.metadata.?annotations[?key])))
     # Helm finds its releases by this label, and would apply a forged one in a rollback.
     - message: crd-keeper may not write what Helm would take for a release
       reason: Forbidden

@@ -34,7 +34,7 @@ rules:
   # So that `helm test` can delete its CRD again.
   - apiGroups: [crd-keeper.internal]
     resources: [selftests]
-    verbs: [list]
+    verbs: [list, watch]
   {{- else }}
   # The admission policy {{ $name }}-limits bounds what the server can put in this role.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -89,7 +89,7 @@ rules:
     resourceNames: [{{ $name }}-tls]
     verbs: [get, list, watch, update]
   {{- end }}
-  # The index of the snapshots, and the record of decisions.
+  # The record of decisions, and the index of the snapshots that release 0.2.0 made.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ $name }}-snapshots, {{ $name }}-decisions]
@@ -101,6 +101,14 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
+  # The index of the snapshots.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [{{ $name }}-holds]
+    verbs: [get, list, watch, patch]
 ---
 {{ include "crd-keeper.binding" (dict "kind" "Role" "role" $own) }}
 ---

@@ -23,6 +23,7 @@ interface ServeFlags {
   pathLifetime: number;
   snapshotMaxAge: number;
   snapshotMaxSize: number;
+  holdDuration: number;
   shutdownDelay: number;
   logLevel: string;
 }
@@ -35,6 +36,7 @@ export function serveCommand(): Command {
   );
   const maxAge = new Option('--snapshot-max-age <duration>', 'how long to keep a snapshot');
   const maxSize = new Option('--snapshot-max-size <bytes>', 'how much all snapshots may take, compressed');
+  const hold = new Option('--hold-duration <duration>', 'how long after a denied delete its caller is held');
   const logLevel = new Option('--log-level <level>', 'least severe level to log');
   const command = new Command('serve')
     .description('Run the admission webhook.')
@@ -56,6 +58,7 @@ export function serveCommand(): Command {
     .addOption(pathLifetime.argParser(duration).default(duration('10m'), '10m'))
     .addOption(maxAge.argParser(duration).default(duration('7d'), '7d'))
     .addOption(maxSize.argParser(bytes).default(bytes('128Mi'), '128Mi'))
+    .addOption(hold.argParser(duration).default(duration('1m'), '1m'))
     .addOption(shutdownDelay.argParser(duration).default(5000, '5s'))
     .addOption(logLevel.choices(['trace', 'debug', 'info', 'warn', 'error']).default('info'))
     .action(async (flags: ServeFlags) => {
@@ -84,7 +87,7 @@ function serveOptions(flags: ServeFlags): ServeOptions {
     policyFile: flags.policy,
     tls: { files, caLifetimeMs: flags.caLifetime, certLifetimeMs: flags.certLifetime },
     clientAuth: clientCaFile ? { caFile: clientCaFile, names: clientName } : undefined,
-    snapshots: { maxAgeMs: flags.snapshotMaxAge, maxBytes: flags.snapshotMaxSize },
+    safeguards: { maxAgeMs: flags.snapshotMaxAge, maxBytes: flags.snapshotMaxSize, holdMs: flags.holdDuration },
     pathLifetimeMs: flags.pathLifetime,
     shutdownDelayMs: flags.shutdownDelay,
   };

@@ -31,8 +31,8 @@ export type CopySink = (file: string, chunks: Chunks) => Promise<void>;
 
 export interface CopyOptions {
   time: Date;
-  /** Reads the objects as they were at this revision, including those that have been deleted since. */
-  resourceVersion?: string;
+  /** Whether an object, as read at this version, belongs in the copy. By default all do. */
+  keep?(object: KubeObject, version: string): boolean;
   signal?: AbortSignal;
   progress?: Progress;
   cluster?: BackupManifest['cluster'];
@@ -98,6 +98,25 @@ export async function writeCopy(api: Api, crd: Crd, sink: CopySink, options: Cop
   return { manifest, notes };
 }
 
+/** Writes the files of a copy whose objects are at hand, each as one line of JSON. */
+export async function writeGivenObjects(
+  crd: Crd,
+  sink: CopySink,
+  { version, lines, time }: { version: string; lines: string[]; time: Date },
+): Promise<WrittenCopy> {
+  const sha256 = {
+    [OBJECTS_FILE]: await writeHashed(sink, OBJECTS_FILE, lines),
+    [CRD_FILE]: await writeHashed(sink, CRD_FILE, [`${stringifyExact(crd)}\n`]),
+  };
+  const about = { crd: crd.metadata.name, createdAt: time.toISOString(), version, objects: lines.length };
+  const manifest: BackupManifest = { ...FORMAT, ...about, sha256 };
+  await sink(MANIFEST_FILE, [`${JSON.stringify(manifest, null, 2)}\n`]);
+  const unread = richerVersions(crd, version).map(
+    (other) => `objects may have been stored at ${other}, and fields that only it has are not in this copy`,
+  );
+  return { manifest, notes: [...unservedNotes(crd, version), ...unread] };
+}
+
 function unservedNotes(crd: Crd, version: string): string[] {
   const storage = storageVersion(crd);
   const notes = hiddenVersions(crd, version)
@@ -130,20 +149,21 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
   const reading: ListOptions<KubeObject> = {
     snapshot: true,
     parse: parseExact,
-    resourceVersion: copying.resourceVersion,
     signal,
   };
   const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
   const listed = new Set<string>();
-  let objects = 0;
+  let [read, objects] = [0, 0];
   let resourceVersion: string | undefined;
   async function* lines(): AsyncGenerator<string> {
     for await (const page of listPages<KubeObject>(api, collectionPath(crd, version), reading)) {
-      objects += page.objects.length;
+      const kept = page.objects.filter((object) => copying.keep?.(object, version) ?? true);
+      objects += kept.length;
+      read += page.objects.length;
       resourceVersion ??= page.resourceVersion;
-      progress?.(`backing up ${crd.metadata.name}`, objects, objects + (page.remaining ?? 0));
+      progress?.(`backing up ${crd.metadata.name}`, read, read + (page.remaining ?? 0));
       if (earlier) for (const { metadata } of page.objects) listed.add(objectName(metadata));
-      yield asLines(page.objects);
+      yield asLines(kept);
     }
     for await (const page of earlier ? readEarlier(earlier, version) : []) {
       const gone = page.filter(({ metadata }) => !listed.has(objectName(metadata)));

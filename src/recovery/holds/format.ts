@@ -35,17 +35,20 @@ interface OfKind {
   kind: string;
   /** Who asked for the CRD's delete. */
   user: string;
+  /** The `loss` of the snapshots. */
+  loss: string;
   until: string;
 }
 
 /** A delete of the CRD was tried in the last minute, and the server is saving the objects that go. */
 export interface Deleting extends OfKind {
   uid?: string;
-  /** The `loss` of the snapshots. */
-  loss: string;
+  generation?: number;
+  /** How many objects there were at the first try. */
+  objects?: number;
   /** The revision after which an object that goes counts as lost. */
   since?: string;
-  /** The last try was to be admitted, so writes to living objects are saved too. */
+  /** A try was to be admitted, so writes to living objects are saved too. */
   admitted?: boolean;
   /** The policy's keys for that try. */
   dependents: 'keep' | 'collect';

@@ -1,216 +1,209 @@
+import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import pMap from 'p-map';
+import type { Logger } from 'pino';
 import type { Api } from '../../client/api.ts';
-import { findCrd } from '../../cluster/crds.ts';
-import { clusterSource } from '../../cluster/object-source.ts';
-import { partName } from '../../recovery/snapshots/format.ts';
+import { isConversionFailure } from '../../client/errors.ts';
+import { lacksPermission } from '../../cluster/failures.ts';
+import { clip, oneLine } from '../../kube/text.ts';
+import type { CopySink } from '../../recovery/copy/write.ts';
+import { newSnapshotId, partName, REQUESTED_FILE, type SnapshotOrigin } from '../../recovery/snapshots/format.ts';
 import { createSecret, deleteSecret, secretExists } from '../../recovery/snapshots/secrets.ts';
-import { byteSize } from '../../recovery/snapshots/size.ts';
-import type { Part } from '../../recovery/snapshots/write.ts';
+import { SnapshotWriter } from '../../recovery/snapshots/write.ts';
+import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
-import { Ledger, type LedgerEntry, type LedgerPage } from './ledger.ts';
-import {
-  ABANDONED_MS,
-  crowded,
-  hardLimit,
-  IN_FLIGHT_MS,
-  isDue,
-  mayGiveWay,
-  type SnapshotLimits,
-  totalBytes,
-} from './retention.ts';
-import { crdState } from './survey.ts';
+import type { Metrics } from '../metrics.ts';
+import { moveEarlierEntries } from './earlier-index.ts';
+import { type Coverage, type IndexEntry, SnapshotIndex } from './entries.ts';
+import { totalBytes, whyNoRoom, whyOverShare } from './space.ts';
 
+/** A writer that has added no part for this long was killed. */
+const ABANDONED_MS = 2 * 60_000;
+/** The time that a Secret gets to follow its entry. */
+const FIRST_PART_MS = 2000;
+/** Until etcd has been compacted, even a snapshot that failed takes space there. */
+const COMPACTION_MS = 5 * 60_000;
+/** From this share of the space on, the server looks for snapshots that someone has deleted. */
 const NEARLY_FULL = 0.8;
-const RECOUNT_MS = 5 * 60_000;
 
-export interface StoreOptions extends SnapshotLimits {
+export interface StoreOptions {
   api: Api;
   name: string;
   namespace: string;
+  maxAgeMs: number;
+  maxBytes: number;
+  log: Logger;
+  metrics: Pick<Metrics, 'snapshotTaken' | 'snapshotSpace'>;
+  signal: AbortSignal;
 }
 
-class NoRoom extends Error {
-  /** The entries of which some would have to go. */
-  readonly crowd: LedgerEntry[];
+/** The change that snapshots are made for. */
+export interface Loss {
+  origin: Omit<SnapshotOrigin, 'id' | 'createdAt'>;
+  /** Equal for the retries of one change, for as long as the CRD stays as it is. */
+  change: string;
+  /** Of an update: the content of `requested.json`. */
+  requested?: string;
+  /** No loop can cause it, so it is not held to the CRD's share of the space. */
+  isDeliberate: boolean;
+}
 
-  constructor(crowd: LedgerEntry[], maxBytes: number) {
-    const held = `${crowd.length - 1} snapshots that must be kept`;
-    super(`the space of ${byteSize(maxBytes)} is taken by ${held}: raise snapshots.maxSize, or delete some`);
-    this.crowd = crowd;
-  }
+export interface Filled {
+  objects: number;
+  notes: string[];
+  covers: Coverage;
 }
 
 /** Keeps the Secrets and their index in step, and within the limits. */
 export class SnapshotStore {
   readonly api: Api;
-  readonly install: string;
-  readonly ledger: Ledger;
-  readonly limits: SnapshotLimits;
-  readonly #namespace: string;
-  readonly #clearing = pLimit(1);
-  #recountedAt = 0;
+  readonly index: SnapshotIndex;
+  readonly #options: StoreOptions;
+  /** By change: how large its snapshot had grown when the space ran out. A retry does not write all that again. */
+  readonly #outgrown = new LRUCache<string, number>({ max: 1000, ttl: COMPACTION_MS });
+  readonly #inTurn = pLimit(1);
+  #checkedAt = 0;
 
-  constructor(options: StoreOptions, onUsage: (bytes: number) => void) {
+  constructor(options: StoreOptions) {
     this.api = options.api;
-    this.install = options.name;
-    this.ledger = new Ledger(options.api, options, ({ entries }) => onUsage(totalBytes(entries)));
-    this.limits = options;
-    this.#namespace = options.namespace;
+    this.index = new SnapshotIndex(options.api, options, options.signal);
+    this.#options = options;
+    this.#reportSpace();
   }
 
-  /** Lists a snapshot that has no parts yet, if `condition` holds, and says whether it did. */
-  claim(entry: LedgerEntry, condition: (entries: LedgerEntry[]) => boolean): Promise<boolean> {
-    return this.ledger.update((page) => {
-      const refusal = hardLimit(page, entry, this.limits.maxBytes);
-      if (refusal) throw new Error(refusal);
-      if (!condition(page.entries)) return false;
-      page.entries.push({ ...entry, touchedAt: Date.now() });
-      return true;
+  /** Saves the files that `fill` writes as one snapshot. If anything fails, nothing is left behind. */
+  async write(
+    { origin, change, requested, isDeliberate }: Loss,
+    { time, isCopy }: { time: Date; isCopy?: boolean },
+    fill: (sink: CopySink) => Promise<Filled>,
+  ): Promise<IndexEntry> {
+    const { api, name, namespace, maxBytes, log, metrics } = this.#options;
+    const { crd, uid, loss, operation, precaution } = origin;
+    const id = newSnapshotId(time);
+    const size = { createdAt: time.getTime(), touchedAt: 0, parts: 0, bytes: 0 };
+    const entry: IndexEntry = { id, crd, uid, loss, operation, precaution, change, isCopy, ...size };
+    await this.index.loaded();
+    if (!isDeliberate) await this.#require(() => whyOverShare(this.index.entries, crd, maxBytes), crd);
+    await this.#makeRoom({ ...entry, bytes: this.#outgrown.get(change) ?? 0 });
+
+    const writer = new SnapshotWriter(name, { ...origin, id, createdAt: time.toISOString() }, async (part) => {
+      Object.assign(entry, { touchedAt: Date.now(), parts: entry.parts + 1, bytes: entry.bytes + part.bytes });
+      await this.#book(entry);
+      await createSecret(api, namespace, part.secret);
     });
-  }
-
-  /** Books the part's space in `entry` and the index, then writes it. */
-  async addPart(entry: LedgerEntry, { secret, bytes }: Part): Promise<void> {
-    const grown = { ...entry, parts: entry.parts + 1, bytes: entry.bytes + bytes };
-    for (;;) {
-      try {
-        await this.ledger.update((page) => this.#book(page, grown, bytes));
-        break;
-      } catch (error) {
-        if (!(error instanceof NoRoom && (await this.#clearing(() => this.#makeRoom(error.crowd, grown))))) throw error;
-      }
+    try {
+      const { objects, notes, covers } = await fill((...file) => writer.add(...file));
+      if (requested) await writer.add(REQUESTED_FILE, [requested]);
+      entry.covers = covers;
+      await writer.seal({ objects, notes });
+      metrics.snapshotTaken(origin.reason, 'saved');
+      log.info({ ...origin, snapshot: id, objects, bytes: entry.bytes }, 'snapshot saved');
+      return entry;
+    } catch (error) {
+      // If this fails too, a later sweep finds the entry.
+      if (entry.parts > 0) await this.#discard(entry).catch(() => {});
+      throw error;
+    } finally {
+      this.#reportSpace();
     }
-    Object.assign(entry, grown);
-    await createSecret(this.api, this.#namespace, secret);
   }
 
-  /** Changes an entry if it is still there and `condition` holds, and says whether it did. */
-  amend(id: string, fields: Partial<LedgerEntry>, condition = (_: LedgerEntry) => true): Promise<boolean> {
-    return this.ledger.update(({ entries }) => {
-      const entry = entries.find((other) => other.id === id && other.stage !== 'removing');
-      if (!entry || !condition(entry)) return false;
-      Object.assign(entry, fields);
-      return true;
+  /** Logs and counts a snapshot that was not made, and returns the cause in words that a denial may show. */
+  failed(origin: Pick<SnapshotOrigin, 'crd' | 'operation' | 'reason' | 'user'>, error: unknown): string {
+    const problem = causeOf(error);
+    this.#options.metrics.snapshotTaken(origin.reason, 'failed');
+    this.#options.log.warn({ ...origin, problem }, 'no snapshot was made');
+    return problem;
+  }
+
+  /** The newest snapshot that passes `test` and is whole. Its writer may have been killed, or a Secret deleted. */
+  async newest(test: (entry: IndexEntry) => unknown): Promise<IndexEntry | undefined> {
+    await this.index.loaded();
+    for (const entry of this.index.entries.filter((one) => one.covers && test(one)).reverse()) {
+      if (await this.#isWhole(entry)) return entry;
+    }
+    return undefined;
+  }
+
+  /** Removes what was cut short, and what is too old unless `isKept`. */
+  async sweep(isKept: (entry: IndexEntry) => boolean): Promise<void> {
+    const { api, maxAgeMs, maxBytes } = this.#options;
+    await this.index.loaded();
+    for (const entry of this.index.entries) {
+      const isAbandoned = !entry.covers && Date.now() - entry.touchedAt > ABANDONED_MS;
+      if (isAbandoned || (Date.now() - entry.createdAt > maxAgeMs && !isKept(entry))) await this.#discard(entry);
+    }
+    // So that the alert on space ends once someone has deleted snapshots by hand.
+    if (totalBytes(this.index.entries) > maxBytes * NEARLY_FULL && Date.now() - this.#checkedAt > COMPACTION_MS) {
+      this.#checkedAt = Date.now();
+      await this.#discardBroken();
+    }
+    await moveEarlierEntries(api, this.#options, this.index);
+    this.#reportSpace();
+  }
+
+  /** Writes the entry, once there is room for it. */
+  async #book(entry: IndexEntry): Promise<void> {
+    const { written } = await this.#inTurn(async () => {
+      await this.#makeRoom(entry).catch((error: unknown) => {
+        this.#outgrown.set(entry.change ?? '', entry.bytes);
+        throw error;
+      });
+      return { written: this.index.write(entry, entry.parts === 1) };
     });
+    await written;
   }
 
-  /** False if someone has deleted any of its Secrets. */
-  async isIntact(entry: LedgerEntry): Promise<boolean> {
-    const exists = (name: string): Promise<boolean> => secretExists(this.api, this.#namespace, name);
+  async #makeRoom(entry: IndexEntry): Promise<void> {
+    const { maxBytes } = this.#options;
+    const others = (): IndexEntry[] => this.index.entries.filter(({ id }) => id !== entry.id);
+    const problem = (among = others()): string | undefined => whyNoRoom(among, entry.bytes, maxBytes);
+    const givesWay = ({ precaution, covers }: IndexEntry): boolean =>
+      Boolean(precaution && covers && !entry.precaution);
+    await this.#require(() => problem(others().filter((other) => !givesWay(other))));
+    for (const other of problem() ? others().filter(givesWay) : []) if (problem()) await this.#discard(other);
+  }
+
+  /** Rejects with the problem, unless it ends with the entries of snapshots that someone has deleted. */
+  async #require(problem: () => string | undefined, crd?: string): Promise<void> {
+    if (problem()) await this.#discardBroken(crd);
+    if (problem()) throw new Error(problem());
+  }
+
+  async #discardBroken(crd?: string): Promise<void> {
+    const entries = this.index.entries.filter((entry) => entry.covers && (!crd || entry.crd === crd));
+    const check = async (entry: IndexEntry): Promise<void> => {
+      const idle = Date.now() - entry.touchedAt;
+      // The last part of a new one may still be on its way.
+      const written = idle > ABANDONED_MS ? entry : { ...entry, parts: 1 };
+      if (idle > FIRST_PART_MS && !(await this.#isWhole(written))) await this.#discard(entry);
+    };
+    await pMap(entries, check, { concurrency: CONCURRENCY });
+  }
+
+  async #isWhole(entry: IndexEntry): Promise<boolean> {
+    const exists = (name: string): Promise<boolean> => secretExists(this.api, this.#options.namespace, name);
     return (await pMap(this.#partNames(entry), exists, { concurrency: CONCURRENCY })).every(Boolean);
   }
 
-  /** Removes a snapshot, unless `condition` fails on the index as it then is. Says whether it is gone. */
-  async remove(id: string, condition: (entry: LedgerEntry, entries: LedgerEntry[]) => boolean): Promise<boolean> {
-    // Marked first, so that no replica comes to rely on it while its parts are going.
-    const marked = await this.ledger.update(({ entries }) => {
-      const entry = entries.find((other) => other.id === id);
-      if (entry && condition(entry, entries)) entry.stage = 'removing';
-      return entry;
-    });
-    if (marked?.stage === 'removing') await this.discard(marked);
-    return !marked || marked.stage === 'removing';
-  }
-
   /** The last part goes first, so what is left meanwhile shows as cut short. */
-  async discard(entry: LedgerEntry): Promise<void> {
-    for (const name of this.#partNames(entry).reverse()) await deleteSecret(this.api, this.#namespace, name);
-    await this.ledger.update((page) => {
-      page.entries = page.entries.filter(({ id }) => id !== entry.id);
-    });
+  async #discard(entry: IndexEntry): Promise<void> {
+    for (const name of this.#partNames(entry).reverse()) await deleteSecret(this.api, this.#options.namespace, name);
+    await this.index.remove(entry.id);
   }
 
-  /** The routine upkeep. */
-  async tidy(): Promise<void> {
-    await this.#sweep();
-    if (Date.now() - this.#recountedAt < RECOUNT_MS) return;
-    const entries = await this.ledger.entries();
-    // So that the alert on space ends once someone has deleted snapshots by hand.
-    if (totalBytes(entries) < this.limits.maxBytes * NEARLY_FULL) return;
-    this.#recountedAt = Date.now();
-    await this.#removeBroken(entries);
+  #partNames({ id, parts }: IndexEntry): string[] {
+    return Array.from({ length: parts }, (_, index) => partName(this.#options.name, id, index + 1));
   }
 
-  /** Learns which admitted changes were made, and removes what is too old or was cut short. Says if any went. */
-  async #sweep(): Promise<boolean> {
-    for (const entry of await this.ledger.entries()) await this.#settle(entry);
-    const due = (entry: LedgerEntry, all: LedgerEntry[]): boolean =>
-      isDue(entry, all, this.limits.maxAgeMs, Date.now());
-    const entries = await this.ledger.entries();
-    let removed = false;
-    for (const entry of entries) if (due(entry, entries) && (await this.remove(entry.id, due))) removed = true;
-    return removed;
+  #reportSpace(): void {
+    this.#options.metrics.snapshotSpace(totalBytes(this.index.entries), this.#options.maxBytes);
   }
+}
 
-  #partNames({ id, parts }: LedgerEntry): string[] {
-    return Array.from({ length: parts }, (_, index) => partName(this.install, id, index + 1));
-  }
-
-  #book(page: LedgerPage, entry: LedgerEntry, bytes: number): void {
-    const { maxBytes } = this.limits;
-    const isListed = (id: string, stage: LedgerEntry['stage']): boolean =>
-      page.entries.some((other) => other.id === id && other.stage === stage);
-    if (entry.parts > 1 && !isListed(entry.id, 'writing')) throw new Error('it was removed while it was being written');
-    if (entry.holds?.base && !isListed(entry.holds.base, 'saved')) throw new Error('its base was removed meanwhile');
-    const refusal = hardLimit(page, entry, maxBytes);
-    if (refusal) throw new Error(refusal);
-    page.entries = [...page.entries.filter(({ id }) => id !== entry.id), { ...entry, touchedAt: Date.now() }];
-    page.written.bytes += bytes;
-    const crowd = crowded(page.entries, entry, maxBytes);
-    if (crowd) throw new NoRoom(crowd, maxBytes);
-  }
-
-  /** Removes at least one snapshot that is safe to lose, or returns false. */
-  async #makeRoom(crowd: LedgerEntry[], writer: LedgerEntry): Promise<boolean> {
-    if (await this.#sweep()) return true;
-    const entries = await this.ledger.entries();
-    const others = crowd.filter(({ id }) => id !== writer.id);
-    const candidates = entries.filter(({ id }) => others.some((other) => other.id === id));
-    if (candidates.length < others.length) return true;
-    const givesWay = (entry: LedgerEntry, all: LedgerEntry[]): boolean => mayGiveWay(entry, all, writer, Date.now());
-    for (const entry of candidates.filter((candidate) => givesWay(candidate, entries))) {
-      if (!(await this.#isOnlyCopy(entry)) && (await this.remove(entry.id, givesWay))) return true;
-    }
-    return this.#removeBroken(candidates);
-  }
-
-  /** Frees the space of snapshots whose Secrets someone has deleted, and says if there were any. */
-  async #removeBroken(entries: LedgerEntry[]): Promise<boolean> {
-    const saved = entries.filter(({ stage }) => stage === 'saved');
-    const intact = await pMap(saved, (entry) => this.isIntact(entry), { concurrency: CONCURRENCY });
-    const broken = saved.filter((_, index) => !intact[index]);
-    for (const { id } of broken) await this.remove(id, () => true);
-    return broken.length > 0;
-  }
-
-  async #settle(entry: LedgerEntry): Promise<void> {
-    const idle = Date.now() - entry.touchedAt;
-    if (entry.stage === 'writing' && idle > ABANDONED_MS && entry.holds && (await this.isIntact(entry))) {
-      // Its writer was killed between the last part and the index.
-      await this.amend(entry.id, { stage: 'saved' });
-    }
-    if (entry.stage !== 'saved' || entry.reason !== 'admitted' || entry.fate) return;
-    const live = await findCrd(this.api, entry.crd);
-    if (!live || crdState(live) !== entry.crdState) {
-      await this.amend(entry.id, { fate: entry.overtaken ? 'spare' : 'needed' });
-    } else if (idle > IN_FLIGHT_MS) {
-      await this.amend(entry.id, { fate: 'unused' }, ({ touchedAt }) => touchedAt === entry.touchedAt);
-    }
-  }
-
-  /** A delete that was not made may still have cost the objects, since tools go on to delete them one by one. */
-  async #isOnlyCopy({ id, crd, uid, operation, holds, overtaken }: LedgerEntry): Promise<boolean> {
-    if (operation !== 'delete' || overtaken) return false;
-    const live = await findCrd(this.api, crd);
-    if (live && live.metadata.uid === uid && !live.metadata.deletionTimestamp) {
-      const counted = await clusterSource(this.api)
-        .count(live)
-        .catch(() => undefined);
-      if (counted?.total === undefined) return true;
-      if (counted.total >= (holds?.objects ?? 0)) return false;
-    }
-    await this.amend(id, { fate: 'needed' });
-    return true;
-  }
+export function causeOf(error: unknown): string {
+  // A conversion webhook's own words may quote an object.
+  if (isConversionFailure(error)) return 'the conversion webhook failed';
+  const cause = clip(oneLine(messageOf(error)), 300);
+  return lacksPermission(error) ? `the server lacks a permission (${cause})` : cause;
 }

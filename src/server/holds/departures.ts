@@ -1,0 +1,44 @@
+import { objectName } from '../../kube/crd.ts';
+import type { PastWrite } from '../../recovery/history.ts';
+
+/** A hold names this many lost objects. With more, it covers the dependents of all the CRD's objects. */
+const MAX_OWNERS = 50;
+const MAX_NAMES = 10_000;
+
+/** The objects that went around a CRD's delete, and whether that is just how this CRD's objects behave. */
+export class Departures {
+  count = 0;
+  readonly #uids: string[] = [];
+  readonly #names = new Set<string>();
+  /** Objects that were created under a lost one's name, as a GitOps tool would. They are no sign of turnover. */
+  readonly #returned = new Set<string | undefined>();
+  #arrivals = 0;
+  #wentAfterArrival = false;
+
+  add({ type, object: { metadata } }: PastWrite, hasGone: boolean): void {
+    const name = objectName(metadata);
+    if (hasGone) {
+      this.count++;
+      if (this.count <= MAX_OWNERS) this.#uids.push(metadata.uid ?? '');
+      if (this.#names.size < MAX_NAMES) this.#names.add(name);
+      if (this.#returned.delete(metadata.uid)) this.#arrivals++;
+      this.#wentAfterArrival ||= this.#arrivals > 0;
+    } else if (type === 'ADDED' && this.#names.has(name)) this.#returned.add(metadata.uid);
+    else if (type === 'ADDED' && this.count > 0) this.#arrivals++;
+  }
+
+  /** Objects keep coming as others go, as Jobs or certificate requests do. An uninstall only deletes. */
+  get isTurnover(): boolean {
+    return this.#wentAfterArrival && this.#arrivals * 2 >= this.count;
+  }
+
+  /** Undefined if they are too many. */
+  get uids(): string[] | undefined {
+    return this.count <= MAX_OWNERS ? this.#uids : undefined;
+  }
+}
+
+export function bothOwners(first?: string[], second?: string[]): string[] | undefined {
+  const both = first && second && [...new Set([...first, ...second])];
+  return both && both.length <= MAX_OWNERS ? both : undefined;
+}

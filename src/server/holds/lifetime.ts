@@ -1,0 +1,63 @@
+/** How a hold begins, what it turns into, and when it ends. These functions change the hold in place. */
+import type { ObjectMeta } from '../../kube/types.ts';
+import type { Deleting, Hold } from '../../recovery/holds/format.ts';
+import { bothOwners } from './departures.ts';
+
+export interface HoldDurations {
+  /** How long a hold lasts after the last try of a delete. */
+  holdMs: number;
+  /** How long it lasts after a loss, which is as long as the snapshot. */
+  maxAgeMs: number;
+}
+
+/** What the hold on dependents has to cover from now on. */
+export interface LostObjects {
+  /** Undefined stands for all the objects that the CRD had. */
+  owners?: string[];
+  isCrdGone?: boolean;
+  /** A new CRD that has taken the name. */
+  successor?: ObjectMeta;
+}
+
+export function timestamp(milliseconds: number): string {
+  return `${new Date(Math.ceil(milliseconds / 1000) * 1000).toISOString().slice(0, 19)}Z`;
+}
+
+export function isOver({ until }: { until: string }): boolean {
+  return Date.parse(until) <= Date.now();
+}
+
+/** Notes a try of the CRD's delete, and returns the record that it joins. `refuses` holds its caller too. */
+export function noteTry(hold: Hold, tried: Deleting, refuses: boolean, durations: HoldDurations): Deleting {
+  if (hold.deleting && hold.deleting.uid !== tried.uid) settle(hold, {}, durations);
+  const { user, generation, dependents, snapshots } = tried;
+  const earlier = hold.deleting ?? tried;
+  // A loop of retries then writes only now and then.
+  const renewed = (until = tried.until): string =>
+    Date.parse(tried.until) - Date.parse(until) > durations.holdMs / 10 ? tried.until : until;
+  const admitted = earlier.admitted || tried.admitted;
+  hold.deleting = { ...earlier, user, generation, dependents, snapshots, admitted, until: renewed(earlier.until) };
+  if (refuses) {
+    const caller = hold.callers.find((other) => other.user === user);
+    if (caller) caller.until = renewed(caller.until);
+    else hold.callers.push({ user, until: tried.until });
+  }
+  return hold.deleting;
+}
+
+/** Ends the first minute. What `lost` objects owned stays held, and all else is let go. */
+export function settle(hold: Hold, lost: LostObjects | undefined, { holdMs, maxAgeMs }: HoldDurations): void {
+  const { deleting, lost: earlier } = hold;
+  hold.deleting = undefined;
+  hold.callers = [];
+  if (!lost || deleting?.dependents !== 'keep') return;
+  hold.lost = {
+    kind: deleting.kind,
+    user: deleting.user,
+    loss: deleting.loss,
+    until: timestamp(Date.parse(deleting.until) - holdMs + maxAgeMs),
+    createdBy: lost.successor?.creationTimestamp ?? timestamp(Date.now()),
+    owners: earlier ? bothOwners(earlier.owners, lost.owners) : lost.owners,
+    recreated: earlier?.recreated,
+  };
+}

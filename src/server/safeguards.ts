@@ -1,0 +1,165 @@
+import { LRUCache } from 'lru-cache';
+import { hasCode } from '../client/errors.ts';
+import { pause } from '../client/poll.ts';
+import { namesNeverAccepted } from '../kube/crd.ts';
+import { clip, oneLine } from '../kube/text.ts';
+import type { Decision, SnapshotAttempt } from '../verdict/decide.ts';
+import { deletionProtection, type Settings } from '../verdict/policy/policy.ts';
+import type { Call } from './call.ts';
+import { HoldsAccount } from './holds/account.ts';
+import { deleteKey } from './holds/deletion.ts';
+import { type DeleteTry, Deletions } from './holds/deletions.ts';
+import { expireForever } from './holds/expiry.ts';
+import type { Metrics } from './metrics.ts';
+import { Copies } from './snapshots/copies.ts';
+import type { IndexEntry } from './snapshots/entries.ts';
+import { sampleRevisions } from './snapshots/recent.ts';
+import { causeOf, SnapshotStore, type StoreOptions } from './snapshots/store.ts';
+import { isWorthSaving, saveBeforeUpdate, updateKey } from './snapshots/updates.ts';
+
+/** Left of a call's time for the hold of a denial, and the answer. */
+const MARGIN_MS = 200;
+/** How long a stopping server waits for the snapshots that are under way. */
+const DRAIN_MS = 10_000;
+/** An update stays in memory until its snapshot is done. */
+const MAX_WAITING_BYTES = 32 * 2 ** 20;
+
+export interface SafeguardsOptions extends StoreOptions {
+  holdMs: number;
+  metrics: StoreOptions['metrics'] & Pick<Metrics, 'holdsInForce'>;
+}
+
+/** Holds and snapshots, as a review of a real change needs them. Nothing here rejects, or outlasts the call. */
+export class Safeguards {
+  readonly #options: SafeguardsOptions;
+  readonly #store: SnapshotStore;
+  readonly #copies: Copies;
+  readonly #deletions: Deletions;
+  /** By change: why its last snapshot failed, perhaps after the request had ended. */
+  readonly #failures = new LRUCache<string, string>({ max: 1000, ttl: 10 * 60_000 });
+  readonly #underWay = new Set<Promise<unknown>>();
+  #waitingBytes = 0;
+
+  constructor(options: SafeguardsOptions) {
+    const { api, metrics, maxAgeMs, signal } = options;
+    const store = new SnapshotStore(options);
+    const copies = new Copies(store, maxAgeMs);
+    const account = new HoldsAccount(api, options);
+    this.#options = options;
+    this.#store = store;
+    this.#copies = copies;
+    this.#deletions = new Deletions({ ...options, store, copies, account, recent: sampleRevisions(api, signal) });
+    account.follow(() => {
+      metrics.holdsInForce(account.holds ?? []);
+      this.#deletions.prompt();
+    }, signal);
+    expireForever({ ...options, store, account });
+  }
+
+  /** For a change that is about to be admitted. Undefined if it costs nothing. */
+  async beforeAdmission(
+    draft: Decision,
+    settings: Settings,
+    call: Call<unknown>,
+  ): Promise<SnapshotAttempt | undefined> {
+    const { change } = draft;
+    if (change.type === 'update') {
+      if (draft.setsApproval?.startsWith('delete.')) {
+        await this.#inTime(this.#deletions.letCallersGo(change.before.metadata.name), call);
+      }
+      if (settings.snapshots === 'never' || !isWorthSaving(draft, change)) return undefined;
+      if (this.#waitingBytes + call.bytes > MAX_WAITING_BYTES) {
+        return { failure: 'too many snapshots are waiting, try again', retry: true };
+      }
+      this.#waitingBytes += call.bytes;
+      const saving = saveBeforeUpdate({ store: this.#store, copies: this.#copies }, draft, change, userOf(call));
+      return this.#attempt(
+        updateKey(change),
+        draft,
+        call,
+        saving.finally(() => (this.#waitingBytes -= call.bytes)),
+      );
+    }
+    const tried = deleteTry(draft, settings, call);
+    if (!tried) return undefined;
+    let hold: SnapshotAttempt['hold'];
+    const saving = this.#deletions.beforeAdmission(tried, (held) => (hold = held));
+    if (settings.snapshots !== 'never') {
+      return { ...(await this.#attempt(deleteKey(change.before.metadata), draft, call, saving)), hold };
+    }
+    await this.#inTime(saving, call);
+    return { hold };
+  }
+
+  async afterDenial(decision: Decision, settings: Settings, call: Call<unknown>): Promise<void> {
+    const tried = decision.change.type === 'delete' && deleteTry(decision, settings, call);
+    if (tried) await this.#inTime(this.#deletions.afterDenial(tried), call);
+  }
+
+  async stop(): Promise<void> {
+    await until(
+      Promise.allSettled(this.#underWay).then(() => this.#deletions.stop()),
+      Date.now() + DRAIN_MS,
+    );
+  }
+
+  /** A snapshot that takes longer than the call goes on, and a retry builds on it. */
+  async #attempt(
+    key: string,
+    { change }: Decision,
+    call: Call<unknown>,
+    saving: Promise<IndexEntry | undefined>,
+  ): Promise<SnapshotAttempt> {
+    const earlierFailure = this.#failures.get(key);
+    const about = {
+      crd: change.before.metadata.name,
+      operation: change.type,
+      reason: 'admitted',
+      user: userOf(call),
+    } as const;
+    const attempt = saving.then(
+      (entry): SnapshotAttempt => {
+        this.#failures.delete(key);
+        return { id: entry?.id };
+      },
+      (error: unknown): SnapshotAttempt => {
+        const failure = this.#store.failed(about, error);
+        this.#failures.set(key, failure);
+        const isCompacted = hasCode(error, 410) && !earlierFailure;
+        return isCompacted ? { failure: 'etcd was compacted meanwhile, try again', retry: true } : { failure };
+      },
+    );
+    this.#underWay.add(attempt);
+    void attempt.then(() => this.#underWay.delete(attempt));
+    const result = await until(attempt, call.deadline - MARGIN_MS);
+    if (result) return result;
+    // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
+    if (earlierFailure) return { failure: earlierFailure };
+    const progress = this.#copies.progressOf(key);
+    return { failure: `it is still being made${progress ? ` (${progress})` : ''}, try again`, retry: true };
+  }
+
+  async #inTime(work: Promise<unknown>, { deadline }: Call<unknown>): Promise<void> {
+    const logged = work.catch((error) => this.#options.log.warn({ problem: causeOf(error) }, 'a hold was not changed'));
+    await until(logged, deadline);
+  }
+}
+
+/** Undefined if the delete cannot cost anything, or the policy does not care. */
+function deleteTry({ change, report }: Decision, settings: Settings, call: Call<unknown>): DeleteTry | undefined {
+  const crd = change.before;
+  if (crd.metadata.deletionTimestamp || namesNeverAccepted(crd) || deletionProtection(settings) === 'none')
+    return undefined;
+  return { crd, objects: report.total, user: userOf(call), settings };
+}
+
+function userOf({ request }: Call<unknown>): string {
+  return clip(oneLine(request.userInfo.username ?? 'unknown'), 1000);
+}
+
+/** Undefined at the deadline. The work goes on. */
+async function until<T>(work: Promise<T>, deadline: number): Promise<T | undefined> {
+  const settled = new AbortController();
+  const late = pause(deadline - Date.now(), settled.signal).then(() => undefined);
+  return Promise.race([work, late]).finally(() => settled.abort());
+}

@@ -1,0 +1,28 @@
+import type { Api } from '../../client/api.ts';
+import { type RoundOutcome, reconcileForever } from '../../client/reconcile.ts';
+import { currentRevision } from '../../cluster/revision.ts';
+
+/** How long before a CRD's delete an object may have gone, and still count as lost with it. etcd keeps five minutes. */
+const LOOK_BACK_MS = 4 * 60_000;
+const SAMPLE_MS = 30_000;
+
+/**
+ * The API server's history has no times, and may reach back for days on a quiet CRD. So the server samples the
+ * cluster's revision. The result gives the one of about four minutes ago, or nothing while the replica is younger than
+ * that: all that the API server remembers then counts as recent.
+ */
+export function sampleRevisions(api: Api, signal: AbortSignal): () => string | undefined {
+  let samples: { revision: string; at: number }[] = [];
+  const isOld = ({ at }: { at: number }): boolean => Date.now() - at >= LOOK_BACK_MS;
+  reconcileForever({
+    signal,
+    async reconcile(round): Promise<RoundOutcome> {
+      const sample = { revision: await currentRevision(api, round), at: Date.now() };
+      samples = [...samples.slice(Math.max(0, samples.findLastIndex(isOld))), sample];
+      return { dueAt: Date.now() + SAMPLE_MS };
+    },
+    // The server's other loops report an API server that does not answer.
+    onProblem: () => {},
+  });
+  return () => samples.findLast(isOld)?.revision;
+}

@@ -1,0 +1,222 @@
+/**
+ * A recorder watches one CRD's objects and saves what no snapshot has yet. The index says how far the snapshots reach,
+ * so any number of recorders, on any replicas, can work on one loss, and a new one takes over from one that was killed.
+ *
+ * Say that a delete is denied, and two objects go at revisions 110 and 120. The recorder saves them, and the entry
+ * says `goneThrough: 120`. Then the delete is approved, and a copy reads the living objects at 150. An object that is
+ * created at 151, before the API server acts on the answer, is in no snapshot, so the recorder saves that write. The
+ * deletes from 152 on cost nothing that the copy and that write do not hold, so it passes over them.
+ */
+import { gunzipSync, gzipSync } from 'node:zlib';
+import pLimit from 'p-limit';
+import { crdPath } from '../../client/paths.ts';
+import { findExactCrd } from '../../cluster/crds.ts';
+import { findMetadata } from '../../cluster/objects.ts';
+import { objectName } from '../../kube/crd.ts';
+import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
+import type { ObjectMeta } from '../../kube/types.ts';
+import { writeGivenObjects } from '../../recovery/copy/write.ts';
+import { ObjectHistory, type PastWrite } from '../../recovery/history.ts';
+import { type Coverage, fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
+import type { Loss, SnapshotStore } from './store.ts';
+
+/** With this much in memory, the watch waits until it has been saved. */
+const MAX_PENDING_BYTES = 16 * 2 ** 20;
+
+export interface RecorderOptions {
+  crd: ObjectMeta;
+  since?: string;
+  /** What the next snapshot is for. Nothing is saved while there is none. */
+  loss(): Loss | undefined;
+  /** Whether writes to living objects are wanted too. Once true, it stays true. */
+  keepsWrites(): boolean;
+  /** `hasGone`: this is the first that is seen of the object's delete. */
+  onWrite?(write: PastWrite, hasGone: boolean): void;
+}
+
+/** The last state of an object that may have to be saved. */
+interface Pending {
+  name: string;
+  createdAt: string;
+  fingerprint: string;
+  line: string;
+  wentAt?: bigint;
+  writtenAt?: bigint;
+}
+
+export class Recorder {
+  /** Resolves when the CRD's objects can no longer be watched. */
+  readonly ended: Promise<void>;
+  hasEnded = false;
+  readonly #store: SnapshotStore;
+  readonly #options: RecorderOptions;
+  readonly #stop = new AbortController();
+  readonly #history: Promise<ObjectHistory>;
+  readonly #catchingUp = pLimit(1);
+  readonly #saving = pLimit(1);
+  /** By uid. */
+  readonly #pending = new Map<string | undefined, Pending>();
+  readonly #terminating = new Set<string | undefined>();
+  #pendingBytes = 0;
+  /** Why it had to give up objects that were not saved. */
+  #failure?: unknown;
+  /** The last write to a living object that was passed over. */
+  #passedOver = 0n;
+  /** Compressed, since hundreds of large CRDs may be deleted at once, and none can be read afterwards. */
+  #crd = Buffer.alloc(0);
+
+  constructor(store: SnapshotStore, options: RecorderOptions) {
+    this.#store = store;
+    this.#options = options;
+    this.#history = this.#open();
+    this.ended = this.#history
+      .then((history) => history.ended)
+      .catch(() => {})
+      .then(() => {
+        this.hasEnded = true;
+      });
+  }
+
+  /** Resolves once every write from before this call has been seen, or the CRD has gone. */
+  catchUp(): Promise<void> {
+    return this.#catchingUp(async () => {
+      const history = await this.#history;
+      try {
+        await history.catchUp();
+      } catch (error) {
+        const { name, uid } = this.#options.crd;
+        if ((await findMetadata(this.#store.api, crdPath(name)))?.uid === uid) throw this.#failure ?? error;
+      }
+    });
+  }
+
+  /** Whether it has seen, and kept, every write since this copy was read. */
+  async continues({ covers }: IndexEntry): Promise<boolean> {
+    const copiedAt = BigInt(covers?.writtenThrough ?? 0);
+    return (await this.#history).watchedFrom <= copiedAt && this.#passedOver <= copiedAt;
+  }
+
+  /** Saves what no snapshot has yet, if there is anything. The snapshot is dated to this call. */
+  async save(): Promise<void> {
+    const time = new Date();
+    await this.catchUp();
+    await this.#saving(() => this.#savePending(time, true));
+  }
+
+  stop(): void {
+    this.#stop.abort();
+  }
+
+  async #open(): Promise<ObjectHistory> {
+    const { crd: wanted, since } = this.#options;
+    const crd = await findExactCrd(this.#store.api, wanted.name);
+    if (!crd || crd.metadata.uid !== wanted.uid) throw new Error('the CRD has gone');
+    this.#crd = gzipSync(stringifyExact(crd), { level: 1 });
+    const onWrite = (write: PastWrite): Promise<void> => this.#take(write);
+    return ObjectHistory.open(this.#store.api, crd, { since, onWrite, signal: this.#stop.signal });
+  }
+
+  async #take(write: PastWrite): Promise<void> {
+    const { type, object, revision } = write;
+    const { uid, deletionTimestamp, creationTimestamp: createdAt = '' } = object.metadata;
+    // A delete cannot be called off, and the object is best saved before its controller has taken it apart.
+    const isGoing = type === 'DELETED' || deletionTimestamp !== undefined;
+    const hasGone = isGoing && !this.#terminating.has(uid);
+    if (type === 'DELETED') this.#terminating.delete(uid);
+    else if (isGoing) this.#terminating.add(uid);
+
+    if (!isGoing && !this.#options.keepsWrites()) this.#passedOver = revision;
+    else if (hasGone || !isGoing) {
+      const earlier = this.#pending.get(uid);
+      const line = isGoing && earlier ? earlier.line : `${stringifyExact(object)}\n`;
+      const identity = { name: objectName(object.metadata), createdAt, fingerprint: fingerprint(object.metadata) };
+      this.#pending.set(uid, { ...earlier, ...identity, line, [isGoing ? 'wentAt' : 'writtenAt']: revision });
+      this.#pendingBytes += line.length - (earlier?.line.length ?? 0);
+    }
+    this.#options.onWrite?.(write, hasGone);
+    if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#makeMemoryFree();
+  }
+
+  async #makeMemoryFree(): Promise<void> {
+    try {
+      await this.#saving(() => this.#savePending(new Date(), false));
+    } catch (error) {
+      this.#failure = error;
+      this.stop();
+    }
+    // Writes that wait for their copy are given up, so a retry makes a new one.
+    for (const { writtenAt = 0n } of this.#pending.values())
+      if (writtenAt > this.#passedOver) this.#passedOver = writtenAt;
+    this.#forget([...this.#pending]);
+  }
+
+  async #savePending(time: Date, isCaughtUp: boolean): Promise<void> {
+    if (this.#failure) throw this.#failure;
+    const history = await this.#history;
+    const position = String(history.position);
+    const pending = [...this.#pending];
+    const loss = this.#options.loss();
+    if (!loss || pending.length === 0) return this.#forget(pending);
+
+    const { unsaved, copy } = await this.#unsavedAmong(
+      pending.map(([, one]) => one),
+      loss,
+    );
+    if (unsaved.length > 0) {
+      const covers: Coverage = {
+        goneThrough: isCaughtUp && !loss.requested ? position : undefined,
+        writtenThrough: copy && (await this.continues(copy)) ? position : undefined,
+        fingerprints:
+          !loss.requested && unsaved.length <= MAX_FINGERPRINTS ? unsaved.map((one) => one.fingerprint) : undefined,
+      };
+      const given = { version: history.version, lines: unsaved.map(({ line }) => line), time };
+      await this.#store.write(loss, { time }, async (sink) => {
+        const { notes } = await writeGivenObjects(parseExact(gunzipSync(this.#crd).toString()), sink, given);
+        return { objects: unsaved.length, notes, covers };
+      });
+    }
+    // A write may come before its copy is done, so it is kept until there is one.
+    this.#forget(pending.filter(([, one]) => copy || !one.writtenAt || one.wentAt));
+  }
+
+  async #unsavedAmong(
+    pending: Pending[],
+    { change, origin }: Loss,
+  ): Promise<{ unsaved: Pending[]; copy?: IndexEntry }> {
+    const store = this.#store;
+    const { name, uid } = this.#options.crd;
+    const isOfThisTry = (entry: IndexEntry): boolean => entry.change === change && entry.loss === origin.loss;
+    const [live, gone, copy, written] = await Promise.all([
+      findMetadata(store.api, crdPath(name)),
+      store.newest((entry) => entry.uid === uid && entry.covers?.goneThrough),
+      store.newest((entry) => isOfThisTry(entry) && entry.isCopy),
+      store.newest((entry) => isOfThisTry(entry) && entry.covers?.writtenThrough),
+    ]);
+    const goneThrough = BigInt(gone?.covers?.goneThrough ?? 0);
+    const copiedAt = BigInt(copy?.covers?.writtenThrough ?? 0);
+    const writtenThrough = BigInt(written?.covers?.writtenThrough ?? 0);
+    const isCovered = copy && (await this.continues(copy));
+    const isUnsaved = ({ wentAt = 0n, writtenAt = 0n }: Pending): boolean =>
+      (wentAt > goneThrough && !(isCovered && wentAt > copiedAt)) || (copy !== undefined && writtenAt > writtenThrough);
+    // For a few seconds, the watch also shows the objects of a new CRD with this name.
+    const successor = live && live.uid !== uid ? live.creationTimestamp : undefined;
+    const unsaved = pending.filter((one) => isUnsaved(one) && !(successor && one.createdAt > successor));
+    const lastOfEachName = new Map(
+      unsaved.sort((a, b) => Number(revisionOf(a) - revisionOf(b))).map((one) => [one.name, one]),
+    );
+    return { unsaved: [...lastOfEachName.values()], copy };
+  }
+
+  /** Whatever has been written again meanwhile stays. */
+  #forget(entries: [string | undefined, Pending][]): void {
+    for (const [uid, one] of entries) {
+      if (this.#pending.get(uid) !== one) continue;
+      this.#pending.delete(uid);
+      this.#pendingBytes -= one.line.length;
+    }
+  }
+}
+
+function revisionOf({ wentAt, writtenAt }: Pending): bigint {
+  return wentAt ?? writtenAt ?? 0n;
+}
