@@ -1,14 +1,13 @@
 import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { must } from '../../scripts/control-plane/process.ts';
 import { CHART } from '../../scripts/manifests/render.ts';
-import { SAMPLE_MS } from '../../src/server/snapshots/look-back.ts';
 import { cli } from '../support/cli.ts';
 import { getCrd, listObjects } from '../support/cluster.ts';
 import { objectOf, widgets, withVersions } from '../support/crds.ts';
 import { untilGone } from '../support/snapshots.ts';
-import { eventually, expectIntact } from '../support/verdicts.ts';
+import { approvalIn, deleteCrd, eventually, expectIntact } from '../support/verdicts.ts';
 import { startArgoCd } from './support/argo-cd.ts';
 import {
   cluster,
@@ -131,23 +130,20 @@ test('a prune is stopped by protectObjects', async () => {
   await expectNoDrift('crd-keeper');
 });
 
-test('a prune that takes the objects is undone from the snapshot', async () => {
+test('a prune of a CRD with its objects is undone', async () => {
   const crd = await deploy('pruned');
-  // Nothing shows when the server has next sampled the cluster's revision.
-  await sleep(2 * SAMPLE_MS);
-  // The deletes race. The CRD's is denied unless every object went before the server counted them.
-  await syncTo('pruned', []);
-  await eventually(
-    () => liveSpecs(crd),
-    (it) => it.toEqual([]),
-  );
-  // At the latest, Argo CD's retry finds the CRD empty and deletes it.
-  expect(await syncTo('pruned', [])).toMatchObject(SUCCEEDED);
+  // The deletes race. The CRD's is denied unless every object went first, and the hold then keeps those that are left.
+  const pruned = await syncTo('pruned', []);
+  if (pruned.phase !== SUCCEEDED.phase) {
+    // Somebody pastes the approval, which also ends the hold on Argo CD.
+    const rehearsal = await deleteCrd(cluster, crd, '--dry-run=server');
+    if (rehearsal.code !== 0) await must(cluster.kubectl(approvalIn(rehearsal.stderr)));
+    expect(await syncTo('pruned', [])).toMatchObject(SUCCEEDED);
+  }
   await untilGone(cluster, crd);
 
-  await eventually(
-    () => cli(cluster, ['undo', crd.metadata.name, '--yes']),
-    (it) => it.toMatchObject({ code: 0 }),
-  );
+  await must(cli(cluster, ['undo', crd.metadata.name, '--yes']));
   expect(await liveSpecs(crd)).toEqual(SPECS);
+  expect(await syncTo('pruned', [crd, ...objectsOf(crd)])).toMatchObject(SUCCEEDED);
+  await Promise.all([expectNoDrift('pruned'), expectNoDrift('crd-keeper')]);
 });

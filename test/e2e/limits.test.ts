@@ -18,6 +18,9 @@ const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
 const GRANT = `${RBAC}/clusterroles/crd-keeper-objects`;
 const SECRETS = corePath('crd-keeper', 'secrets');
 const CONFIG_MAPS = corePath('crd-keeper', 'configmaps');
+const ACCOUNTS = corePath('crd-keeper', 'serviceaccounts');
+const HOLDS = `${ACCOUNTS}/crd-keeper-holds`;
+const LEASES = '/apis/coordination.k8s.io/v1/namespaces/crd-keeper/leases';
 const SNAPSHOT = 'crd-keeper/snapshot';
 const BY_RBAC = /cannot \w+ resource/;
 const DRY = { dryRun: 'All' };
@@ -52,6 +55,7 @@ beforeAll(async () => {
   ]) {
     await plane.api.json({ method: 'POST', path: SECRETS, body });
   }
+  await plane.api.json({ method: 'POST', path: LEASES, body: { metadata: { name: 'leader' } } });
   const isRefused = (error) => error.message.includes('crd-keeper-limits');
   await waitFor('the policy to be in force', () => grant({ verbs: ['get'] })().then(() => false, isRefused));
 });
@@ -79,6 +83,14 @@ describe('RBAC keeps the server from', () => {
       'changing its policy': merge(`${CONFIG_MAPS}/crd-keeper-policy`, {}),
       'changing its Deployment': merge('/apis/apps/v1/namespaces/crd-keeper/deployments/crd-keeper', {}),
       'making a token': send('POST', `${corePath('crd-keeper', 'serviceaccounts')}/crd-keeper/token`, {}),
+      'making a token of the account that has the holds': send('POST', `${HOLDS}/token`, {}),
+      'listing ServiceAccounts': read(ACCOUNTS),
+      'changing its own ServiceAccount': merge(`${ACCOUNTS}/crd-keeper`, {}),
+      'listing the Leases of another namespace': read('/apis/coordination.k8s.io/v1/namespaces/kube-system/leases'),
+      'changing the policy that enforces the holds': merge(
+        `${ADMISSION}/validatingadmissionpolicies/crd-keeper-holds`,
+        {},
+      ),
       'changing its other role': merge(`${RBAC}/clusterroles/crd-keeper`, {}),
       'creating a role': send('POST', `${RBAC}/clusterroles`, { metadata: { name: 'a' } }),
       'binding its grant to others': merge(`${RBAC}/clusterrolebindings/crd-keeper-objects`, {}),
@@ -98,6 +110,7 @@ describe('the admission policy keeps the server from', () => {
   const listing = 'only list and watch, on resources that it names';
   const metadata = 'may not change the metadata';
   const secrets = 'no Secret but its TLS Secret and its snapshots';
+  const onlyHolds = 'but the annotations that are holds';
   const readBack = 'does not read it back';
   const configMap = (name, rest) => send('POST', CONFIG_MAPS, { metadata: { name, ...rest } });
   const create = (...args) => send('POST', SECRETS, secret(...args));
@@ -134,6 +147,16 @@ describe('the admission policy keeps the server from', () => {
       'reading a snapshot by a foreground delete': [remove(snapshot, { propagationPolicy: 'Foreground' }), readBack],
       'reading a snapshot that has a finalizer': [remove(`${SECRETS}/crd-keeper-snapshot-held`), readBack],
       'creating another ConfigMap': [configMap('another'), 'no ConfigMap but'],
+      'creating another Lease': [send('POST', LEASES, { metadata: { name: 'another' } }), 'no Lease but'],
+      "taking another's Lease": [merge(`${LEASES}/leader`, { spec: { holderIdentity: 'me' } }), 'no Lease but'],
+      "deleting another's Lease": [remove(`${LEASES}/leader`), 'no Lease but'],
+      'giving the account of the holds a Secret': [merge(HOLDS, { secrets: [{ name: 'other' }] }), onlyHolds],
+      'giving it a role in a cloud': [
+        merge(HOLDS, { metadata: { annotations: { 'example.com/role': 'a' } } }),
+        onlyHolds,
+      ],
+      'hiding it from the commands': [merge(HOLDS, { metadata: { labels: null } }), onlyHolds],
+      'having it collected': [merge(HOLDS, { metadata: OWNER }), onlyHolds],
       'forging a Helm release in a Secret': [create('crd-keeper-snapshot-b', SNAPSHOT, helmLabels), 'for a release'],
       'forging a Helm release in a ConfigMap': [configMap('crd-keeper-snapshots', helmLabels), 'for a release'],
     }),
@@ -201,7 +224,7 @@ describe('the admission policy lets', () => {
       'write a path': send('PATCH', `${VALIDATING_WEBHOOKS}/crd-keeper`, path, JSON_PATCH),
       'create its TLS Secret': send('POST', SECRETS, secret('crd-keeper-tls', 'kubernetes.io/tls')),
       'create a snapshot': send('POST', SECRETS, secret('crd-keeper-snapshot-b', SNAPSHOT)),
-      'create the index': send('POST', CONFIG_MAPS, { metadata: { name: 'crd-keeper-snapshots' } }),
+      'add to the index': send('POST', LEASES, { metadata: { name: 'crd-keeper-snapshot-b' } }),
     }),
   )('the server %s', async ([, attempt]) => {
     expect(await attempt()).toHaveProperty('metadata.name');
@@ -229,6 +252,54 @@ describe('the admission policy lets', () => {
       ]),
     );
     await must(plane.kubectl(['delete', 'secret', 'other', '-n', 'crd-keeper', '--dry-run=server']));
+  });
+});
+
+describe('whatever holds the server writes', () => {
+  const COLLECTOR = 'system:kube-controller-manager';
+  const custom = { apiVersion: `${crd.spec.group}/v1`, kind: 'Widget' };
+  const owners = [
+    custom,
+    { apiVersion: 'apps/v1', kind: 'StatefulSet' },
+    { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+  ];
+  const create = async (path, owner, rest = {}) => {
+    const ownerReferences = [{ ...owner, name: 'owner', uid: 'uid' }];
+    const body = { metadata: { generateName: 'a-', ownerReferences }, ...rest };
+    return `${path}/${(await plane.api.json({ method: 'POST', path, body })).metadata.name}`;
+  };
+  const deleteAs = (as, path) =>
+    connect({ kubeconfig: plane.kubeconfig, as, asGroup: ['system:masters'] }).text({
+      method: 'DELETE',
+      path,
+      query: DRY,
+    });
+  const setHolds = (annotations) =>
+    server.api.text({ method: 'PATCH', path: HOLDS, body: { metadata: { annotations } }, contentType: MERGE_PATCH });
+
+  test('they block only deletes of custom resources, and the collection of their data', async () => {
+    const kinds = owners.map(({ apiVersion, kind }) => `${apiVersion.split('/')[0]}/${kind}`);
+    const resources = ['roles.rbac.authorization.k8s.io', 'customresourcedefinitions.apiextensions.k8s.io', 'secrets'];
+    const callers = [COLLECTOR, 'kim'].map((user) => `2100-01-01T00:00:00Z ${user}`).join('\n');
+    await setHolds({
+      ...Object.fromEntries(kinds.map((kind) => [`deleting.${kind}`, '{"dependents":"keep"}'])),
+      ...Object.fromEntries(resources.map((resource) => [`${resource}/callers`, callers])),
+    });
+    const secrets = corePath('default', 'secrets');
+    const held = await create(secrets, custom);
+    await expect.poll(() => deleteAs(COLLECTOR, held).catch(({ message }) => message)).toMatch(/crd-keeper holds/);
+
+    await deleteAs('kim', held);
+    const role = await create(`${RBAC}/namespaces/default/roles`, custom);
+    const pod = await create(corePath('default', 'pods'), custom, {
+      spec: { containers: [{ name: 'a', image: 'a' }] },
+    });
+    const ofBuiltIn = await Promise.all(owners.slice(1).map((owner) => create(secrets, owner)));
+    for (const path of [role, pod, ...ofBuiltIn])
+      await Promise.all([COLLECTOR, 'kim'].map((user) => deleteAs(user, path)));
+
+    await setHolds({ [`deleting.${kinds[0]}`]: 'damaged', [`lost.${kinds[0]}`]: '{' });
+    await expect.poll(() => deleteAs(COLLECTOR, held).catch(({ message }) => message)).toMatch(/Success/);
   });
 });
 

@@ -135,6 +135,8 @@ describe('RBAC', () => {
       [
         'create,delete /secrets',
         'create /configmaps',
+        'list,watch,create,patch,delete coordination.k8s.io/leases',
+        'get,list,watch,patch /serviceaccounts crd-keeper-holds',
         'get,update /configmaps crd-keeper-snapshots,crd-keeper-decisions',
         'get,list,watch,update /secrets crd-keeper-tls',
         'get,list,watch /configmaps crd-keeper-policy',

@@ -1,289 +1,300 @@
-import { afterEach, beforeAll, expect, test } from 'vitest';
-import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
-import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
-import { collectionPath, corePath, subPath } from '../../src/client/paths.ts';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
+import { must, waitFor } from '../../scripts/control-plane/process.ts';
+import { MERGE_PATCH } from '../../src/client/api.ts';
+import { collectionPath, crdPath } from '../../src/client/paths.ts';
+import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
+import { retryWhileChecking } from '../../src/cluster/failures.ts';
+import { currentRevision } from '../../src/cluster/revision.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
-import { openSnapshot } from '../../src/recovery/snapshots/open.ts';
-import { accountWith, cliJson, fileOf } from '../support/cli.ts';
-import { createObject, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
-import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
-import { startRelay } from '../support/relay.ts';
-import { post, reviewOf } from '../support/reviews.ts';
+import { createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
+import { FREE_FORM, object, objectOf, version } from '../support/crds.ts';
+import { useReplicas } from '../support/replicas.ts';
 import {
+  connectAs,
   contentsOf,
+  deleteObject,
   incompressible,
-  savedSnapshots,
+  inMode,
+  metricOf,
+  savedSpecs,
+  shortcutsFor,
   snapshotsOf,
+  TEXT,
   undoIdIn,
   withObjects,
 } from '../support/snapshots.ts';
-import { deleteCrd, eventually, expectDenied, expectIntact } from '../support/verdicts.ts';
+import {
+  approvalIn,
+  deleteCrd,
+  eventsOn,
+  eventually,
+  expectDenied,
+  expectIntact,
+  setVersions,
+} from '../support/verdicts.ts';
 
-const plane = useControlPlane({ controllers: true });
-const INDEX = subPath(corePath('crd-keeper', 'configmaps'), 'crd-keeper-snapshots');
+const plane = useControlPlane({ controllers: true, fresh: true });
+const { server, pair, relayed } = useReplicas(plane);
+const { undo } = shortcutsFor(plane);
+const THREE = { w0: { n: 0 }, w1: { n: 1 }, w2: { n: 2 } };
+const WITH_B = [version('v1', object({ a: TEXT, b: TEXT }))];
+const WITHOUT_B = [version('v1', object({ a: TEXT }))];
 const crds = {};
-const running = [];
 
 beforeAll(async () => {
-  plane.installed = await installGuard(plane);
-  plane.policy = fileOf(plane, {
-    apiVersion: 'crd-keeper/v1',
-    exceptions: [
-      { crds: ['*.warn.example.com'], mode: 'warn' },
-      { crds: ['*.required.example.com'], mode: 'warn', snapshots: 'required' },
-    ],
-  });
+  const withB = (mode) => [3, () => ({ spec: { a: 'a', b: 'b' } }), inMode(mode, WITH_B)];
   const wanted = {
-    'retried.deny': [3],
-    'killed.warn': [3, incompressible(300)],
-    'orphaned.deny': [3],
-    'raced.deny': [3],
-    'slow.required': [3],
-    'slow.warn': [3],
-    'kept.warn': [1, incompressible(200)],
-    'forged.warn': [1, incompressible(200)],
-    'denied.deny': [1, incompressible(200)],
-    'next.warn': [1, incompressible(200)],
-    'last.required': [1, incompressible(200)],
-    'huge.warn': [2, incompressible(300)],
-    'old.warn': [1],
-    'forbidden.warn': [1],
-    'forbidden.required': [1],
+    slow: [3],
+    slowUpdate: withB('deny'),
+    slowWarn: [3, undefined, inMode('warn')],
+    compacted: [120],
+    quota: [3],
+    quotaEmptied: [3],
+    quotaWarn: [3, undefined, inMode('warn')],
+    quotaRequired: [3, undefined, inMode('required')],
+    quotaBestEffort: [3, undefined, inMode('best-effort')],
+    raced: [3],
+    racedEmpty: [0],
+    orphaned: [3],
+    killed: [3, incompressible(300), inMode('warn')],
+    forgotten: [3],
   };
-  const creations = Object.entries(wanted).map(async ([name, [count, body]]) => {
-    const crd = widgets([version('v1', FREE_FORM, { subresources: { status: {} } })], { group: `${name}.example.com` });
-    crds[name] = await withObjects(plane, count, body, crd);
-  });
-  await Promise.all(creations);
+  await Promise.all(
+    Object.entries(wanted).map(async ([name, args]) => (crds[name] = await withObjects(plane, ...args))),
+  );
 });
 
-afterEach(async () => {
-  await Promise.all(running.splice(0).map((part) => part.stop()));
-  await must(plane.kubectl(['delete', 'secrets', '-n', 'crd-keeper', '-l', 'crd-keeper/snapshot']));
-  await must(plane.kubectl(['delete', 'configmap', 'crd-keeper-snapshots', '-n', 'crd-keeper', '--ignore-not-found']));
-});
-
-async function server({ args = [], ...options } = {}) {
-  const guard = await startGuard(plane, plane.installed, { ...options, args: [`--policy=${plane.policy}`, ...args] });
-  running.push(guard);
-  return guard;
-}
-
-async function relayed() {
-  const relay = await startRelay(plane, plane.installed.kubeconfig);
-  running.push(relay);
-  return relay;
-}
-
-const pathOf = (crd, name) => objectPath(crd, objectOf(crd, name));
-const entries = async () => JSON.parse((await plane.api.json({ path: INDEX })).data['index.json']).entries;
-const metric = async (guard, series) =>
-  Number((await guard.metrics()).split(`\ncrd_keeper_${series} `)[1]?.split('\n')[0] ?? 0);
-
-/** Makes the index say that this much time has passed. */
-async function age(milliseconds) {
-  const page = JSON.parse((await plane.api.json({ path: INDEX })).data['index.json']);
-  for (const entry of page.entries) entry.touchedAt -= milliseconds;
-  await mergePatch(plane, INDEX, { data: { 'index.json': JSON.stringify(page) } });
-}
+const approve = async (change) => must(plane.kubectl(approvalIn(expectDenied(await change()))));
+const deleteObjects = (crd, api = plane.api) =>
+  api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
+const isCopyPage = (url) => /widgets\?.*limit=\d\d/.test(url) && !url.includes('resourceVersion');
 
 /** Holds back each list of whole objects until `release` is called, and after that every further one for good. */
-function holdLists(relay) {
+function holdCopies(relay) {
   let release = () => {};
   let hold = new Promise((resolve) => {
     release = resolve;
   });
-  relay.before = (url) => /widgets\?.*limit=\d\d/.test(url) && hold;
+  relay.before = (url) => isCopyPage(url) && hold;
   return () => {
     hold = new Promise(() => {});
     release();
   };
 }
 
-test('a retry loop through two replicas makes one copy, whatever a controller reports meanwhile', async () => {
-  const crd = crds['retried.deny'];
-  const replicas = await Promise.all([server(), server({ port: await freePort() })]);
-  const deny = async () => {
-    for (const answer of await Promise.all(replicas.map((replica) => post(replica, reviewOf(crd))))) {
-      expect(answer.allowed).toBe(false);
-    }
+test('100 CRDs are denied together over two replicas, their objects go, and the retries pass: all are saved', {
+  timeout: 400_000,
+}, async () => {
+  const many = await Promise.all(Array.from({ length: 100 }, () => withObjects(plane, 3)));
+  await pair();
+  const send = (crd) => sendDelete(plane.api, crd.metadata.name);
+  const answers = await Promise.allSettled(many.map(send));
+  expect(answers.filter(({ status }) => status === 'fulfilled')).toEqual([]);
+  const pruner = connectAs(plane, 'pruner');
+  await Promise.all(many.map((crd) => deleteObjects(crd, pruner)));
+  await Promise.all(many.map((crd) => waitFor('the retry to pass', () => send(crd).then(() => true))));
+
+  const snapshots = (await listSnapshots(plane.api, 'crd-keeper')).filter(({ contents }) => contents);
+  const objectsOf = ({ metadata }) =>
+    snapshots.filter(({ crd }) => crd === metadata.name).reduce((sum, { contents }) => sum + contents.objects, 0);
+  expect(many.filter((crd) => objectsOf(crd) < 3)).toEqual([]);
+  expect(await savedSpecs(plane, many[0])).toEqual(THREE);
+});
+
+test('a snapshot that outlasts the timeout denies with "try again", and another replica builds on it', async () => {
+  const { slow, slowUpdate, slowWarn } = crds;
+  const relays = await Promise.all([relayed(), relayed()]);
+  const { replicas, routeTo } = await pair(...relays.map(({ kubeconfig }) => ({ kubeconfig })));
+  const changes = [() => deleteCrd(plane, slow), () => setVersions(plane, slowUpdate, WITHOUT_B)];
+  await routeTo(replicas[0]);
+  await Promise.all(changes.map(approve));
+  // The update's scan reads pages too, so only the lists that follow a read of the whole CRD are held back.
+  const release = holdCopies(relays[0]);
+  const holding = relays[0].before;
+  let isScanned = false;
+  relays[0].before = (url) => {
+    const isOfUpdate = url.includes(slowUpdate.spec.group);
+    isScanned ||= isOfUpdate && url.includes('customresourcedefinitions/');
+    return (isScanned || !isOfUpdate) && holding(url);
   };
-  await deny();
-  await eventually(entries, (it) => it.toMatchObject([{ marks: expect.anything() }]));
-  const [first] = await snapshotsOf(plane, crd);
-  for (let round = 0; round < 3; round++) {
-    await mergePatch(plane, subPath(pathOf(crd, 'w0'), 'status'), { status: { round } });
-    await deny();
+  const [warned, ...denied] = await Promise.all([deleteCrd(plane, slowWarn), ...changes.map((change) => change())]);
+  expect(warned).toMatchObject({ code: 0, stderr: expect.stringMatching(/still being made.*\[snapshot-failed\]/) });
+  for (const denial of denied) expect(expectDenied(denial)).toMatch(/try again/);
+  expect(denied[0].stderr).not.toContain('kubectl annotate');
+  release();
+  for (const crd of [slow, slowUpdate]) {
+    await eventually(
+      () => snapshotsOf(plane, crd),
+      (it) => it.toMatchObject([{ contents: { objects: 3 } }]),
+    );
   }
-  // A stopping server finishes its snapshots first.
-  await replicas.pop().stop('SIGINT');
-  expect(await snapshotsOf(plane, crd)).toEqual([first]);
+  // Its copy could not be read any more, but the watch saw the objects go.
+  await eventually(
+    () => savedSpecs(plane, slowWarn),
+    (it) => it.toEqual(THREE),
+  );
+  await replicas[0].stop();
 
-  await mergePatch(plane, pathOf(crd, 'w0'), { spec: { n: 'edited' } });
-  await deny();
-  const ids = async () => (await snapshotsOf(plane, crd)).map(({ id }) => id);
-  await eventually(ids, (it) => it.toEqual([expect.not.stringContaining(first.id)]));
-  const [second] = await ids();
-
-  for (const name of ['w0', 'w1']) {
-    await plane.api.text({ method: 'DELETE', path: pathOf(crd, name) });
-    await deny();
+  await mergePatch(plane, objectPath(slow, objectOf(slow, 'w0')), '{"spec":{"n":9007199254740993,"text":"a\u2028b"}}');
+  await createObject(plane, slow, objectOf(slow, 'late', { spec: { n: 9 } }));
+  await mergePatch(plane, objectPath(slowUpdate, objectOf(slowUpdate, 'w1')), { spec: { b: 'edited' } });
+  const before = [await contentsOf(plane, slow), await contentsOf(plane, slowUpdate)];
+  await routeTo(replicas[1]);
+  for (const [index, crd] of [slow, slowUpdate].entries()) {
+    const id = undoIdIn((await changes[index]()).stderr, crd);
+    expect((await snapshotsOf(plane, crd)).filter(({ contents }) => contents.objects === 3)).toMatchObject([{ id }]);
+    expect(await undo(crd, '--snapshot', id)).toMatchObject({ code: 0 });
+    expect(await contentsOf(plane, crd)).toEqual(before[index]);
   }
-  await replicas.pop().stop('SIGINT');
-  expect(await ids()).toEqual([second]);
-  expect(await cliJson(plane, ['undo', crd.metadata.name, '--yes'])).toMatchObject({ restored: { restored: 2 } });
-  expect((await contentsOf(plane, crd)).w0.spec).toEqual({ n: 'edited' });
+  expect(await plane.api.text({ path: objectPath(slow, objectOf(slow, 'w0')) })).toContain('9007199254740993');
+});
+
+test('a snapshot that meets a compaction denies with "try again"', async () => {
+  const crd = crds.compacted;
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig });
+  await approve(() => deleteCrd(plane, crd));
+  // A watch cache may go on serving a compacted revision, so the relay answers as etcd would.
+  relay.fault = (url) => isCopyPage(url) && { code: 410, message: 'The provided continue parameter is too old' };
+  expect(expectDenied(await deleteCrd(plane, crd), 'snapshot-failed')).toMatch(/compacted meanwhile, try again/);
+  relay.fault = undefined;
+  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await retryWhileChecking(() => sendDelete(plane.api, crd.metadata.name));
+  expect(Object.keys(await savedSpecs(plane, crd))).toHaveLength(120);
+});
+
+test('with a full quota, the policy decides: denied with the cause and a second approval, denied, or warned', async () => {
+  const { quota, quotaEmptied, quotaWarn, quotaRequired, quotaBestEffort } = crds;
+  const guard = await server();
+  await must(plane.kubectl(['create', 'quota', 'full', '--hard=secrets=0', '-n', 'crd-keeper']));
+  onTestFinished(() => plane.kubectl(['delete', 'quota', 'full', '-n', 'crd-keeper']));
+  // No controller fills in the status here.
+  const status = { hard: { secrets: '0' }, used: { secrets: '0' } };
+  const path = '/api/v1/namespaces/crd-keeper/resourcequotas/full/status';
+  await plane.api.text({ method: 'PATCH', path, body: { status }, contentType: MERGE_PATCH });
+
+  await approve(() => deleteCrd(plane, quota));
+  await deleteObjects(quotaEmptied);
+  for (const crd of [quota, quotaEmptied]) {
+    const denial = expectDenied(await deleteCrd(plane, crd), 'snapshot-failed');
+    expect(denial).toMatch(/exceeded quota.*To go ahead without a snapshot/s);
+    await expectIntact(plane, crd, crd === quota ? 3 : 0);
+    await must(plane.kubectl(approvalIn(denial)));
+    expect(await deleteCrd(plane, crd)).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('[snapshot-failed]'),
+    });
+  }
+
+  expect(expectDenied(await deleteCrd(plane, quotaRequired), 'snapshot-failed')).not.toContain('kubectl annotate');
+  await approve(() => deleteCrd(plane, quotaBestEffort));
+  for (const crd of [quotaWarn, quotaBestEffort]) {
+    expect(await deleteCrd(plane, crd)).toMatchObject({ code: 0, stderr: expect.stringContaining('exceeded quota') });
+    const event = expect.objectContaining({ type: 'Warning', message: expect.stringContaining('[snapshot-failed]') });
+    await eventually(
+      () => eventsOn(plane, crd),
+      (it) => it.toContainEqual(event),
+    );
+  }
+  expect(await metricOf(guard, 'snapshots_total{reason="admitted",result="failed"}')).toBeGreaterThanOrEqual(7);
+});
+
+test('objects that are created while a delete is judged and saved come back', async () => {
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig });
+  for (const crd of [crds.raced, crds.racedEmpty]) {
+    const acknowledged = Object.keys(await contentsOf(plane, crd));
+    const create = (name) => createObject(plane, crd, objectOf(crd, name)).then(() => acknowledged.push(name));
+    if (crd === crds.raced) await approve(() => deleteCrd(plane, crd));
+    // One for each request of the server's after its count, and others without a pause until the CRD refuses them.
+    let creating: Promise<void> | undefined;
+    relay.before = async (url) => {
+      if (!url.includes('crd-keeper-holds') && !creating) return;
+      creating ??= (async () => {
+        for (let n = 0; ; n++) await create(`stream${n}`);
+      })().catch(() => {});
+      await create(`step${Math.random().toString(36).slice(2)}`).catch(() => {});
+    };
+    await plane.api.text({ method: 'DELETE', path: crdPath(crd.metadata.name) });
+    await creating;
+    relay.before = undefined;
+    expect(acknowledged.length).toBeGreaterThan(5);
+    await eventually(
+      async () => Object.keys(await savedSpecs(plane, crd)).sort(),
+      (it) => it.toEqual(acknowledged.sort()),
+    );
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    expect(Object.keys(await contentsOf(plane, crd)).sort()).toEqual(acknowledged);
+  }
+});
+
+test('what goes while no server runs is saved by the next, and the hold stays in force meanwhile', async () => {
+  const crd = crds.orphaned;
+  const first = await server();
+  expectDenied(await deleteCrd(plane, crd));
+  await first.stop();
+  await expect(deleteObject(plane.api, crd, 'w0')).rejects.toThrow('crd-keeper denied your delete');
+  await deleteObjects(crd, connectAs(plane, 'pruner'));
+  await server();
+  await eventually(
+    () => savedSpecs(plane, crd),
+    (it) => it.toEqual(THREE),
+  );
+  expect(await snapshotsOf(plane, crd)).toMatchObject([{ reason: 'denied', user: 'admin' }]);
+});
+
+test('objects that the watch cache has forgotten are read from etcd', async () => {
+  const crd = crds.forgotten;
+  // With this, the oldest revision that etcd has is one at which the objects exist, as on any cluster of some age.
+  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await server();
+  await deleteObjects(crd);
+  await must(setVersions(plane, crd, [version('v1', { ...FREE_FORM, description: 'This starts a new cache.' })]));
+  const isForgotten = async () =>
+    (
+      await plane.api.text({
+        path: collectionPath(crd, 'v1'),
+        query: { watch: true, resourceVersion: crd.metadata.resourceVersion, timeoutSeconds: 1 },
+      })
+    ).includes('too old');
+  await waitFor('a new watch cache', isForgotten);
+  undoIdIn((await deleteCrd(plane, await getCrd(plane, crd))).stderr, crd);
+  expect(await savedSpecs(plane, crd)).toEqual(THREE);
 });
 
 test('a server that is killed at any step leaves nothing that passes for complete, and the next one clears up', async () => {
-  const crd = crds['killed.warn'];
-  const isSnapshotWrite = (url, method) => method !== 'GET' && /\/(configmaps|secrets)(\?|\/[\w-]+-snapshot)/.test(url);
-  await (await server()).stop();
-  // The index, the first part, the index, the last part, and the index.
-  for (const writes of [1, 2, 3, 4]) {
+  const crd = crds.killed;
+  const isSnapshotWrite = (url, method) =>
+    /POST|PATCH/.test(method) && /\/(leases|secrets)(\?|\/[\w-]+-snapshot)/.test(url);
+  // The entry, the first part, the entry, and the last part.
+  for (const writes of [1, 2, 3]) {
     const relay = await relayed();
-    const guard = await server({ kubeconfig: relay.kubeconfig, wait: 'ready' });
+    const guard = await server({ kubeconfig: relay.kubeconfig });
     let started = 0;
     relay.before = (url, method) => isSnapshotWrite(url, method) && ++started > writes && new Promise(() => {});
-    const answer = post(guard, reviewOf(crd)).catch(() => 'cut off');
+    const answer = deleteCrd(plane, crd);
     await waitFor('the snapshot to be midway', async () => started > writes, guard);
     await guard.stop();
-    await answer;
+    expect((await answer).code).toBe(1);
+    await backdateEntries();
   }
-  const left = await snapshotsOf(plane, crd);
-  expect(left.map(({ contents }) => Boolean(contents))).toEqual([true, false, false]);
-  await expect(openSnapshot(plane.api, left[1])).rejects.toThrow('incomplete');
+  expect((await snapshotsOf(plane, crd)).map(({ contents }) => contents)).toEqual([undefined, undefined]);
 
-  await age(61_000);
-  await server();
-  await eventually(entries, (it) => it.toMatchObject([{ id: left[0].id, stage: 'saved' }]));
-  expect(await snapshotsOf(plane, crd)).toEqual([left[0]]);
-  expect((await openSnapshot(plane.api, left[0])).copy.manifest.objects).toBe(3);
-});
-
-/** Has a replica deny the delete and stall in its snapshot, and then deletes the objects as Argo CD would. */
-async function denyAndStall(crd) {
-  const relay = await relayed();
-  const replica = await server({ kubeconfig: relay.kubeconfig, port: await freePort() });
-  const release = holdLists(relay);
-  expect((await post(replica, reviewOf(crd))).allowed).toBe(false);
-  await eventually(entries, (it) => it.toMatchObject([{ stage: 'writing' }]));
-  await plane.api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
-  return { replica, release };
-}
-
-test("the delete of the emptied CRD waits for another replica's snapshot", async () => {
-  const crd = crds['raced.deny'];
-  const relay = await relayed();
-  await server({ kubeconfig: relay.kubeconfig });
-  const { release } = await denyAndStall(crd);
-  let polls = 0;
-  relay.before = (url) => url.includes('crd-keeper-snapshots') && ++polls === 6 && release();
-  await must(deleteCrd(plane, crd));
-  expect(await snapshotsOf(plane, crd)).toMatchObject([{ contents: { objects: 3 } }]);
-});
-
-test('the snapshot of a denial whose server was killed is made by another, at the same revision', async () => {
-  const crd = crds['orphaned.deny'];
-  const before = await contentsOf(plane, crd);
-  await server();
-  await (await denyAndStall(crd)).replica.stop();
-  await age(10_000);
-  await must(deleteCrd(plane, crd));
-  const result = await cliJson(plane, ['undo', crd.metadata.name, '--yes']);
-  expect(result).toMatchObject({ code: 0, snapshot: { reason: 'denied', user: 'u' } });
-  expect(await contentsOf(plane, crd)).toEqual(before);
-});
-
-test('a slow snapshot: best-effort goes on, and required denies until another replica has brought it up to date', async () => {
-  const [crd, optional] = [crds['slow.required'], crds['slow.warn']];
-  const relay = await relayed();
-  const first = await server({ kubeconfig: relay.kubeconfig });
-  const release = holdLists(relay);
-  const [denied, admitted] = await Promise.all([deleteCrd(plane, crd), deleteCrd(plane, optional)]);
-  expect(expectDenied(denied)).toContain('still being made');
-  expect(admitted).toMatchObject({ code: 0, stderr: expect.stringContaining('still being made') });
-  expect(admitted.stderr).not.toContain('--snapshot');
-  release();
-  await eventually(entries, (it) =>
-    it.toContainEqual(expect.objectContaining({ crd: crd.metadata.name, stage: 'saved' })),
-  );
-  await first.stop();
-
-  await mergePatch(plane, pathOf(crd, 'w0'), '{"spec":{"n":9007199254740993,"text":"a\u2028b"}}');
-  await plane.api.text({ method: 'DELETE', path: pathOf(crd, 'w1') });
-  await createObject(plane, crd, objectOf(crd, 'late', { spec: { n: 9 } }));
-  const before = await contentsOf(plane, crd);
-  await server({ kubeconfig: relay.kubeconfig });
+  await server({ args: ['--snapshot-max-size=2Mi', '--snapshot-max-age=20m'] });
   const id = undoIdIn((await deleteCrd(plane, crd)).stderr, crd);
-  expect(await cliJson(plane, ['undo', crd.metadata.name, '--yes', '--snapshot', id])).toMatchObject({
-    code: 0,
-    snapshot: { base: expect.any(String), objects: 3 },
-  });
-  expect(await contentsOf(plane, crd)).toEqual(before);
-  expect(await plane.api.text({ path: pathOf(crd, 'w0') })).toContain('9007199254740993');
-});
-
-test('denied and forged requests give way to an admitted change, and never push one out', async () => {
-  const guard = await server({ args: ['--snapshot-max-size=500Ki'] });
-  const ids = async () => (await listSnapshots(plane.api, 'crd-keeper')).map(({ id }) => id);
-  const admit = async (name) => undoIdIn((await deleteCrd(plane, crds[name])).stderr, crds[name]);
-  const forge = (username) => post(guard, reviewOf(crds['forged.warn'], null, { userInfo: { username } }));
-
-  const tooLarge = await deleteCrd(plane, crds['huge.warn']);
-  expect(tooLarge).toMatchObject({ code: 0, stderr: expect.stringContaining('larger than the limit of 500 KiB') });
-  expect(await ids()).toEqual([]);
-
-  const kept = await admit('kept.warn');
-  expectDenied(await deleteCrd(plane, crds['denied.deny']));
-  await savedSnapshots(plane, crds['denied.deny'], 1);
-  await eventually(entries, (it) => it.toMatchObject([{}, { marks: expect.anything() }]));
-  for (const username of ['a', 'b', 'c']) await forge(username);
-  await age(61_000);
-  for (const username of ['d', 'e']) await forge(username);
-  expectDenied(await deleteCrd(plane, crds['denied.deny']));
   await eventually(
-    () => metric(guard, 'snapshots_total{reason="denied",result="failed"}'),
-    (it) => it.toBe(1),
-  );
-  expect(await ids()).toEqual([expect.any(String), kept]);
-
-  await age(61_000);
-  const next = await admit('next.warn');
-  expect(await ids()).toEqual([next, kept]);
-  expect(await metric(guard, 'snapshot_bytes')).toBeGreaterThan(400 * 1024);
-  expect(await metric(guard, 'snapshot_limit_bytes')).toBe(500 * 1024);
-
-  await age(61_000);
-  expect(expectDenied(await deleteCrd(plane, crds['last.required']))).toContain('2 snapshots that must be kept');
-  await must(plane.kubectl(['delete', 'secrets', '-n', 'crd-keeper', '-l', `crd-keeper/snapshot=${kept}`]));
-  const last = await admit('last.required');
-  expect(await ids()).toEqual([last, next]);
-});
-
-test('a snapshot is removed at its age', async () => {
-  const guard = await server({ args: ['--snapshot-max-age=2s'] });
-  undoIdIn((await deleteCrd(plane, crds['old.warn'])).stderr, crds['old.warn']);
-  await savedSnapshots(plane, crds['old.warn'], 0);
-  await eventually(
-    () => metric(guard, 'snapshot_bytes'),
-    (it) => it.toBe(0),
+    () => snapshotsOf(plane, crd),
+    (it) => it.toMatchObject([{ id, contents: { objects: 3 } }]),
   );
 });
 
-test('with no right to write snapshots, best-effort goes on with a warning and required denies', async () => {
-  await (await server()).stop();
-  const kubeconfig = await accountWith(plane, 'no-snapshots', [
-    { apiGroups: ['*'], resources: ['*'], verbs: ['list', 'watch'] },
-    { apiGroups: ['apiextensions.k8s.io', 'admissionregistration.k8s.io'], resources: ['*'], verbs: ['get', 'patch'] },
-    { apiGroups: [''], resources: ['secrets'], resourceNames: ['crd-keeper-tls'], verbs: ['get', 'update'] },
-    { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
-  ]);
-  const guard = await server({ kubeconfig });
-  const admitted = await deleteCrd(plane, crds['forbidden.warn']);
-  expect(admitted).toMatchObject({ code: 0, stderr: expect.stringContaining('the server lacks a permission') });
-  expect(expectDenied(await deleteCrd(plane, crds['forbidden.required']))).toContain('the server lacks a permission');
-  await expectIntact(plane, crds['forbidden.required'], 1);
-  expect(await listSnapshots(plane.api, 'crd-keeper')).toEqual([]);
-  expect(await metric(guard, 'snapshots_total{reason="admitted",result="failed"}')).toBe(2);
-});
+/** Makes the index say that its writers were last heard of three minutes ago. */
+async function backdateEntries() {
+  const path = '/apis/coordination.k8s.io/v1/namespaces/crd-keeper/leases';
+  for (const { metadata } of (await plane.api.json({ path })).items) {
+    const entry = { ...JSON.parse(metadata.annotations['crd-keeper/snapshot-entry']), touchedAt: Date.now() - 180_000 };
+    const annotations = { 'crd-keeper/snapshot-entry': JSON.stringify(entry) };
+    await mergePatch(plane, `${path}/${metadata.name}`, { metadata: { annotations } });
+  }
+}

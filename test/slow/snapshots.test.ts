@@ -1,23 +1,24 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
 import { collectionPath, corePath, subPath } from '../../src/client/paths.ts';
-import { SAMPLE_MS } from '../../src/server/snapshots/look-back.ts';
 import { cli, cliJson, fileOf, scratch } from '../support/cli.ts';
-import { createCrd, createObject, listObjects, objectPath } from '../support/cluster.ts';
+import { createCrd, createObject, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
-import { operatorRelease } from '../support/operator-chart.ts';
 import { killAfterWrites } from '../support/relay.ts';
 import {
+  connectAs,
   contentsOf,
+  deleteObject,
   forceDelete,
+  holdOf,
   incompressible,
   inMode,
   STATUS,
   savedSnapshots,
+  savedSpecs,
   shortcutsFor,
   snapshotsOf,
   TEXT,
@@ -40,7 +41,9 @@ beforeAll(() =>
 );
 
 const { undo, edit, specsOf } = shortcutsFor(plane);
-const deleteObjects = (crd) => plane.api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
+/** Not as the administrator, whom a denied delete of the CRD holds. */
+const deleteObjects = (crd) =>
+  connectAs(plane, 'pruner').text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
 
 describe.concurrent('after a delete', () => {
   test('that was approved, the command in the warning brings everything back, and can be run again', async () => {
@@ -53,7 +56,6 @@ describe.concurrent('after a delete', () => {
     const { snapshots } = await cliJson(plane, ['snapshots', crd.metadata.name]);
     expect(snapshots).toMatchObject([
       { id, operation: 'delete', reason: 'admitted', user: 'admin', complete: true, objects: 3 },
-      { reason: 'denied' },
     ]);
     expect((await cli(plane, ['snapshots'])).stdout).toMatch(new RegExp(`^${id} .* admitted delete +3 .* admin `, 'm'));
 
@@ -98,87 +100,60 @@ describe.concurrent('after a delete', () => {
     expect(await contentsOf(plane, crd)).toEqual(before);
   });
 
-  test('that was denied, the objects that kubectl went on to delete come back', async () => {
+  test('of a file that has the objects before their CRD, the objects come back', async () => {
     const crd = widgets();
     const objects = Array.from({ length: 20 }, (_, n) => objectOf(crd, `w${n}`, { spec: { n } }));
     await createCrd(plane, crd, objects);
     const before = await contentsOf(plane, crd);
-    expectDenied(await plane.kubectl(['delete', '-f', fileOf(plane, crd, ...objects)]), 'objects-deleted');
-    expect(await listObjects(plane, crd)).toEqual([]);
+    const { code, stderr } = await plane.kubectl(['delete', '-f', fileOf(plane, ...objects, crd)]);
+    expect(code, stderr).toBe(0);
+    expect(await undo(crd, '--snapshot', undoIdIn(stderr, crd))).toMatchObject({ code: 0 });
+    expect(await contentsOf(plane, crd)).toEqual(before);
+  });
+
+  test('of a CRD that never had objects, there is no snapshot, hold or warning', async () => {
+    const crd = await withObjects(plane, 0);
+    expect(await deleteCrd(plane, crd)).toMatchObject({ code: 0, stderr: '' });
+    expect([await snapshotsOf(plane, crd), await holdOf(plane, crd)]).toEqual([[], undefined]);
+  });
+
+  test('that was denied, only what went before or after is saved, once however often it is retried', async () => {
+    const crd = await withObjects(plane, 3);
+    await deleteObject(plane.api, crd, 'w0');
+    const before = { w0: { n: 0 } };
+    expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
     await savedSnapshots(plane, crd, 1);
+    await edit(crd, 'w1', { spec: { n: 'edited' } });
+    expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
+    expect(await savedSpecs(plane, crd)).toEqual(before);
+
+    await deleteObjects(crd);
     await must(deleteCrd(plane, crd));
-
-    expect(await undo(crd)).toMatchObject({ code: 0, snapshot: { reason: 'denied' }, restored: { restored: 20 } });
-    expect(await contentsOf(plane, crd)).toEqual(before);
+    const snapshots = await snapshotsOf(plane, crd);
+    expect(snapshots.reduce((sum, { contents }) => sum + contents.objects, 0)).toBe(3);
+    expect(new Set(snapshots.map(({ loss }) => loss)).size).toBe(1);
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    expect(await specsOf(crd)).toEqual([{ n: 0 }, { n: 'edited' }, { n: 2 }]);
   });
 
-  test.for([3, 4])('that was denied to helm %i uninstall, the objects of the release come back', async (major) => {
-    const [release, crd] = [operatorRelease(plane, major), widgets()];
-    const objects = ['a', 'b'].map((name) => objectOf(crd, name, { spec: { name } }));
-    await must(release.install('1', { templated: [crd] }));
-    await eventually(
-      () => release.upgrade('2', { templated: [crd, ...objects] }),
-      (it) => it.toMatchObject({ code: 0 }),
-    );
-    await createObject(plane, crd, objectOf(crd, 'outside', { spec: { name: 'outside' } }));
-    const before = await contentsOf(plane, crd);
-    expect((await release.helm('uninstall')).code).toBe(1);
-    expect(Object.keys(await contentsOf(plane, crd))).toEqual(['outside']);
-    await savedSnapshots(plane, crd, 1);
-
-    // Someone pushes the delete through, and its snapshot holds only what was left.
-    const id = undoIdIn(await forceDelete(plane, crd), crd);
-    const first = await undo(crd, '--snapshot', id);
-    expect(first).toMatchObject({ code: 0, restored: { restored: 1 }, next: expect.any(String) });
-    expect(first.notes).toEqual([expect.stringContaining(`undo ${crd.metadata.name} --snapshot ${first.next}`)]);
-    const second = await undo(crd);
-    expect(second).toMatchObject({ code: 0, snapshot: { id: first.next }, restored: { restored: 2 }, notes: [] });
-    expect(await contentsOf(plane, crd)).toEqual(before);
-  });
-
-  describe('that came after some of the objects had been deleted', () => {
-    const ARGO_CD = { annotations: { 'argocd.argoproj.io/tracking-id': 'shop:apiextensions.k8s.io/CRD:default/w' } };
-    const FLUX = { labels: { 'kustomize.toolkit.fluxcd.io/name': 'shop' } };
-
-    async function afterDeleting(names, metadata) {
-      const crd = await withObjects(plane, 3, undefined, widgets(undefined, { metadata }));
-      const before = await contentsOf(plane, crd);
-      // Nothing shows when the server has next sampled the cluster's revision.
-      await sleep(2 * SAMPLE_MS);
-      for (const name of names) await plane.api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, name)) });
-      return { crd, before };
-    }
-
-    test('a denied prune brings back those too, and its retries make no further copy', async () => {
-      const { crd, before } = await afterDeleting(['w0', 'w1'], ARGO_CD);
-      expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
-      expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
-      await deleteObjects(crd);
-      await must(deleteCrd(plane, crd));
-      expect(await snapshotsOf(plane, crd)).toMatchObject([{ reason: 'denied', contents: { objects: 3 } }]);
-      expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 3 } });
-      expect(await contentsOf(plane, crd)).toEqual(before);
-    });
-
-    test.for([ARGO_CD, FLUX])('a prune that found the CRD empty is undone (%j)', async (metadata) => {
-      const { crd, before } = await afterDeleting(['w0', 'w1', 'w2'], metadata);
-      await must(deleteCrd(plane, crd));
-      expect(await undo(crd)).toMatchObject({ code: 0, snapshot: { reason: 'admitted' }, restored: { restored: 3 } });
-      expect(await contentsOf(plane, crd)).toEqual(before);
-    });
-
-    test('emptying a CRD by hand and then deleting it takes no snapshot', async () => {
-      const { crd } = await afterDeleting(['w0', 'w1', 'w2'], {});
-      await must(deleteCrd(plane, crd));
-      expect(await snapshotsOf(plane, crd)).toEqual([]);
-    });
+  test('that was denied, an object that is left Terminating is saved as it was before its controller acted', async () => {
+    const crd = await withObjects(plane, 1, () => ({ metadata: { finalizers: ['example.com/hold'] }, spec: { n: 1 } }));
+    expectDenied(await deleteCrd(plane, crd));
+    await deleteObjects(crd);
+    await edit(crd, 'w0', { spec: { n: 'taken apart' } });
+    await edit(crd, 'w0', { metadata: { finalizers: null } });
+    await must(deleteCrd(plane, crd));
+    expect(await savedSpecs(plane, crd)).toEqual({ w0: { n: 1 } });
   });
 
   test('an object that was made again since is kept, unless --overwrite is given', async () => {
     const crd = await withObjects(plane, 2);
     expectDenied(await deleteCrd(plane, crd));
-    await savedSnapshots(plane, crd, 1);
     await deleteObjects(crd);
+    await eventually(
+      () => savedSpecs(plane, crd),
+      (it) => it.toHaveProperty('w1'),
+    );
     await createObject(plane, crd, objectOf(crd, 'w0', { spec: { n: 'new' } }));
     expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 1, kept: ['default/w0'] } });
     expect(await specsOf(crd)).toEqual([{ n: 'new' }, { n: 1 }]);
@@ -225,20 +200,6 @@ describe.concurrent('after a delete', () => {
     expect(await undo(crd, '--create-namespace')).toMatchObject({ code: 0, restored: { restored: 1 } });
   });
 
-  test('undo passes over a newer snapshot that holds nothing missing', async () => {
-    const crd = await withObjects(plane, 2);
-    expectDenied(await deleteCrd(plane, crd));
-    const [{ id }] = await savedSnapshots(plane, crd, 1);
-    expect(await undo(crd)).toEqual(expect.not.objectContaining({ snapshot: expect.anything() }));
-    await deleteObjects(crd);
-    await createObject(plane, crd, objectOf(crd, 'later'));
-    expectDenied(await deleteCrd(plane, crd));
-    await savedSnapshots(plane, crd, 2);
-
-    expect(await undo(crd)).toMatchObject({ code: 0, snapshot: { id }, restored: { restored: 2 } });
-    expect(Object.keys(await contentsOf(plane, crd))).toEqual(['later', 'w0', 'w1']);
-  });
-
   test('and a create with a narrower schema, the schema comes back with the objects', async () => {
     const crd = inMode('warn', [version('v1', object({ a: TEXT, b: TEXT }))]);
     await withObjects(plane, 1, () => ({ spec: { a: '1', b: '2' } }), crd);
@@ -258,12 +219,8 @@ describe.concurrent('after a delete', () => {
     expectDenied(await deleteCrd(plane, crds[0], '--dry-run=server'));
     await must(deleteCrd(plane, crds[1], '--dry-run=server'));
     for (const crd of crds.slice(2)) await must(deleteCrd(plane, crd));
-    // One CRD's snapshots are made in turn, so any of the dry run's would come before this one.
-    await edit(crds[0], 'w0', { spec: { n: 7 } });
-    await createObject(plane, crds[0], objectOf(crds[0], 'more'));
-    expectDenied(await deleteCrd(plane, crds[0]));
-    expect(await savedSnapshots(plane, crds[0], 1)).toMatchObject([{ contents: { objects: 2 } }]);
-    for (const crd of crds.slice(1)) expect(await snapshotsOf(plane, crd)).toEqual([]);
+    for (const crd of crds) expect(await snapshotsOf(plane, crd)).toEqual([]);
+    for (const crd of crds.slice(0, 3)) expect(await holdOf(plane, crd)).toBeUndefined();
     expect(await cli(plane, ['undo', crds[2].metadata.name, '--yes'])).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('has no snapshot of'),
@@ -279,5 +236,33 @@ describe.concurrent('after a delete', () => {
     await killAfterWrites(plane, ['undo', crd.metadata.name, '--yes'], writes);
     expect(await undo(crd)).toMatchObject({ code: 0 });
     expect(await contentsOf(plane, crd)).toEqual(before);
+  });
+});
+
+describe.concurrent('before an update', () => {
+  test('only the objects that it hits are saved', async () => {
+    const crd = inMode('warn', [version('v1', object({ a: TEXT, b: TEXT }))]);
+    await withObjects(plane, 3, (n) => ({ spec: n === 1 ? { a: 'a', b: 'b' } : { a: 'a' } }), crd);
+    undoIdIn((await setVersions(plane, crd, [version('v1', object({ a: { ...TEXT, maxLength: 9 } }))])).stderr, crd);
+    expect(await savedSpecs(plane, crd)).toEqual({ w1: { a: 'a', b: 'b' } });
+  });
+
+  test('that changes a default, those that rely on it are saved with the old value', async () => {
+    const withDefault = (onDelete) => [version('v1', object({ onDelete: { ...TEXT, ...onDelete } }))];
+    const crd = await withObjects(
+      plane,
+      2,
+      (n) => ({ spec: n === 0 ? {} : { onDelete: 'Archive' } }),
+      widgets(withDefault({})),
+    );
+    await must(setVersions(plane, crd, withDefault({ default: 'Retain' })));
+    await eventually(
+      () => specsOf(crd),
+      (it) => it.toContainEqual({ onDelete: 'Retain' }),
+    );
+    const { stderr } = await setVersions(plane, crd, withDefault({ default: 'Wipe' }));
+    expect(stderr).toContain('[default-changed]');
+    undoIdIn(stderr, crd);
+    expect(await savedSpecs(plane, crd)).toEqual({ w0: { onDelete: 'Retain' } });
   });
 });

@@ -1,9 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
+import { connect } from '../../src/client/api.ts';
 import { subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
+import { readObjects } from '../../src/recovery/copy/open.ts';
+import { listHolds } from '../../src/recovery/holds/holds.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
+import { openSnapshot } from '../../src/recovery/snapshots/open.ts';
 import { cliJson } from './cli.ts';
 import { createCrd, listObjects, mergePatch, objectPath } from './cluster.ts';
 import { objectOf, version, widgets } from './crds.ts';
@@ -84,3 +88,27 @@ export async function contentsOf(plane, crd, at) {
   ]);
   return Object.fromEntries(contents);
 }
+
+/** The last saved spec of each object, by name, over all of the CRD's complete snapshots. */
+export async function savedSpecs(plane, crd) {
+  const specs = {};
+  for (const snapshot of (await snapshotsOf(plane, crd)).filter(({ contents }) => contents).reverse()) {
+    const { copy } = await openSnapshot(plane.api, snapshot);
+    for await (const page of readObjects(copy, JSON.parse))
+      for (const { metadata, spec } of page) specs[metadata.name] = spec;
+  }
+  return specs;
+}
+
+export const holdOf = async (plane, crd) =>
+  (await listHolds(plane.api, 'crd-keeper')).find((hold) => hold.crd === crd.metadata.name);
+
+/** A client that is not the administrator whom a denied delete holds, and may do as much. */
+export const connectAs = (plane, user) =>
+  connect({ kubeconfig: plane.kubeconfig, as: user, asGroup: ['system:masters'] });
+
+export const deleteObject = (api, crd, name, query = {}) =>
+  api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, name)), query });
+
+export const metricOf = async (guard, series) =>
+  Number((await guard.metrics()).split(`\ncrd_keeper_${series} `)[1]?.split('\n')[0] ?? 0);

@@ -68,7 +68,7 @@ spec:
     - name: heldFor
       expression: |-
         variables.metadata.?ownerReferences.orValue([])
-          .map(owner, {'kind': owner.apiVersion.split('/')[0] + '/' + owner.kind, 'uid': owner.uid})
+          .map(owner, {'kind': owner.apiVersion.split('/')[0] + '/' + string(owner.kind), 'uid': string(owner.uid)})
           .filter(owner,
             variables.holds[?('deleting.' + owner.kind)].orValue('').contains('"dependents":"keep"')
             || [variables.holds[?('lost.' + owner.kind)].orValue('')].exists(lost,

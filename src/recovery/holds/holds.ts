@@ -13,12 +13,17 @@ export async function listHolds(api: Api, namespace: string): Promise<Hold[]> {
 }
 
 /** Ends every hold of these CRDs, and returns those that there were. The garbage collector then takes what was kept. */
-export async function releaseHolds(api: Api, namespace: string, crds: string[]): Promise<Hold[]> {
+export async function releaseHolds(
+  api: Api,
+  namespace: string,
+  crds: string[],
+  { keepCallers = false } = {},
+): Promise<Hold[]> {
   const released: Hold[] = [];
   for (const { name } of await listAccounts(api, namespace)) {
     const ended = await changeHolds(api, { namespace, name }, (holds) => {
       const found = crds.flatMap((crd) => holds.get(crd) ?? []);
-      for (const { crd } of found) holds.delete(crd);
+      for (const { crd, callers } of found) holds.set(crd, { crd, callers: keepCallers ? callers : [] });
       return found;
     });
     released.push(...ended);

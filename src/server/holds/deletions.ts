@@ -3,13 +3,14 @@
  * `snapshots/recorder.ts` what is saved.
  *
  * Each try is noted in the CRD's hold before it is answered. Every replica follows the holds, and runs a `Deletion` for
- * each, so nothing depends on the replica that answered. A minute after the last try, whichever comes first works out
+ * each, so nothing depends on the replica that answered. When the CRD has gone, or a minute after the last try, whichever comes first works out
  * whether objects were lost, and ends the hold or makes it last.
  */
 import type { Logger } from 'pino';
 import { hasCode } from '../../client/errors.ts';
 import { pause } from '../../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../../client/reconcile.ts';
+import { type CrdUids, followCrdNames } from '../../cluster/crd-names.ts';
 import type { Crd } from '../../kube/types.ts';
 import { type Deleting, type Hold, kindOf } from '../../recovery/holds/format.ts';
 import { newSnapshotId } from '../../recovery/snapshots/format.ts';
@@ -51,6 +52,7 @@ export class Deletions {
   readonly #running = new Map<string | undefined, Deletion>();
   /** The CRDs whose holds are being looked at. */
   readonly #ending = new Set<string>();
+  #uids?: CrdUids;
 
   constructor(options: DeletionsOptions) {
     this.#options = options;
@@ -59,6 +61,12 @@ export class Deletions {
       onProblem: (problem) => options.log.warn({ problem }, 'a hold cannot be ended'),
       signal: options.signal,
     });
+    const onValue = (uids: CrdUids): void => {
+      this.#uids = uids;
+      if (this.#running.size > 0) this.prompt();
+    };
+    // Without this watch, a hold still ends after its minute.
+    void followCrdNames(options.store.api, { onValue, onError: () => {}, signal: options.signal });
   }
 
   /** Holds the caller and the dependents. What has gone, and what goes from now on, is saved in the background. */
@@ -187,7 +195,6 @@ export class Deletions {
       if (!deletion.isHeld) void this.#hold(deletion);
     });
     this.#running.set(deleting.uid, deletion);
-    void deletion.recorder.ended.then(this.prompt);
     return deletion;
   }
 
@@ -245,7 +252,9 @@ export class Deletions {
           hold.callers = hold.callers.filter((caller) => !isOver(caller));
         });
       }
-      if (!deletion || !deleting || !(isOver(deleting) || deletion.recorder.hasEnded)) return;
+      if (!deletion || !deleting) return;
+      const seemsGone = this.#uids !== undefined && this.#uids.get(crd) !== deleting.uid;
+      if (!isOver(deleting) && !seemsGone) return;
       await deletion.saveNow();
       const lost = await deletion.lostObjects(signal);
       if (!isOver(deleting) && !lost?.isCrdGone) return;

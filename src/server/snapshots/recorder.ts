@@ -45,8 +45,7 @@ interface Pending {
 }
 
 export class Recorder {
-  /** Resolves when the CRD's objects can no longer be watched. */
-  readonly ended: Promise<void>;
+  /** The CRD's objects can no longer be watched. */
   hasEnded = false;
   readonly #store: SnapshotStore;
   readonly #options: RecorderOptions;
@@ -69,7 +68,7 @@ export class Recorder {
     this.#store = store;
     this.#options = options;
     this.#history = this.#open();
-    this.ended = this.#history
+    void this.#history
       .then((history) => history.ended)
       .catch(() => {})
       .then(() => {

@@ -1,0 +1,254 @@
+// A default install with the real garbage collector, so a hold lasts its real minute.
+import { randomUUID } from 'node:crypto';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { must } from '../../scripts/control-plane/process.ts';
+import { ifFound } from '../../src/client/errors.ts';
+import { collectionPath, corePath, crdPath, subPath } from '../../src/client/paths.ts';
+import { poll } from '../../src/client/poll.ts';
+import { cli, cliJson, fileOf } from '../support/cli.ts';
+import { createCrd, createObject, listObjects, objectPath } from '../support/cluster.ts';
+import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
+import { useGuard } from '../support/guard.ts';
+import { operatorRelease } from '../support/operator-chart.ts';
+import { collectorCaughtUp, createCore, createOwner, find, ownedBy } from '../support/owners.ts';
+import {
+  connectAs,
+  contentsOf,
+  deleteObject,
+  forceDelete,
+  holdOf,
+  inMode,
+  STATUS,
+  savedSpecs,
+  shortcutsFor,
+  snapshotsOf,
+  untilGone,
+  withObjects,
+} from '../support/snapshots.ts';
+import { approvalIn, deleteCrd, eventually, expectDenied } from '../support/verdicts.ts';
+
+const plane = useGuard({ controllers: true, values: { webhook: { timeoutSeconds: 30 } } });
+beforeAll(() => plane.setPolicy({ exceptions: [{ crds: ['*.collect.example.com'], dependents: 'collect' }] }));
+
+const { undo } = shortcutsFor(plane);
+const HELD = /crd-keeper denied your delete of the CRD/;
+const CLAIM = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+const SERVICE = { clusterIP: 'None' };
+
+async function createOwned(resource, spec, owner) {
+  const collection = corePath('default', resource);
+  const body = { metadata: { generateName: 'dependent-', ...ownedBy(owner) }, spec };
+  const created = await plane.api.json({ method: 'POST', path: collection, body });
+  return { ...created, path: subPath(collection, created.metadata.name) };
+}
+
+const untilCollected = (dependent) =>
+  eventually(
+    () => find(plane, dependent),
+    (it) => it.toBeUndefined(),
+  );
+
+/** Asks as the garbage collector would, without waiting for it. */
+const isHeld = ({ path }) =>
+  connectAs(plane, 'system:kube-controller-manager')
+    .text({ method: 'DELETE', path, query: { dryRun: 'All' } })
+    .then(
+      () => false,
+      (error) => /crd-keeper holds this object/.test(error.message) || Promise.reject(error),
+    );
+
+const untilSettled = (crd) =>
+  eventually(
+    async () => (await holdOf(plane, crd))?.deleting,
+    (it) => it.toBeUndefined(),
+  );
+
+async function expectKept(...dependents) {
+  for (const dependent of dependents) {
+    const { uid, deletionTimestamp } = (await find(plane, dependent))?.metadata ?? {};
+    expect([dependent.path, uid, deletionTimestamp]).toEqual([dependent.path, dependent.metadata.uid, undefined]);
+  }
+}
+
+const ownerUidOf = async (dependent) => (await find(plane, dependent)).metadata.ownerReferences[0].uid;
+
+describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
+  test('keeps kubectl from going on to the objects, until the command in the refusal is run', async () => {
+    const { crd, owner, secret } = await createOwner(plane);
+    const { stderr } = await plane.kubectl(['delete', '-f', fileOf(plane, crd, owner)]);
+    expect(stderr).toContain('[objects-deleted]');
+    expect(stderr).toMatch(HELD);
+    const all = plane.api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
+    await expect(all).rejects.toMatchObject({ code: 403, message: expect.stringMatching(HELD) });
+    await expectKept({ ...owner, path: objectPath(crd, owner) }, secret);
+    expect(await snapshotsOf(plane, crd)).toEqual([]);
+
+    await deleteObject(connectAs(plane, 'admin2'), crd, 'db', { dryRun: 'All' });
+    await must(plane.kubectl(/run: kubectl (.*)/.exec(stderr)[1].split(' ')));
+    await deleteObject(plane.api, crd, 'db');
+  });
+
+  test.for([3, 4])('keeps helm %i uninstall from deleting the objects of the release', async (major) => {
+    const [release, crd] = [operatorRelease(plane, major), widgets()];
+    await must(release.install('1', { templated: [crd] }));
+    await eventually(
+      () => release.upgrade('2', { templated: [crd, objectOf(crd, 'db')] }),
+      (it) => it.toMatchObject({ code: 0 }),
+    );
+    const [owner] = await listObjects(plane, crd);
+    const secret = await createCore(plane, 'secrets', ownedBy(owner));
+    expect((await release.helm('uninstall')).code).toBe(1);
+    await expectKept({ ...owner, path: objectPath(crd, owner) }, secret);
+  });
+
+  test('holds a caller with an awkward name, and nobody whose name is part of it', async () => {
+    const crd = await withObjects(plane, 1);
+    const caller = connectAs(plane, 'CORP\\kim "k" lee');
+    await expect(caller.text({ method: 'DELETE', path: crdPath(crd.metadata.name) })).rejects.toThrow('denied');
+    await expect(deleteObject(caller, crd, 'w0')).rejects.toThrow(HELD);
+    await deleteObject(connectAs(plane, 'lee'), crd, 'w0', { dryRun: 'All' });
+  });
+
+  test('holds nobody once it is approved, and a dry run never does', async () => {
+    const crd = await withObjects(plane, 1);
+    expectDenied(await deleteCrd(plane, crd, '--dry-run=server'));
+    expect(await holdOf(plane, crd)).toBeUndefined();
+    await must(plane.kubectl(approvalIn(expectDenied(await deleteCrd(plane, crd)))));
+    await deleteObject(plane.api, crd, 'w0');
+  });
+
+  test('that costs nothing leaves nothing behind after a minute', async () => {
+    const { crd, secret } = await createOwner(plane);
+    expectDenied(await deleteCrd(plane, crd));
+    expect(await isHeld(secret)).toBe(true);
+    await untilSettled(crd);
+    expect([await holdOf(plane, crd), await snapshotsOf(plane, crd), await isHeld(secret)]).toEqual([
+      undefined,
+      [],
+      false,
+    ]);
+    await deleteObject(plane.api, crd, 'db');
+  });
+
+  test('around which one object goes saves that one, and goes on holding only what it owned', async () => {
+    const { crd, secret } = await createOwner(plane);
+    const other = await createCore(plane, 'secrets', ownedBy(await createObject(plane, crd, objectOf(crd, 'other'))));
+    await collectorCaughtUp(plane, crd);
+    expectDenied(await deleteCrd(plane, crd));
+    await deleteObject(connectAs(plane, 'pruner'), crd, 'db');
+    await untilSettled(crd);
+    expect(await savedSpecs(plane, crd)).toEqual({ db: { size: 3 } });
+    expect([await isHeld(secret), await isHeld(other)]).toEqual([true, false]);
+    await expectKept(secret);
+  });
+
+  test('of a CRD whose objects come and go leaves no hold', async () => {
+    const crd = await withObjects(plane, 3);
+    const controller = connectAs(plane, 'controller');
+    expectDenied(await deleteCrd(plane, crd));
+    for await (const { number } of poll({ everyMs: 1000, patienceMs: 120_000 })) {
+      await createObject(plane, crd, objectOf(crd, `w${number + 2}`));
+      await deleteObject(controller, crd, `w${number - 1}`);
+      if (!(await holdOf(plane, crd))?.deleting) break;
+    }
+    expect(await holdOf(plane, crd)).toBeUndefined();
+    expect((await snapshotsOf(plane, crd)).length).toBeLessThan(15);
+  });
+});
+
+describe.concurrent('an approved delete', { timeout: 240_000 }, () => {
+  test('keeps the claim, the Secret and the custom resource, lets the workload go, and undo links them', async () => {
+    const [{ crd, name, owner, secret }, parts] = await Promise.all([createOwner(plane), createCrd(plane, widgets())]);
+    const part = await createObject(plane, parts, objectOf(parts, 'part', { metadata: ownedBy(owner) }));
+    const kept = [
+      secret,
+      await createOwned('persistentvolumeclaims', CLAIM, owner),
+      { ...part, path: objectPath(parts, part) },
+    ];
+    const service = await createOwned('services', SERVICE, owner);
+    await Promise.all([crd, parts].map((one) => collectorCaughtUp(plane, one)));
+
+    const warnings = await forceDelete(plane, crd);
+    expect(warnings).toMatch(new RegExp(`are held until \\d{4}-\\S+Z\\. .*: crd-keeper release ${name}$`, 'm'));
+    expect(warnings).toContain(`crd-keeper undo ${name} --snapshot`);
+    await untilCollected(service);
+    await untilSettled(crd);
+    await expectKept(...kept);
+
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    const [{ metadata }] = await listObjects(plane, crd);
+    for (const dependent of kept) expect(await ownerUidOf(dependent)).toBe(metadata.uid);
+    expect(await holdOf(plane, crd)).toBeUndefined();
+  });
+
+  test("of each of an operator's CRDs in turn, owners first, loses nothing", async () => {
+    const [{ crd, owner }, parts] = await Promise.all([createOwner(plane), createCrd(plane, widgets())]);
+    const part = await createObject(
+      plane,
+      parts,
+      objectOf(parts, 'part', { metadata: ownedBy(owner), spec: { n: 1 } }),
+    );
+    const secret = await createCore(plane, 'secrets', ownedBy(part));
+    const services = await Promise.all([owner, part].map((one) => createOwned('services', SERVICE, one)));
+    await Promise.all([crd, parts].map((one) => collectorCaughtUp(plane, one)));
+    const before = [await contentsOf(plane, crd), await contentsOf(plane, parts)];
+    for (const [index, one] of [crd, parts].entries()) {
+      await forceDelete(plane, one);
+      await untilCollected(services[index]);
+    }
+
+    for (const one of [crd, parts]) expect(await undo(one)).toMatchObject({ code: 0 });
+    expect([await contentsOf(plane, crd), await contentsOf(plane, parts)]).toEqual(before);
+    expect(await ownerUidOf(secret)).toBe((await listObjects(plane, parts))[0].metadata.uid);
+  });
+
+  test('holds nothing that a new object of that kind owns, and release lets the rest go', async () => {
+    const definition = inMode('released', [version('v1', FREE_FORM, STATUS)]);
+    const { crd, secret } = await createOwner(plane, { definition });
+    await forceDelete(plane, crd);
+    await untilSettled(crd);
+    await createCrd(plane, definition);
+    const newer = await createCore(plane, 'secrets', ownedBy(await createObject(plane, crd, objectOf(crd, 'new'))));
+    expect([await isHeld(secret), await isHeld(newer)]).toEqual([true, false]);
+
+    expect(await cli(plane, ['release', '*.released.example.com'])).toMatchObject({ code: 2 });
+    const released = [{ crd: crd.metadata.name, recreated: false }];
+    expect(await cliJson(plane, ['release', '*.released.example.com', '--dry-run'])).toMatchObject({
+      code: 0,
+      released,
+    });
+    expect(await isHeld(secret)).toBe(true);
+    const result = await cliJson(plane, ['release', '*.released.example.com', 'none.example.com', '--yes']);
+    expect(result).toMatchObject({ code: 0, released });
+    await untilCollected(secret);
+  });
+
+  test('under dependents: collect holds nothing', async () => {
+    const crd = await withObjects(plane, 1, undefined, inMode('collect'));
+    const secret = await createCore(plane, 'secrets', ownedBy((await listObjects(plane, crd))[0]));
+    await collectorCaughtUp(plane, crd);
+    expect(await forceDelete(plane, crd)).not.toContain('held');
+    await untilCollected(secret);
+    await untilGone(plane, crd);
+  });
+});
+
+test.concurrent('an object in a namespace that no longer exists can still be deleted', async () => {
+  const name = `gone-${randomUUID()}`;
+  await must(plane.kubectl(['create', 'namespace', name]));
+  // This keeps the namespace controller from deleting it first.
+  const metadata = { name: 'left', finalizers: ['example.com/keep'] };
+  await plane.api.text({ method: 'POST', path: corePath(name, 'secrets'), body: { metadata } });
+  const path = `/api/v1/namespaces/${name}`;
+  await plane.api.text({
+    method: 'PUT',
+    path: `${path}/finalize`,
+    body: { metadata: { name }, spec: { finalizers: [] } },
+  });
+  await plane.api.text({ method: 'DELETE', path });
+  await eventually(
+    () => ifFound(plane.api.text({ path })),
+    (it) => it.toBeUndefined(),
+  );
+  await plane.api.text({ method: 'DELETE', path: `${path}/secrets/left` });
+});
