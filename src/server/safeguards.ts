@@ -8,7 +8,8 @@ import { deletionProtection, type Settings } from '../verdict/policy/policy.ts';
 import type { Call } from './call.ts';
 import { HoldsAccount } from './holds/account.ts';
 import { deleteKey } from './holds/deletion.ts';
-import { type DeleteTry, Deletions } from './holds/deletions.ts';
+import { Deletions } from './holds/deletions.ts';
+import { DeleteTries, type DeleteTry } from './holds/tries.ts';
 import { expireForever } from './holds/expiry.ts';
 import type { Metrics } from './metrics.ts';
 import { Copies } from './snapshots/copies.ts';
@@ -35,6 +36,7 @@ export class Safeguards {
   readonly #store: SnapshotStore;
   readonly #copies: Copies;
   readonly #deletions: Deletions;
+  readonly #tries: DeleteTries;
   /** By change: why its last snapshot failed, perhaps after the request had ended. */
   readonly #failures = new LRUCache<string, string>({ max: 1000, ttl: 10 * 60_000 });
   readonly #underWay = new Set<Promise<unknown>>();
@@ -48,10 +50,12 @@ export class Safeguards {
     this.#options = options;
     this.#store = store;
     this.#copies = copies;
-    this.#deletions = new Deletions({ ...options, store, copies, account, recent: sampleRevisions(api, signal) });
+    const deletions = new Deletions({ ...options, store, account });
+    this.#deletions = deletions;
+    this.#tries = new DeleteTries({ ...options, store, account, deletions, copies, recent: sampleRevisions(api, signal) });
     account.follow(() => {
       metrics.holdsInForce(account.holds ?? []);
-      this.#deletions.prompt();
+      deletions.follow();
     }, signal);
     expireForever({ ...options, store, account });
   }
@@ -65,7 +69,7 @@ export class Safeguards {
     const { change } = draft;
     if (change.type === 'update') {
       if (draft.setsApproval?.startsWith('delete.')) {
-        await this.#inTime(this.#deletions.letCallersGo(change.before.metadata.name), call);
+        await this.#inTime(this.#tries.letCallersGo(change.before.metadata.name), call);
       }
       if (settings.snapshots === 'never' || !isWorthSaving(draft, change)) return undefined;
       if (this.#waitingBytes + call.bytes > MAX_WAITING_BYTES) {
@@ -83,7 +87,7 @@ export class Safeguards {
     const tried = deleteTry(draft, settings, call);
     if (!tried) return undefined;
     let hold: SnapshotAttempt['hold'];
-    const saving = this.#deletions.beforeAdmission(tried, (held) => (hold = held));
+    const saving = this.#tries.beforeAdmission(tried, (held) => (hold = held));
     if (settings.snapshots !== 'never') {
       return { ...(await this.#attempt(deleteKey(change.before.metadata), draft, call, saving)), hold };
     }
@@ -93,7 +97,7 @@ export class Safeguards {
 
   async afterDenial(decision: Decision, settings: Settings, call: Call<unknown>): Promise<void> {
     const tried = decision.change.type === 'delete' && deleteTry(decision, settings, call);
-    if (tried) await this.#inTime(this.#deletions.afterDenial(tried), call);
+    if (tried) await this.#inTime(this.#tries.afterDenial(tried), call);
   }
 
   async stop(): Promise<void> {

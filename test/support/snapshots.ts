@@ -8,7 +8,7 @@ import { readObjects } from '../../src/recovery/copy/open.ts';
 import { listHolds } from '../../src/recovery/holds/holds.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { openSnapshot } from '../../src/recovery/snapshots/open.ts';
-import { cliJson } from './cli.ts';
+import { cliJson, scratch } from './cli.ts';
 import { createCrd, listObjects, mergePatch, objectPath } from './cluster.ts';
 import { objectOf, version, widgets } from './crds.ts';
 import { approvalIn, deleteCrd, eventually } from './verdicts.ts';
@@ -26,7 +26,7 @@ export function shortcutsFor(plane) {
     mergePatch(plane, subPath(objectPath(crd, objectOf(crd, name)), ...subresource), patch);
   return {
     edit,
-    undo: (crd, ...flags) => cliJson(plane, ['undo', crd.metadata.name, '--yes', ...flags]),
+    undo: (crd, ...flags) => cliJson(plane, ['undo', crd.metadata.name, '--yes', '--to', scratch(plane), ...flags]),
     /** Any write makes the pruning of an object final. */
     touch: (crd, name) => edit(crd, name, { metadata: { labels: { touched: randomBytes(4).toString('hex') } } }),
     specsOf: async (crd, at) => (await listObjects(plane, crd, at)).map(({ spec }) => spec),

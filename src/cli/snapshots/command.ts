@@ -6,7 +6,7 @@ export function snapshotsCommand(): Command {
     .description('List the snapshots that the server has saved, or write one out as a backup.')
     .argument('[crd]', 'list only those of this CRD')
     .option('--snapshot <id>', 'only this snapshot')
-    .option('--to <folder>', "write out that snapshot, or the CRD's newest, as a backup in this folder")
+    .option('--to <folder>', "write out that snapshot, or all those of the CRD's last loss, as a backup in this folder")
     .action(async (crd, flags) => (await import('./run.ts')).runSnapshots(crd, flags));
   return withExamples(
     withCluster(withInstallNamespace(command)),

@@ -3,7 +3,7 @@ import { identifyCluster } from '../../recovery/copy/cluster.ts';
 import { exportCopy } from '../../recovery/copy/write-folder.ts';
 import { completeOnes, findSnapshots, type SnapshotFlags } from '../../recovery/snapshots/find.ts';
 import type { StoredSnapshot } from '../../recovery/snapshots/list.ts';
-import { openSnapshot } from '../../recovery/snapshots/open.ts';
+import { openAsOneCopy } from '../../recovery/snapshots/merge.ts';
 import { byteSize } from '../../recovery/snapshots/size.ts';
 import { EXIT } from '../../util/exit.ts';
 import { savedLines } from '../backup/output.ts';
@@ -27,8 +27,9 @@ export async function runSnapshots(
     const data = { namespace, snapshots: snapshots.map(snapshotJson) };
     return finish(flags, { kind: KIND, data, lines, exitCode: EXIT.ok });
   }
-  const [snapshot] = completeOnes(found, crd);
-  const { copy } = await openSnapshot(api, snapshot);
+  const [snapshot, ...older] = completeOnes(found, crd);
+  const ofLoss = older.filter(({ loss }) => loss === snapshot.loss);
+  const copy = await openAsOneCopy(api, [snapshot, ...ofLoss]);
   const { version, objects } = copy.manifest;
   const backup = {
     crd: snapshot.crd,
@@ -37,16 +38,17 @@ export async function runSnapshots(
     objects,
     notes: copy.notes,
   };
-  const data = { namespace, snapshots: [snapshotJson(snapshot)], backup };
+  const data = { namespace, snapshots: [snapshot, ...ofLoss].map(snapshotJson), backup };
   finish(flags, { kind: KIND, data, lines: savedLines(backup), exitCode: EXIT.ok });
 }
 
-export function snapshotJson({ id, crd, operation, reason, user, createdAt, contents }: StoredSnapshot): object {
+export function snapshotJson(snapshot: StoredSnapshot): object {
+  const { id, loss, crd, operation, reason, precaution, user, createdAt, contents } = snapshot;
   const { objects, bytes, base } = contents ?? {};
-  return { id, crd, operation, reason, user, createdAt, complete: Boolean(contents), objects, bytes, base };
+  return { id, loss, crd, operation, reason, precaution, user, createdAt, complete: Boolean(contents), objects, bytes, base };
 }
 
-function rowOf({ id, crd, operation, reason, user, createdAt, contents }: StoredSnapshot): string[] {
+function rowOf({ id, crd, operation, reason, precaution, user, createdAt, contents }: StoredSnapshot): string[] {
   const size = contents ? [String(contents.objects), byteSize(contents.bytes)] : ['incomplete', '-'];
-  return [id, crd, `${reason} ${operation}`, ...size, user, createdAt.replace(/\.\d+/, '')];
+  return [id, crd, precaution ? 'precaution' : `${reason} ${operation}`, ...size, user, createdAt.replace(/\.\d+/, '')];
 }

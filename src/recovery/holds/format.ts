@@ -47,7 +47,7 @@ export interface Deleting extends OfKind {
   /** How many objects there were at the first try. */
   objects?: number;
   /** The revision after which an object that goes counts as lost. */
-  since?: string;
+  since: string;
   /** A try was to be admitted, so writes to living objects are saved too. */
   admitted?: boolean;
   /** The policy's keys for that try. */

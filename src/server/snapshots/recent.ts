@@ -8,10 +8,10 @@ const SAMPLE_MS = 30_000;
 
 /**
  * The API server's history has no times, and may reach back for days on a quiet CRD. So the server samples the
- * cluster's revision. The result gives the one of about four minutes ago, or nothing while the replica is younger than
+ * cluster's revision. The result gives the one of about four minutes ago, or the very first while the replica is younger than
  * that: all that the API server remembers then counts as recent.
  */
-export function sampleRevisions(api: Api, signal: AbortSignal): () => string | undefined {
+export function sampleRevisions(api: Api, signal: AbortSignal): () => string {
   let samples: { revision: string; at: number }[] = [];
   const isOld = ({ at }: { at: number }): boolean => Date.now() - at >= LOOK_BACK_MS;
   reconcileForever({
@@ -24,5 +24,5 @@ export function sampleRevisions(api: Api, signal: AbortSignal): () => string | u
     // The server's other loops report an API server that does not answer.
     onProblem: () => {},
   });
-  return () => samples.findLast(isOld)?.revision;
+  return () => samples.findLast(isOld)?.revision ?? '1';
 }

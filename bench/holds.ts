@@ -1,0 +1,54 @@
+import { waitFor } from '../scripts/control-plane/process.ts';
+import { MERGE_PATCH } from '../src/client/api.ts';
+import { type ApiPath, apiPath, collectionPath, corePath, subPath } from '../src/client/paths.ts';
+import { deleteCrd } from '../src/cluster/crds.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
+import { holdsAccountName } from '../src/recovery/holds/format.ts';
+import { changeHolds } from '../src/recovery/holds/holds.ts';
+import { install, WIDGET, widgetCrd } from './fixtures.ts';
+import { interleave, printRatio } from './measure.ts';
+import type { Rig } from './rig.ts';
+
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
+const NAME = holdsAccountName(DEFAULT_NAME);
+const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
+
+/** What the policy that enforces holds costs the deletes that it lets pass. It is made to skip the objects of one arm. */
+export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
+  const { api } = plane;
+  const crd = await install(plane, widgetCrd('none'), 0);
+  const held = await install(plane, widgetCrd('guard'), 1);
+  const objectSelector = { matchExpressions: [{ key: 'arm', operator: 'NotIn', values: ['none'] }] };
+  const patch = { spec: { matchConstraints: { objectSelector } } };
+  await api.text({ method: 'PATCH', path: subPath(POLICIES, NAME), body: patch, contentType: MERGE_PATCH });
+
+  const kinds: Record<string, [ApiPath, object]> = {
+    pod: [corePath('default', 'pods'), { spec: { containers: [{ name: 'app', image: 'app' }] } }],
+    'custom resource': [
+      collectionPath(crd, 'v1', 'default'),
+      { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, spec: WIDGET },
+    ],
+  };
+  const compare = async (situation: string): Promise<void> => {
+    for (const [kind, [path, body]] of Object.entries(kinds)) {
+      const before = (arm: string): Promise<unknown> =>
+        api.text({ method: 'POST', path, body: { ...body, metadata: { name: 'doomed', labels: { arm } } } });
+      const remove = (): Promise<unknown> => api.text({ method: 'DELETE', path: subPath(path, 'doomed') });
+      const samples = await interleave({ policy: remove, none: remove }, { rounds: ROUNDS, warmUp: ROUNDS / 10, before });
+      printRatio(`delete of a ${kind}, ${situation}: hold policy / none`, samples.policy, samples.none);
+    }
+  };
+  await compare('no hold');
+
+  await deleteCrd(api, held.metadata.name).catch(() => {});
+  const probe = { method: 'DELETE', path: collectionPath(held, 'v1'), query: { dryRun: 'All' } } as const;
+  await waitFor('the policy to refuse', () => api.text(probe).then(() => false, ({ code }) => code === 403));
+  const until = '2100-01-01T00:00:00Z';
+  await changeHolds(api, { name: NAME, namespace: DEFAULT_NAMESPACE }, (holds) => {
+    for (let n = 0; n < 100; n++) {
+      const lost = { kind: `g${n}.example.com/Widget`, user: 'kim', loss: `${n}`, until, createdBy: until };
+      holds.set(`widgets.g${n}.example.com`, { crd: `widgets.g${n}.example.com`, callers: [], lost });
+    }
+  });
+  await compare('100 holds');
+}
