@@ -40,7 +40,7 @@ export function warningLines(decision: Decision): string[] {
   const lines = rulings.map((ruling) => rulingLine(ruling, decision, WARNING_LENGTH));
   const lead = (decision.takesEffect && rulings.find(({ rule }) => RULE[rule].losesData)) || rulings[0];
   // The delete of a CRD that has just been emptied has no ruling, and still a way back.
-  const wayLines = undoAdvice(decision).map((advice) => `[${lead?.rule ?? 'objects-deleted'}] ${inWarning(advice)}`);
+  const wayLines = undoAdvice(decision).map((advice) => `${lead ? `[${lead.rule}] ` : ''}${inWarning(advice)}`);
   const rules = new Set(rulings.map(({ rule }) => rule)).size;
   const kept = new Set(fitWarnings([...lines.slice(0, rules), ...wayLines, ...lines.slice(rules)]));
   return [...lines, ...wayLines].filter((line) => kept.has(line)).map(withoutRecreateTrigger);

@@ -152,13 +152,16 @@ describe.concurrent('deleting a CRD', () => {
     await expectIntact(plane, crd, 1);
   });
 
-  test('is admitted at once after it was created, and after its last object went', async () => {
+  test('is admitted at once after it was created, and with a snapshot once its held caller has deleted the last object', async () => {
     const [fresh, crd] = [widgets(), await populated()];
     await createCrd(plane, fresh);
     await plane.api.json({ method: 'DELETE', path: `${CRDS}/${fresh.metadata.name}` });
     expectDenied(await deleteCrd(plane, crd), 'objects-deleted');
-    await plane.api.json({ method: 'DELETE', path: objectPath(crd, objectOf(crd, 'w0')) });
-    await plane.api.json({ method: 'DELETE', path: `${CRDS}/${crd.metadata.name}` });
+    const last = () => plane.kubectl(['delete', crd.metadata.name, 'w0']);
+    const [, lift] = /keeps you from deleting its objects too.*run: kubectl (.*)/.exec((await last()).stderr);
+    await must(plane.kubectl(lift.split(' ')));
+    await must(last());
+    expect(expectAdmitted(await deleteCrd(plane, crd))).toMatch(/crd-keeper undo .*are held until .*crd-keeper release/s);
     await eventually(
       async () => [await isGone(fresh), await isGone(crd)],
       (it) => it.toEqual([true, true]),

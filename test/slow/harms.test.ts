@@ -321,7 +321,7 @@ describe.concurrent('an odd but legal status.storedVersions', () => {
     const crd = widgets();
     await createCrd(guarded, crd, [objectOf(crd, 'one')]);
     expectAdmitted(await store(crd, ['v1', odd]));
-    expectDenied(await deleteCrd(guarded, crd), 'objects-deleted');
+    expectDenied(await deleteCrd(guarded, crd, '--dry-run=server'), 'objects-deleted');
     expectAdmitted(await store(crd, ['v1']));
     await must(store(crd, ['v1', odd]));
     await must(guarded.kubectl(['delete', `${crd.metadata.name}/one`]));

@@ -240,12 +240,10 @@ test.concurrent('an object in a namespace that no longer exists can still be del
   const metadata = { name: 'left', finalizers: ['example.com/keep'] };
   await plane.api.text({ method: 'POST', path: corePath(name, 'secrets'), body: { metadata } });
   const path = `/api/v1/namespaces/${name}`;
-  await plane.api.text({
-    method: 'PUT',
-    path: `${path}/finalize`,
-    body: { metadata: { name }, spec: { finalizers: [] } },
-  });
   await plane.api.text({ method: 'DELETE', path });
+  const finalized = { ...(await plane.api.json({ path })), spec: { finalizers: [] } };
+  finalized.metadata.resourceVersion = undefined;
+  await plane.api.text({ method: 'PUT', path: `${path}/finalize`, body: finalized });
   await eventually(
     () => ifFound(plane.api.text({ path })),
     (it) => it.toBeUndefined(),

@@ -11,7 +11,7 @@ const UNPROVEN = 'this cluster gives no proof that it has seen the latest writes
 test.concurrent('one scan outlives its requests, and answers a retry only after taking in every write since', async () => {
   const scan = await stalling();
   await scan.until(STILL);
-  const [again, deleted] = await Promise.all([scan.attempt(), deleteCrd(plane, scan.crd)]);
+  const [again, deleted] = await Promise.all([scan.attempt(), deleteCrd(plane, scan.crd, '--dry-run=server')]);
   expect(expectDenied(again)).toContain(STILL);
   expectDenied(deleted, 'objects-deleted');
 
