@@ -31,10 +31,13 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   };
   const compare = async (situation: string): Promise<void> => {
     for (const [kind, [path, body]] of Object.entries(kinds)) {
-      const before = (arm: string): Promise<unknown> =>
+      const before = (arm: 'policy' | 'none'): Promise<unknown> =>
         api.text({ method: 'POST', path, body: { ...body, metadata: { name: 'doomed', labels: { arm } } } });
       const remove = (): Promise<unknown> => api.text({ method: 'DELETE', path: subPath(path, 'doomed') });
-      const samples = await interleave({ policy: remove, none: remove }, { rounds: ROUNDS, warmUp: ROUNDS / 10, before });
+      const samples = await interleave(
+        { policy: remove, none: remove },
+        { rounds: ROUNDS, warmUp: ROUNDS / 10, before },
+      );
       printRatio(`delete of a ${kind}, ${situation}: hold policy / none`, samples.policy, samples.none);
     }
   };
@@ -42,7 +45,12 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
 
   await deleteCrd(api, held.metadata.name).catch(() => {});
   const probe = { method: 'DELETE', path: collectionPath(held, 'v1'), query: { dryRun: 'All' } } as const;
-  await waitFor('the policy to refuse', () => api.text(probe).then(() => false, ({ code }) => code === 403));
+  await waitFor('the policy to refuse', () =>
+    api.text(probe).then(
+      () => false,
+      ({ code }) => code === 403,
+    ),
+  );
   const until = '2100-01-01T00:00:00Z';
   await changeHolds(api, { name: NAME, namespace: DEFAULT_NAMESPACE }, (holds) => {
     for (let n = 0; n < 100; n++) {

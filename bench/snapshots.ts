@@ -22,7 +22,9 @@ export async function snapshotTime(rig: Rig, count: number, rounds: number): Pro
   const crd = await install(rig.plane, definition, count);
   // A delete of a collection leaves the objects in etcd, so they are back as soon as the CRD is.
   const snapshot = (): Promise<string> =>
-    retryWhileChecking(() => api.text({ method: 'DELETE', path: CRDS, query: { fieldSelector: `metadata.name=${name}` } }));
+    retryWhileChecking(() =>
+      api.text({ method: 'DELETE', path: CRDS, query: { fieldSelector: `metadata.name=${name}` } }),
+    );
   const before = async (): Promise<void> => {
     if (!(await findCrd(api, name))) await api.text({ method: 'POST', path: CRDS, body: definition });
     const query = { resourceVersion: 0, labelSelector: 'none' };

@@ -76,7 +76,7 @@ protectObjectsWarn: []
 
 # The copies that the server saves before a loss. They are kept in etcd, whose default quota is 2 GiB.
 snapshots:
-  # How long a snapshot is kept.
+  # How long a snapshot is kept, and the hold on what its lost objects owned.
   maxAge: 7d
   # The space that all snapshots together may take, compressed.
   maxSize: 128Mi

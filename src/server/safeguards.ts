@@ -9,8 +9,8 @@ import type { Call } from './call.ts';
 import { HoldsAccount } from './holds/account.ts';
 import { deleteKey } from './holds/deletion.ts';
 import { Deletions } from './holds/deletions.ts';
-import { DeleteTries, type DeleteTry } from './holds/tries.ts';
 import { expireForever } from './holds/expiry.ts';
+import { DeleteTries, type DeleteTry } from './holds/tries.ts';
 import type { Metrics } from './metrics.ts';
 import { Copies } from './snapshots/copies.ts';
 import type { IndexEntry } from './snapshots/entries.ts';
@@ -52,7 +52,14 @@ export class Safeguards {
     this.#copies = copies;
     const deletions = new Deletions({ ...options, store, account });
     this.#deletions = deletions;
-    this.#tries = new DeleteTries({ ...options, store, account, deletions, copies, recent: sampleRevisions(api, signal) });
+    this.#tries = new DeleteTries({
+      ...options,
+      store,
+      account,
+      deletions,
+      copies,
+      recent: sampleRevisions(api, signal),
+    });
     account.follow(() => {
       metrics.holdsInForce(account.holds ?? []);
       deletions.follow();

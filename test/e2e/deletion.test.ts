@@ -161,7 +161,9 @@ describe.concurrent('deleting a CRD', () => {
     const [, lift] = /keeps you from deleting its objects too.*run: kubectl (.*)/.exec((await last()).stderr);
     await must(plane.kubectl(lift.split(' ')));
     await must(last());
-    expect(expectAdmitted(await deleteCrd(plane, crd))).toMatch(/crd-keeper undo .*are held until .*crd-keeper release/s);
+    expect(expectAdmitted(await deleteCrd(plane, crd))).toMatch(
+      /crd-keeper undo .*are held until .*crd-keeper release/s,
+    );
     await eventually(
       async () => [await isGone(fresh), await isGone(crd)],
       (it) => it.toEqual([true, true]),

@@ -91,7 +91,12 @@ describe.concurrent('on made-up series', () => {
       6,
       'CrdKeeperAdmissionPolicyMissing',
     ],
-    ['a lost object is back beside its hold', { 'crd_keeper_holds{state="recreated"}': '1x20' }, 16, 'CrdKeeperHoldNeedsUndo'],
+    [
+      'a lost object is back beside its hold',
+      { 'crd_keeper_holds{state="recreated"}': '1x20' },
+      16,
+      'CrdKeeperHoldNeedsUndo',
+    ],
     ['the dependents of a loss are held', { 'crd_keeper_holds{state="lost"}': '1x20' }, 20],
     ['the grant cannot be written', { crd_keeper_grant_current: '0x10' }, 6, 'CrdKeeperGrantFailing'],
     ['a check is incomplete', { crd_keeper_incomplete_checks_total: '0x20 1x5' }, 22, 'CrdKeeperChecksIncomplete'],

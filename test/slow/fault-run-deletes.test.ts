@@ -19,24 +19,31 @@ afterAll(() => rig.stop?.());
 test.for([
   ['one replica killed', true],
   ['both replicas killed', false],
-])(`%s: after undo, every acknowledged object is back (seed ${SEED})`, { timeout: ROUNDS * 240_000 }, async ([fault, withWriter]) => {
-  const counts = {};
-  const note = (event) => {
-    counts[event] = (counts[event] ?? 0) + 1;
-  };
-  let goesOn = true;
-  const faults = causeFaults({ faults: { [fault]: rig.faults[fault] } }, chooser(SEED), { goesOn: () => goesOn, note });
-  const runs = Object.keys(ORDERS).map(async (order, index) => {
-    const choose = chooser(SEED * 10 + index);
-    for (let round = 0; round < ROUNDS; round++) {
-      const { acknowledged, restored } = await uninstallAndUndo(plane, { order, choose, withWriter, note });
-      expect(restored, order).toMatchObject(acknowledged);
-    }
-  });
-  const results = await Promise.allSettled(runs);
-  goesOn = false;
-  await faults;
-  console.log(counts);
-  for (const result of results) if (result.status === 'rejected') throw result.reason;
-  expect(Object.keys(counts)).toEqual(expect.arrayContaining([`fault: ${fault}`, 'CRD first: object held']));
-});
+])(
+  `%s: after undo, every acknowledged object is back (seed ${SEED})`,
+  { timeout: ROUNDS * 240_000 },
+  async ([fault, withWriter]) => {
+    const counts = {};
+    const note = (event) => {
+      counts[event] = (counts[event] ?? 0) + 1;
+    };
+    let goesOn = true;
+    const faults = causeFaults({ faults: { [fault]: rig.faults[fault] } }, chooser(SEED), {
+      goesOn: () => goesOn,
+      note,
+    });
+    const runs = Object.keys(ORDERS).map(async (order, index) => {
+      const choose = chooser(SEED * 10 + index);
+      for (let round = 0; round < ROUNDS; round++) {
+        const { acknowledged, restored } = await uninstallAndUndo(plane, { order, choose, withWriter, note });
+        expect(restored, order).toMatchObject(acknowledged);
+      }
+    });
+    const results = await Promise.allSettled(runs);
+    goesOn = false;
+    await faults;
+    console.log(counts);
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    expect(Object.keys(counts)).toEqual(expect.arrayContaining([`fault: ${fault}`, 'CRD first: object held']));
+  },
+);

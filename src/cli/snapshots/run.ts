@@ -45,7 +45,20 @@ export async function runSnapshots(
 export function snapshotJson(snapshot: StoredSnapshot): object {
   const { id, loss, crd, operation, reason, precaution, user, createdAt, contents } = snapshot;
   const { objects, bytes, base } = contents ?? {};
-  return { id, loss, crd, operation, reason, precaution, user, createdAt, complete: Boolean(contents), objects, bytes, base };
+  return {
+    id,
+    loss,
+    crd,
+    operation,
+    reason,
+    precaution,
+    user,
+    createdAt,
+    complete: Boolean(contents),
+    objects,
+    bytes,
+    base,
+  };
 }
 
 function rowOf({ id, crd, operation, reason, precaution, user, createdAt, contents }: StoredSnapshot): string[] {

@@ -25,7 +25,12 @@ export async function openAsOneCopy(api: Api, snapshots: [StoredSnapshot, ...Sto
   }
   const files = new Map<string, Buffer[]>();
   const sink = async (file: string, chunks: Chunks): Promise<void> => {
-    files.set(file, await Readable.from(chunks).map((chunk) => Buffer.from(chunk)).toArray());
+    files.set(
+      file,
+      await Readable.from(chunks)
+        .map((chunk) => Buffer.from(chunk))
+        .toArray(),
+    );
   };
   const { manifest } = await writeGivenObjects(first.saved, sink, { version, lines, time: new Date(createdAt) });
   const notes = [...new Set(copies.flatMap((copy) => copy.notes))];

@@ -23,7 +23,8 @@ export const ORDERS = {
 export async function uninstallAndUndo(plane, { order, choose, withWriter, note }) {
   const crd = await withObjects(plane, 1 + choose.below(8));
   const { name } = crd.metadata;
-  const specsOf = async () => Object.fromEntries((await listObjects(plane, crd)).map((one) => [one.metadata.name, one.spec]));
+  const specsOf = async () =>
+    Object.fromEntries((await listObjects(plane, crd)).map((one) => [one.metadata.name, one.spec]));
   const acknowledged = await specsOf();
   const inGit = Object.keys(acknowledged);
   const tool = connectAs(plane, 'tool');
@@ -56,7 +57,10 @@ export async function uninstallAndUndo(plane, { order, choose, withWriter, note 
   await writing;
 
   // Restoring needs no server, but marking the CRD may, so a run is repeated as its own message says.
-  await waitFor(`the undo of ${name}`, async () => (await cli(plane, ['undo', name, '--yes', '--to', scratch(plane)])).code === 0);
+  await waitFor(
+    `the undo of ${name}`,
+    async () => (await cli(plane, ['undo', name, '--yes', '--to', scratch(plane)])).code === 0,
+  );
   note(`${order}: undone`);
   return { acknowledged, restored: await specsOf() };
 }
