@@ -5,9 +5,9 @@ import type { PastWrite } from '../../recovery/history.ts';
 import type { Deleting } from '../../recovery/holds/format.ts';
 import type { IndexEntry } from '../snapshots/entries.ts';
 import { Recorder } from '../snapshots/recorder.ts';
-import type { Loss, SnapshotStore } from '../snapshots/store.ts';
+import type { SavedChange, SnapshotStore } from '../snapshots/store.ts';
 import { Departures } from './departures.ts';
-import type { LostObjects } from './lifetime.ts';
+import type { LostOwners } from './lifetime.ts';
 
 /** The pause before a save doubles with each snapshot, so that objects which keep going make few. */
 const FIRST_PAUSE_MS = 100;
@@ -17,7 +17,7 @@ const LONGEST_PAUSE_MS = 60_000;
 const STANDBY_MS = 2000;
 
 /** One replica's work on the delete of one CRD, from the first try until a minute after the last. */
-export class Deletion {
+export class CrdDeletion {
   readonly crd: string;
   readonly recorder: Recorder;
   readonly departures = new Departures();
@@ -49,7 +49,7 @@ export class Deletion {
     });
   }
 
-  get loss(): Loss {
+  get loss(): SavedChange {
     const { uid, generation, loss, user, admitted } = this.deleting;
     return {
       origin: { crd: this.crd, uid, loss, operation: 'delete', reason: admitted ? 'admitted' : 'denied', user },
@@ -88,7 +88,7 @@ export class Deletion {
   }
 
   /** Undefined if no object was lost. */
-  async lostObjects(signal: AbortSignal): Promise<LostObjects | undefined> {
+  async lostObjects(signal: AbortSignal): Promise<LostOwners | undefined> {
     const { api } = this.#store;
     const live = await findCrd(api, this.crd, signal);
     if (!live || live.metadata.uid !== this.deleting.uid) return { isCrdGone: true, successor: live?.metadata };

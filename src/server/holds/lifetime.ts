@@ -11,7 +11,7 @@ export interface HoldDurations {
 }
 
 /** What the hold on dependents has to cover from now on. */
-export interface LostObjects {
+export interface LostOwners {
   /** Undefined stands for all the objects that the CRD had. */
   owners?: string[];
   isCrdGone?: boolean;
@@ -46,7 +46,7 @@ export function noteTry(hold: Hold, tried: Deleting, refuses: boolean, durations
 }
 
 /** Ends the first minute. What `lost` objects owned stays held, and all else is let go. */
-export function settle(hold: Hold, lost: LostObjects | undefined, { holdMs, maxAgeMs }: HoldDurations): void {
+export function settle(hold: Hold, lost: LostOwners | undefined, { holdMs, maxAgeMs }: HoldDurations): void {
   const { deleting, lost: earlier } = hold;
   hold.deleting = undefined;
   hold.callers = [];

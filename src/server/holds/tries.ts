@@ -16,7 +16,7 @@ import type { Settings } from '../../verdict/policy/policy.ts';
 import type { Copies } from '../snapshots/copies.ts';
 import type { IndexEntry } from '../snapshots/entries.ts';
 import { causeOf } from '../snapshots/store.ts';
-import { type Deletion, deleteKey } from './deletion.ts';
+import { type CrdDeletion, deleteKey } from './deletion.ts';
 import type { Deletions, DeletionsOptions } from './deletions.ts';
 import { noteTry, timestamp } from './lifetime.ts';
 
@@ -76,7 +76,7 @@ export class DeleteTries {
     await this.#options.account.change(crd, (hold) => hold.callers.splice(0));
   }
 
-  async #saveAll({ recorder, loss }: Deletion, { metadata }: Crd): Promise<IndexEntry> {
+  async #saveAll({ recorder, loss }: CrdDeletion, { metadata }: Crd): Promise<IndexEntry> {
     const { copies } = this.#options;
     // What has gone is saved first, so that an object which has taken a lost one's name counts as the later state.
     const saving = recorder.save();
@@ -94,7 +94,7 @@ export class DeleteTries {
   async #join(
     tried: DeleteTry,
     { admitted }: { admitted: boolean },
-  ): Promise<{ deletion: Deletion; failure?: unknown }> {
+  ): Promise<{ deletion: CrdDeletion; failure?: unknown }> {
     const { account, deletions, log } = this.#options;
     const { name, uid } = tried.crd.metadata;
     const proposed = await this.#propose(tried, admitted);

@@ -5,7 +5,7 @@ import { numeral } from '../../kube/text.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import { type CopyOptions, writeCopy } from '../../recovery/copy/write.ts';
 import { fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
-import type { Loss, SnapshotStore } from './store.ts';
+import type { SavedChange, SnapshotStore } from './store.ts';
 
 /** Each copy holds a few pages of objects in memory. */
 const AT_ONCE = 4;
@@ -45,7 +45,7 @@ export class Copies {
   }
 
   /** Saves the objects that `keep` passes, or all. `reviewed` is the CRD that the change was judged on. */
-  make(loss: Loss, reviewed: ObjectMeta, keep?: CopyOptions['keep']): Promise<IndexEntry> {
+  make(loss: SavedChange, reviewed: ObjectMeta, keep?: CopyOptions['keep']): Promise<IndexEntry> {
     let running = this.#running.get(loss.change);
     if (!running) {
       const result = this.#places(() => this.#write(loss, reviewed, keep));
@@ -67,7 +67,7 @@ export class Copies {
     );
   }
 
-  async #write(loss: Loss, reviewed: ObjectMeta, keep?: CopyOptions['keep']): Promise<IndexEntry> {
+  async #write(loss: SavedChange, reviewed: ObjectMeta, keep?: CopyOptions['keep']): Promise<IndexEntry> {
     const { api } = this.#store;
     const crd = await findExactCrd(api, reviewed.name);
     if (!crd || crd.metadata.uid !== reviewed.uid || crd.metadata.generation !== reviewed.generation) {

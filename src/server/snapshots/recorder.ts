@@ -18,7 +18,7 @@ import type { ObjectMeta } from '../../kube/types.ts';
 import { writeGivenObjects } from '../../recovery/copy/write.ts';
 import { ObjectHistory, type PastWrite } from '../../recovery/history.ts';
 import { type Coverage, fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
-import type { Loss, SnapshotStore } from './store.ts';
+import type { SavedChange, SnapshotStore } from './store.ts';
 
 /** With this much in memory, the watch waits until it has been saved. */
 const MAX_PENDING_BYTES = 16 * 2 ** 20;
@@ -27,7 +27,7 @@ export interface RecorderOptions {
   crd: ObjectMeta;
   since?: string;
   /** What the next snapshot is for. Nothing is saved while there is none. */
-  loss(): Loss | undefined;
+  loss(): SavedChange | undefined;
   /** Whether writes to living objects are wanted too. Once true, it stays true. */
   keepsWrites(): boolean;
   /** `hasGone`: this is the first that is seen of the object's delete. */
@@ -35,7 +35,7 @@ export interface RecorderOptions {
 }
 
 /** The last state of an object that may have to be saved. */
-interface Pending {
+interface UnsavedObject {
   name: string;
   createdAt: string;
   fingerprint: string;
@@ -54,7 +54,7 @@ export class Recorder {
   readonly #catchingUp = pLimit(1);
   readonly #saving = pLimit(1);
   /** By uid. */
-  readonly #pending = new Map<string | undefined, Pending>();
+  readonly #pending = new Map<string | undefined, UnsavedObject>();
   readonly #terminating = new Set<string | undefined>();
   #pendingBytes = 0;
   /** Why it had to give up objects that were not saved. */
@@ -179,9 +179,9 @@ export class Recorder {
   }
 
   async #unsavedAmong(
-    pending: Pending[],
-    { change, origin }: Loss,
-  ): Promise<{ unsaved: Pending[]; copy?: IndexEntry }> {
+    pending: UnsavedObject[],
+    { change, origin }: SavedChange,
+  ): Promise<{ unsaved: UnsavedObject[]; copy?: IndexEntry }> {
     const store = this.#store;
     const { name, uid } = this.#options.crd;
     const isOfThisTry = (entry: IndexEntry): boolean => entry.change === change && entry.loss === origin.loss;
@@ -195,7 +195,7 @@ export class Recorder {
     const copiedAt = BigInt(copy?.covers?.writtenThrough ?? 0);
     const writtenThrough = BigInt(written?.covers?.writtenThrough ?? 0);
     const isCovered = copy && (await this.continues(copy));
-    const isUnsaved = ({ wentAt = 0n, writtenAt = 0n }: Pending): boolean =>
+    const isUnsaved = ({ wentAt = 0n, writtenAt = 0n }: UnsavedObject): boolean =>
       (wentAt > goneThrough && !(isCovered && wentAt > copiedAt)) || (copy !== undefined && writtenAt > writtenThrough);
     // For a few seconds, the watch also shows the objects of a new CRD with this name.
     const successor = live && live.uid !== uid ? live.creationTimestamp : undefined;
@@ -207,7 +207,7 @@ export class Recorder {
   }
 
   /** Whatever has been written again meanwhile stays. */
-  #forget(entries: [string | undefined, Pending][]): void {
+  #forget(entries: [string | undefined, UnsavedObject][]): void {
     for (const [uid, one] of entries) {
       if (this.#pending.get(uid) !== one) continue;
       this.#pending.delete(uid);
@@ -216,6 +216,6 @@ export class Recorder {
   }
 }
 
-function revisionOf({ wentAt, writtenAt }: Pending): bigint {
+function revisionOf({ wentAt, writtenAt }: UnsavedObject): bigint {
   return wentAt ?? writtenAt ?? 0n;
 }

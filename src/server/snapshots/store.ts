@@ -38,7 +38,7 @@ export interface StoreOptions {
 }
 
 /** The change that snapshots are made for. */
-export interface Loss {
+export interface SavedChange {
   origin: Omit<SnapshotOrigin, 'id' | 'createdAt'>;
   /** Equal for the retries of one change, for as long as the CRD stays as it is. */
   change: string;
@@ -73,7 +73,7 @@ export class SnapshotStore {
 
   /** Saves the files that `fill` writes as one snapshot. If anything fails, nothing is left behind. */
   async write(
-    { origin, change, requested, isDeliberate }: Loss,
+    { origin, change, requested, isDeliberate }: SavedChange,
     { time, isCopy }: { time: Date; isCopy?: boolean },
     fill: (sink: CopySink) => Promise<Filled>,
   ): Promise<IndexEntry> {

@@ -12,7 +12,7 @@ import { changesValues, type Decision, losesData } from '../../verdict/decide.ts
 import type { Copies } from './copies.ts';
 import type { IndexEntry } from './entries.ts';
 import { Recorder } from './recorder.ts';
-import type { Loss, SnapshotStore } from './store.ts';
+import type { SavedChange, SnapshotStore } from './store.ts';
 
 /** Equal for the retries of one update, for as long as the CRD stays as it is. */
 export function updateKey(change: Update): string {
@@ -38,7 +38,7 @@ export async function saveBeforeUpdate(
   const earlier = await copies.earlier(change);
   const { spec, status } = update.after;
   const identity = { crd: metadata.name, uid: metadata.uid, loss: earlier?.loss ?? newSnapshotId(new Date()) };
-  const loss: Loss = {
+  const loss: SavedChange = {
     origin: { ...identity, operation: 'update', reason: 'admitted', user, precaution },
     change,
     requested: JSON.stringify({ spec, status }),
@@ -54,7 +54,7 @@ function convertsStorage(update: Update): boolean {
 }
 
 /** Brings an earlier try's copy up to date. False if the API server no longer has those writes. */
-async function savedWritesSince(store: SnapshotStore, copy: IndexEntry, loss: Loss, update: Update): Promise<boolean> {
+async function savedWritesSince(store: SnapshotStore, copy: IndexEntry, loss: SavedChange, update: Update): Promise<boolean> {
   const since = copy.covers?.writtenThrough;
   const recorder = new Recorder(store, {
     crd: update.before.metadata,
