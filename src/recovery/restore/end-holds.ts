@@ -31,6 +31,7 @@ export async function endHolds(
       api,
       namespace,
       ending.map(({ result }) => result.crd),
+      { keepCallers: true },
     );
     for (const { result } of ending) result.holdEnded = true;
   } catch (error) {

@@ -54,7 +54,12 @@ function convertsStorage(update: Update): boolean {
 }
 
 /** Brings an earlier try's copy up to date. False if the API server no longer has those writes. */
-async function savedWritesSince(store: SnapshotStore, copy: IndexEntry, loss: SavedChange, update: Update): Promise<boolean> {
+async function savedWritesSince(
+  store: SnapshotStore,
+  copy: IndexEntry,
+  loss: SavedChange,
+  update: Update,
+): Promise<boolean> {
   const since = copy.covers?.writtenThrough;
   const recorder = new Recorder(store, {
     crd: update.before.metadata,
