@@ -4,8 +4,8 @@ import type { Crd } from '../kube/types.ts';
 import type { AuditFinding } from './finding.ts';
 
 export interface ServerState {
-  /** `untested`: a note or a gap says why it is not known whether it answers. */
-  state: 'guarding' | 'missing' | 'not-answering' | 'untested';
+  /** `untested`: it is installed, and a note says why it was not asked. `unknown`: a gap says what failed. */
+  state: 'guarding' | 'missing' | 'not-answering' | 'untested' | 'unknown';
   /** Why it does not answer. */
   cause?: string;
 }

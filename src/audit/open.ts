@@ -47,7 +47,7 @@ export async function openCluster(api: Api, selects: (crd: string) => boolean): 
     note: (text) => notes.add(text),
     gap: (message) => gaps.push({ message }),
   };
-  const server: ServerState = (await attempt("crd-keeper's server", () => serverState(known))) ?? { state: 'untested' };
+  const server: ServerState = (await attempt("crd-keeper's server", () => serverState(known))) ?? { state: 'unknown' };
   return {
     cluster: { ...known, server },
     attempt,

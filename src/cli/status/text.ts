@@ -29,7 +29,8 @@ const STATES: Record<GuardStatus['serverState'], string> = {
   guarding: 'crd-keeper is guarding',
   missing: 'crd-keeper is not installed',
   'not-answering': 'crd-keeper does not answer',
-  untested: 'crd-keeper was not tested',
+  untested: 'crd-keeper is installed, but was not tested',
+  unknown: "crd-keeper's state is not known",
 };
 
 /** One entry in a section. Those of several clusters are folded if they agree in `what` and `next`. */
