@@ -29,7 +29,7 @@ export interface RecentLoss {
 
 /**
  * The losses that have not been taken back, the latest first. Snapshots show most of them. The record adds those that
- * have none, and stands in for them where Secrets may not be listed.
+ * have no whole one, and stands in for them where Secrets may not be listed.
  */
 export async function recentLosses(entries: RecordEntry[], cluster: Cluster): Promise<RecentLoss[]> {
   const recorded = entries.filter(({ loss }) => loss);
@@ -38,8 +38,9 @@ export async function recentLosses(entries: RecordEntry[], cluster: Cluster): Pr
   const saved = ofCrds.flatMap((own) =>
     lossesOf(own.filter(showsLoss)).map((loss) => ({ ...savedLoss(loss, recorded), latest: loss.includes(own[0]) })),
   );
+  const incomplete = (snapshots ?? []).filter(({ contents }) => !contents).map(({ id }) => id);
   const others = recorded
-    .filter(({ loss }) => !snapshots || !loss?.snapshot)
+    .filter(({ loss }) => !snapshots || !loss?.snapshot || incomplete.includes(loss.snapshot))
     .map(({ crd, operation, user, lastAt, loss, rules, message }): RecentLoss => {
       return { crd, operation, user, createdAt: timestamp(lastAt), snapshot: loss?.snapshot, rules, message };
     });

@@ -2,7 +2,7 @@ import { crdStateOf, type RecordEntry, type RecordSeries } from '../audit/record
 import { OVERLONG_APPROVAL } from '../cluster/probe.ts';
 import { clip, oneLine } from '../kube/text.ts';
 import { RULE } from '../rules/all.ts';
-import { type Decision, losesData, waiversUsed } from '../verdict/decide.ts';
+import { changesValues, type Decision, losesData, waiversUsed } from '../verdict/decide.ts';
 import { denialsOf, narrowestWaivers } from '../verdict/narrowest-waiver.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import type { Ruling } from '../verdict/rulings.ts';
@@ -20,7 +20,7 @@ export function entryFor(
   release?: string,
 ): RecordEntry | undefined {
   const { verdict, softened, takesEffect, snapshot } = decision;
-  const isLoss = Boolean(takesEffect) && losesData(decision);
+  const isLoss = Boolean(takesEffect) && (losesData(decision) || changesValues(decision));
   if (verdict === 'deny' ? blocksNothing(decision, request) : !(isLoss || (softened && takesEffect))) return undefined;
 
   const isOpposed = verdict === 'deny' || softened;
@@ -67,7 +67,7 @@ function blocksNothing(decision: Decision, request: AdmissionRequest<unknown>): 
 }
 
 function mayLoseData({ rule }: Ruling): boolean {
-  return Boolean(RULE[rule].losesData) || rule === 'check-incomplete';
+  return Boolean(RULE[rule].losesData || RULE[rule].changesValues) || rule === 'check-incomplete';
 }
 
 function waiversToKeep(decision: Decision, now: number): Waiver[] | undefined {

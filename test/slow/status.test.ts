@@ -13,7 +13,7 @@ import { useGuard } from '../support/guard.ts';
 import { operatorRelease } from '../support/operator-chart.ts';
 import { post, reviewOf } from '../support/reviews.ts';
 import { AS_FLUX, FLUX, fluxApply, fluxTries, inUse, recordOf, statusWith } from '../support/status.ts';
-import { approvalIn, deleteCrd, eventsOn, eventually, expectDenied } from '../support/verdicts.ts';
+import { approvalIn, deleteCrd, eventsOn, eventually, expectDenied, setVersions } from '../support/verdicts.ts';
 
 const plane = useGuard();
 const findingsOn = async (name) => (await cliJson(plane, ['audit', '--crd', name])).findings;
@@ -57,7 +57,7 @@ describe('under the default policy', () => {
     const stopped = await plane.kubectl([...approval.slice(0, -1), `${approval.at(-1)}.`]);
     expect(expectDenied(stopped, 'approval-refused')).toContain('full stop');
     await must(plane.kubectl(approval));
-    await statusWith(plane, name, { approvals: [{ crd: name }] });
+    await statusWith(plane, name, { approvals: [{ crd: name }], denied: [{ operation: 'delete' }] });
     await must(deleteCrd(plane, crd));
     await waitFor('the CRD to go', async () => !(await ifFound(getCrd(plane, crd))));
     await statusWith(plane, name, { denied: [], losses: [{ operation: 'delete', user: 'admin', objects: 1 }] });
@@ -78,6 +78,15 @@ describe('under the default policy', () => {
     expect(commands).toEqual([`undo ${subjects[0].name} ${subjects[1].name}`]);
     await must(cli(plane, [...commands[0].split(' '), '--yes', '--to', scratch(plane)]));
     await statusWith(plane, pattern, { losses: [], holds: [] });
+  });
+
+  test.concurrent('a changed default, of which the policy only warns, is in the status and is no finding', async () => {
+    const sized = (size) => [version('v1', object({ size: { type: 'integer', default: size } }))];
+    const crd = widgets(sized(1));
+    await createCrd(plane, crd, [objectOf(crd, 'a', { spec: {} })]);
+    await must(setVersions(plane, crd, sized(2)));
+    await statusWith(plane, crd.metadata.name, { losses: [{ rules: ['default-changed'], objects: 1 }] });
+    expect(await findingsOn(crd.metadata.name)).toEqual([]);
   });
 
   test.concurrent.for([3, 4])('Helm %i prints the advice once, and the audit was green before', async (major) => {

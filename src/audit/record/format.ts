@@ -42,7 +42,7 @@ export interface RecordEntry {
   findings: number;
   /** Those that would lift the denial. Absent if none would be enough, or if they are too long to keep. */
   waivers?: Waiver[];
-  /** On an admitted change that loses data, or may. */
+  /** On an admitted change that loses or changes values, or may. */
   loss?: { snapshot?: string };
   /** A later dry run was admitted, although the CRD is as it was. */
   passed?: boolean;
