@@ -17,6 +17,8 @@ export interface PlaneOptions {
   controllers?: boolean;
   apiServerArgs?: string[];
   etcdArgs?: string[];
+  /** Overrides `ETCD_VERSION`, for a test of what happens on only one of them. */
+  etcdVersion?: '3.4' | '3.5';
   /** For a cluster with a real node, in a network namespace of its own: where pods reach the API server. */
   node?: { address: string; serviceRange: string };
 }
@@ -57,7 +59,10 @@ export async function startControlPlane(options: PlaneOptions = {}): Promise<Con
 
   try {
     const etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    const etcd = start(await etcdBinary(), [...(await etcdArgs(dir, etcdUrl)), ...(options.etcdArgs ?? [])]);
+    const etcd = start(await etcdBinary(options.etcdVersion), [
+      ...(await etcdArgs(dir, etcdUrl)),
+      ...(options.etcdArgs ?? []),
+    ]);
     await waitFor('etcd', async () => (await fetch(`${etcdUrl}/health`)).ok, etcd);
 
     const port = await freePort();

@@ -13,8 +13,7 @@ import { must, run } from './process.ts';
  * The etcd to run. `ETCD_VERSION` is `3.4` or `3.5`, and the latter insists on Debian's. Unset, it is 3.5 where that can
  * be had, except on Kubernetes 1.30, and otherwise the one that comes with the other programs.
  */
-export async function etcdBinary(): Promise<string> {
-  const requested = process.env.ETCD_VERSION;
+export async function etcdBinary(requested = process.env.ETCD_VERSION): Promise<string> {
   if (requested === '3.5') return debianEtcd();
   if (requested && requested !== '3.4') {
     throw new Error(`ETCD_VERSION must be 3.4 or 3.5, not ${JSON.stringify(requested)}`);

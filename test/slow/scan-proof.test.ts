@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { must } from '../../scripts/control-plane/process.ts';
+import { findConda } from '../../scripts/control-plane/binaries.ts';
+import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { startConverter } from '../support/converter.ts';
 import { gate, STILL, useSlowScans } from '../support/slow-scans.ts';
 import { expectAdmitted, expectDenied } from '../support/verdicts.ts';
@@ -27,13 +28,15 @@ async function converted(rig, { onTestFinished }) {
   return { converter, scan: await rig.stalling({ converter }) };
 }
 
-describe('where etcd does not report its progress', () => {
-  const rig = useSlowScans();
+// Only conda-forge has an etcd that old.
+describe.runIf(findConda() && !process.env.KUBEBUILDER_ASSETS)('where etcd does not report its progress', () => {
+  const rig = useSlowScans({ etcdVersion: '3.4' });
 
   test.concurrent('a scan that fits the deadline is made again, and sees a write that the watch does not', async (t) => {
     const { scan, converter } = await converted(rig, t);
     const dryRun = scan.attempt();
-    while (scan.started === 0) await sleep(20);
+    await waitFor('the scan to start', async () => scan.started > 0);
+    // This makes it a slow scan, though one that still fits the deadline.
     await sleep(1500);
     scan.pages.open();
     expectAdmitted(await dryRun);
