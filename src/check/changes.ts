@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
-import type { Effects, Unrendered } from '../input/gitops/effects.ts';
+import type { Effects, Unrendered } from '../input/effects.ts';
 import type { PlacedManifest } from '../input/manifests.ts';
 import { type CrdNames, requestedNames } from '../kube/documents/crd-names.ts';
 import { predict } from '../kube/documents/predict.ts';
@@ -30,7 +30,7 @@ export async function checkAll(
   baseline: Baseline,
   { applying = false, progress }: { applying?: boolean; progress: Progress },
 ): Promise<CheckedChanges> {
-  const removed = await removedCrds(applying ? { ...effects, upgrades: [] } : effects, baseline, request);
+  const removed = await removedCrds(applying ? { ...effects, drops: [] } : effects, baseline, request);
   const deletions = [...(await namedDeletions(request, baseline)), ...removed.deletions];
   const { manifests, notes } = await written(effects.manifests, deletions, baseline);
   const options: CheckOptions = {

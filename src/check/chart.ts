@@ -5,11 +5,19 @@ import type { Release } from '../helm/release.ts';
 import { listReleases, readCurrent } from '../helm/store.ts';
 import { checkoutsOf, noCrdError } from '../input/changes.ts';
 import { renderChart } from '../input/chart.ts';
-import { contentsOf, type InputContents } from '../input/contents.ts';
-import type { Effects } from '../input/gitops/effects.ts';
+import { contentsOf, type InputContents, writtenMetadata } from '../input/contents.ts';
+import { type DroppedCrds, type Effects, isMarkedFor, whyHelmKeeps } from '../input/effects.ts';
 import { installerNotes } from '../input/gitops/kinds.ts';
-import { type HelmUpgrade, helmUpgrade, manifestsOf, namesOf, type PlacedManifest } from '../input/manifests.ts';
+import {
+  type HelmUpgrade,
+  helmUpgrade,
+  manifestsOf,
+  namesOf,
+  type PlacedManifest,
+  templatedCrdsOf,
+} from '../input/manifests.ts';
 import { originsIn } from '../input/origin.ts';
+import type { Input } from '../input/read-input.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { claimedFor, helmOwner, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
 import type { Baseline } from './baselines.ts';
@@ -20,9 +28,14 @@ export type AddChart = (effects: Effects, baseline: Baseline) => Promise<Effects
 
 type RenderChart = (release?: ReleaseName, values?: string) => Promise<InputContents>;
 
-interface RenderedChart extends Partial<Pick<HelmUpgrade, 'release' | 'held'>> {
+interface RenderedChart {
   contents: InputContents;
   notes: string[];
+  release?: ReleaseName;
+  /** The CRDs in that release's manifest, if it is known to be this chart's and could be read. */
+  held?: Set<string>;
+  /** The release is this chart's, and does not just have one of its CRDs. */
+  isUpgrade: boolean;
 }
 
 /** Clusters whose releases have the same name and values share one rendering. */
@@ -44,22 +57,28 @@ export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChar
   };
 
   return async (effects, baseline) => {
-    const { release, held, contents, notes } = await renderAsRelease(request, baseline, render);
+    const { release, held, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render);
     if (contents.crds.length + effects.removals.length + (held?.size ?? 0) === 0 && !request.allowEmpty) {
       throw noCrdError(`chart ${chart} with these values`, notes);
     }
     const origin = origins.ofChart(chart, request.values?.[0]);
-    const upgrade = release && { ...helmUpgrade(release, contents, origin), held };
+    const upgrade = release && helmUpgrade(release, contents);
     const manifests = manifestsOf(contents.crds, (crd) => ({
       ...origins.written(crd),
       markAt: crd.input.file ? undefined : origin.markAt,
     }));
-    const names = namesOf(contents.crds);
+    const [names, templated] = [namesOf(contents.crds), namesOf(templatedCrdsOf(contents))];
+    const drop = (from: ReleaseName): DroppedCrds => ({
+      ...origin,
+      installer: `Helm release ${releaseTitle(from)}`,
+      includes: (live) => !templated.has(live.name) && (held ? held.has(live.name) : isMarkedFor(from, live)),
+      whyKept: whyHelmKeeps,
+    });
     return {
       ...effects,
       manifests: await Promise.all(manifests.map((manifest) => asPartOf(upgrade, manifest, baseline))),
       removals: effects.removals.filter(({ name }) => !names.has(name)),
-      upgrades: upgrade ? [upgrade] : [],
+      drops: release && isUpgrade ? [drop(release)] : [],
       notes: [...notes, ...effects.notes],
     };
   };
@@ -67,36 +86,49 @@ export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChar
 
 /** A CRD template may name the release, as in a conversion webhook's Service, so the right release matters. */
 async function renderAsRelease(request: CheckRequest, baseline: Baseline, render: RenderChart): Promise<RenderedChart> {
-  const release = request.release
-    ? { name: request.release, namespace: request.namespace ?? baseline.api?.namespace ?? 'default' }
-    : await owningRelease(await render(), baseline, request.namespace);
-  const stored = release && baseline.api && (await storedRelease(baseline.api, release));
+  const { release, stored, isUpgrade = false } = await findRelease(request, baseline, render);
   // As `helm upgrade` does when it is given no values.
   const reused = stored && !request.values && !request.set ? stringifyExact(stored.config ?? {}) : undefined;
   const contents = await render(release, reused);
   const notes = [...contents.notes, ...installerNotes(contents.others)];
   if (release && !request.release) {
-    notes.push(
-      `the chart is rendered as release ${releaseTitle(release)}, ${reused ? 'with' : 'without'} that release's values`,
-    );
+    const title = releaseTitle(release);
+    notes.push(`the chart is rendered as release ${title}, ${reused ? 'with' : 'without'} that release's values`);
+    if (!isUpgrade)
+      notes.push(`${title} may be another chart's release, so what it would lose is judged only with --release`);
   }
-  return {
-    release,
-    held: stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name)),
-    contents,
-    notes,
-  };
+  const held = stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name));
+  return { contents, notes, release, held, isUpgrade };
 }
 
-async function owningRelease(
-  { crds }: InputContents,
+/** The release that is named, or else the one that owns one of the chart's CRDs. */
+async function findRelease(
+  request: CheckRequest,
+  baseline: Baseline,
+  render: RenderChart,
+): Promise<{ release?: ReleaseName; stored?: Release; isUpgrade?: boolean }> {
+  const { api } = baseline;
+  if (request.release) {
+    const release = { name: request.release, namespace: request.namespace ?? api?.namespace ?? 'default' };
+    return { release, stored: api && (await storedRelease(api, release)), isUpgrade: true };
+  }
+  const { input, release } = (await ownedCrd(await render(), baseline, request.namespace)) ?? {};
+  const stored = release && api && (await storedRelease(api, release));
+  // Many charts bring along in `crds/` what another chart's release owns.
+  const isUpgrade = stored ? stored.chart?.metadata?.name === input?.chartName : input?.chartFolder === 'templates';
+  return { release, stored: isUpgrade ? stored : undefined, isUpgrade };
+}
+
+async function ownedCrd(
+  contents: InputContents,
   baseline: Baseline,
   namespace?: string,
-): Promise<ReleaseName | undefined> {
-  for (const name of namesOf(crds)) {
+): Promise<{ input: Input; release: ReleaseName } | undefined> {
+  for (const { input, document } of new Set([...templatedCrdsOf(contents), ...contents.crds])) {
+    const { name } = writtenMetadata(document);
     const live = name ? await baseline.findCrd(name) : undefined;
-    const owner = live && helmOwner(live.metadata);
-    if (owner && (!namespace || namespace === owner.namespace)) return owner;
+    const release = live && helmOwner(live.metadata);
+    if (release && (!namespace || namespace === release.namespace)) return { input, release };
   }
   return undefined;
 }

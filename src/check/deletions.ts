@@ -1,12 +1,9 @@
 import pMap from 'p-map';
-import type { Effects } from '../input/gitops/effects.ts';
-import { whyHelmKeeps } from '../input/gitops/helm-release.ts';
-import type { HelmUpgrade, RemovedCrd } from '../input/manifests.ts';
+import type { Effects, RemovedCrd } from '../input/effects.ts';
 import type { Origin } from '../input/origin.ts';
 import { namesNeverAccepted } from '../kube/crd.ts';
 import { toCrd } from '../kube/documents/crd.ts';
-import { helmOwner, releaseTitle } from '../kube/ownership.ts';
-import type { Crd, ObjectMeta } from '../kube/types.ts';
+import type { Crd } from '../kube/types.ts';
 import { CONCURRENCY } from '../util/progress.ts';
 import type { Baseline } from './baselines.ts';
 import type { CheckRequest } from './request.ts';
@@ -26,12 +23,13 @@ export function namedDeletions(request: CheckRequest, baseline: Baseline): Promi
 
 /** The CRDs that the change would have deleted from this cluster, and a note on each removed one that it would not. */
 export async function removedCrds(
-  { removals, upgrades }: Effects,
+  { removals, drops }: Effects,
   baseline: Baseline,
   { strict }: CheckRequest,
 ): Promise<{ deletions: Deletion[]; notes: string[] }> {
-  const installed = upgrades.length > 0 ? await baseline.listMetadata() : [];
-  const all = [...removals, ...upgrades.flatMap((upgrade) => droppedBy(upgrade, installed))];
+  const installed = drops.length > 0 ? await baseline.listMetadata() : [];
+  const dropped = drops.flatMap((drop) => installed.filter(drop.includes).map(({ name }) => ({ ...drop, name })));
+  const all: RemovedCrd[] = [...removals, ...dropped];
   const lives = await pMap(all, ({ name }) => baseline.findCrd(name), { concurrency: CONCURRENCY });
   const deletions = new Map<string, Deletion>();
   const notes = new Map<string, string>();
@@ -50,21 +48,4 @@ export async function removedCrds(
     deletions: [...deletions.values()],
     notes: [...notes].flatMap(([name, note]) => (deletions.has(name) ? [] : note)),
   };
-}
-
-/** Helm deletes what the release's manifest held and no longer does. Without that, the marks on the CRDs tell. */
-function droppedBy(upgrade: HelmUpgrade, installed: ObjectMeta[]): RemovedCrd[] {
-  const { release, held, templatedCrds, origin } = upgrade;
-  const isMarked = (metadata: ObjectMeta): boolean => {
-    const owner = helmOwner(metadata);
-    return owner !== undefined && releaseTitle(owner) === releaseTitle(release);
-  };
-  return installed
-    .filter((metadata) => (held ? held.has(metadata.name) : isMarked(metadata)) && !templatedCrds.has(metadata.name))
-    .map(({ name }) => ({
-      installer: `Helm release ${releaseTitle(release)}`,
-      ...origin,
-      name,
-      whyKept: whyHelmKeeps,
-    }));
 }

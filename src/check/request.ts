@@ -1,6 +1,6 @@
 import type { FleetOptions } from '../client/contexts.ts';
 import { type ChangeInput, type ReadOptions, readChanges } from '../input/changes.ts';
-import type { Effects } from '../input/gitops/effects.ts';
+import type { Effects } from '../input/effects.ts';
 import { readFileText } from '../input/read-input.ts';
 import { messageOf } from '../util/errors.ts';
 import { parsePolicy } from '../verdict/policy/parse.ts';

@@ -6,7 +6,7 @@
  * result that every format prints. `fleet.ts` does the same for several clusters, and folds their results.
  */
 import { connect } from '../client/api.ts';
-import type { Effects } from '../input/gitops/effects.ts';
+import type { Effects } from '../input/effects.ts';
 import { once } from '../util/once.ts';
 import type { Progress } from '../util/progress.ts';
 import { type Baseline, type ClusterBaseline, clusterBaseline, emptyBaseline, fileBaseline } from './baselines.ts';
@@ -54,6 +54,6 @@ export function resultFor(
   return checkResult(changes, baseline, { serverDecides: policy === undefined, printWaiver });
 }
 
-function needsCluster(request: CheckRequest, { manifests, removals, upgrades }: Effects): boolean {
-  return Boolean(request.chart || request.delete) || manifests.length + removals.length + upgrades.length > 0;
+function needsCluster(request: CheckRequest, { manifests, removals, drops }: Effects): boolean {
+  return Boolean(request.chart || request.delete) || manifests.length + removals.length + drops.length > 0;
 }

@@ -1,9 +1,12 @@
 import { existsSync } from 'node:fs';
+import { distinctBy } from '../impact/check.ts';
+import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { command } from '../kube/text.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
 import { type Checkouts, findCheckouts } from './checkout.ts';
 import { contentsOf, type InputContents, writtenMetadata } from './contents.ts';
+import { type Effects, noEffects, type RemovedCrd } from './effects.ts';
 import {
   type Gathered,
   gather,
@@ -13,12 +16,12 @@ import {
   unrenderedNotes,
   without,
 } from './gather.ts';
-import { appliedCrds, type Effects, effectsOf, noEffects } from './gitops/effects.ts';
+import { appliedCrds, effectsOf } from './gitops/compare.ts';
 import { type Followed, follow } from './gitops/follow.ts';
 import type { AskCapabilities } from './gitops/installer.ts';
 import type { Inventory } from './gitops/inventory.ts';
 import { installerNotes, mayHoldInstaller } from './gitops/kinds.ts';
-import { manifestsOf, namesOf, type PlacedManifest, type RemovedCrd } from './manifests.ts';
+import { manifestsOf, namesOf, type PlacedManifest } from './manifests.ts';
 import { type Origins, originsIn } from './origin.ts';
 import { STDIN } from './read-input.ts';
 
@@ -69,7 +72,14 @@ export async function readChanges(input: ChangeInput, { capabilities, progress }
     if (input.base) earlier.notes.push('it holds no CRD, so none counts as removed');
   }
   notes.push(...earlier.notes.map((note) => `--base: ${note}`));
-  return { ...installed, manifests: [...own.manifests, ...installed.manifests], removals, notes };
+  return { ...installed, manifests: distinctWrites([...own.manifests, ...installed.manifests]), removals, notes };
+}
+
+/** Two installers may write one CRD. If they differ, each is judged, since it is not known which comes last. */
+function distinctWrites(manifests: PlacedManifest[]): PlacedManifest[] {
+  return distinctBy(manifests, ({ crd, createOnly }) =>
+    stringifyExact([crd.metadata.name, crd.spec, createOnly === undefined]),
+  );
 }
 
 /** What an installer renders counts in place of the files that it reads. */

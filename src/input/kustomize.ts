@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join, relative } from 'node:path';
 import { parseValue } from '../kube/documents/parse.ts';
 import { isObject } from '../kube/json.ts';
-import { isFile } from './checkout.ts';
+import { confine, isFile } from './checkout.ts';
 import { type Input, readFileText } from './read-input.ts';
 import { MissingTool, runTool } from './run-tool.ts';
 
@@ -53,31 +53,33 @@ export async function kustomize(folder: string, flags: string[] = []): Promise<s
   throw new MissingTool('a kustomization needs kubectl or kustomize on the PATH');
 }
 
-/** What kustomize reads for these folders. `vet` sees each path before it is opened, and may throw. */
-export async function kustomizeSources(folders: string[], vet?: (path: string) => void): Promise<KustomizeSources> {
+/** What kustomize reads for these folders. With a `checkout`, it throws rather than open anything outside that. */
+export async function kustomizeSources(folders: string[], checkout?: string): Promise<KustomizeSources> {
   const sources: KustomizeSources = { files: [], others: [], hasPlugins: false };
+  const top = checkout ?? folders[0] ?? '.';
   const seen = new Set<string>();
   const visit = async (path: string): Promise<void> => {
-    if (seen.has(resolve(path))) return;
-    seen.add(resolve(path));
-    vet?.(path);
+    if (checkout !== undefined) confine(checkout, path);
     if (isFile(path)) return void sources.files.push(path);
-    const file = findKustomization(path);
-    if (!file) return;
+    // Kustomize follows a link to a folder before it follows any `..` from there.
+    const folder = join(top, relative(realpathSync(top), realpathSync(path)));
+    const file = findKustomization(folder);
+    if (!file || seen.has(folder)) return;
+    seen.add(folder);
     await visit(file);
     const kustomization = parseValue(await readFileText(file), file);
     sources.hasPlugins ||= PLUGINS.some((field) => textsAt(kustomization, [field]).length > 0);
     for (const named of PATH_FIELDS.flatMap((field) => textsAt(kustomization, field.split('.')))) {
       // A generator's file may be written as `key=path`.
       const paths = [named, named.slice(named.indexOf('=') + 1)].map((one) =>
-        one.startsWith('/') ? one : join(path, one),
+        one.startsWith('/') ? one : join(folder, one),
       );
       const existing = paths.filter((one) => existsSync(one));
       if (existing.length === 0) sources.others.push(named);
       for (const one of existing) await visit(one);
     }
   };
-  for (const folder of folders) await visit(folder);
+  for (const folder of folders.filter((one) => existsSync(one))) await visit(folder);
   return sources;
 }
 

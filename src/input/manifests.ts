@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Document, InputError } from '../kube/documents/document.ts';
+import { InputError } from '../kube/documents/document.ts';
 import { type Manifest, toManifest } from '../kube/documents/manifest.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
-import type { ObjectMeta } from '../kube/types.ts';
 import { type Found, type InputContents, writtenMetadata } from './contents.ts';
 import type { Origin } from './origin.ts';
 
@@ -14,22 +13,9 @@ export interface PlacedManifest extends Manifest, Origin {
   createOnly?: string;
 }
 
-/** A CRD that the change no longer holds. It is not validated, so that a change may repair one that was not valid. */
-export interface RemovedCrd extends Origin {
-  name: string;
-  /** Absent if only the cluster knows of it. */
-  document?: Document;
-  /** Why the tool that applies the change leaves this CRD in the cluster, if it does. */
-  whyKept?(live: ObjectMeta): string | undefined;
-}
-
 /** What a Helm release holds after the change. */
 export interface HelmUpgrade {
   release: ReleaseName;
-  origin: Origin;
-  /** The CRDs in its manifest before the change, if that could be read. */
-  held?: Set<string>;
-  templatedCrds: Set<string>;
   /** The `apiVersion` and `kind` of everything else, as in `example.com/v1/Widget`. */
   otherTypes: Set<string>;
 }
@@ -53,13 +39,16 @@ export function placedManifest({ input, document }: Found, origin: Origin): Plac
   return { ...toManifest(document, input.chartFolder === 'templates'), ...origin, inChart: Boolean(input.chartFolder) };
 }
 
-export function helmUpgrade(release: ReleaseName, { crds, others }: InputContents, origin: Origin): HelmUpgrade {
+export function helmUpgrade(release: ReleaseName, { others }: InputContents): HelmUpgrade {
   return {
     release,
-    origin,
-    templatedCrds: namesOf(crds.filter(({ input }) => input.chartFolder === 'templates')),
     otherTypes: new Set(others.map(({ document: { object } }) => `${object.apiVersion}/${object.kind}`)),
   };
+}
+
+/** Helm upgrades and deletes only these, and leaves those of `crds/` alone. */
+export function templatedCrdsOf({ crds }: InputContents): Found[] {
+  return crds.filter(({ input }) => input.chartFolder === 'templates');
 }
 
 export function namesOf(all: Found[]): Set<string> {

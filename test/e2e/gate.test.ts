@@ -102,6 +102,15 @@ describe.concurrent('check', () => {
       const deletes = crds.filter(({ operation }) => operation === 'delete');
       expect([code, ...deletes]).toMatchObject([1, { crd: dropped.metadata.name, verdict: 'deny' }]);
     }
+    const bundling = chartOf(plane, {
+      'Chart.yaml': { apiVersion: 'v2', name: 'other', version: '1.0.0' },
+      'crds/a.yaml': staying,
+    });
+    expect(await cliJson(plane, ['check', '--chart', bundling], tools)).toMatchObject({
+      code: 0,
+      crds: [{ operation: 'update' }],
+    });
+
     await must(plane.helm(3, ['upgrade', 'app', chart]));
     await expect.poll(() => getCrd(plane, dropped).catch(({ code }) => code)).toBe(404);
     expect((await getCrd(plane, optional)).metadata.deletionTimestamp).toBeUndefined();

@@ -131,6 +131,19 @@ describe.concurrent('a HelmRelease', () => {
     expect(await check(files, {}, { args: ['check', '-f', 'cluster'] })).toMatchObject(PRUNED);
   });
 
+  test('from a private repository is fetched with the login that Helm has for it', async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const guarded = await startChartServer(place, { login: 'ci:example' });
+    onTestFinished(guarded.stop);
+    await guarded.publish('operator', '2.0.0', { 'templates/crd.yaml': pruning });
+    const files = { 'cluster/charts.yaml': source('HelmRepository', 'charts', { url: guarded.url }) };
+    expect((await check(files, release(at('operator', '2.0.0')))).causes).toContain('401');
+    await must(run('helm', ['repo', 'add', 'ours', guarded.url, '--username=ci', '--password=example'], tools[3]));
+    expect(await check(files, release(at('operator', '2.0.0')))).toMatchObject(PRUNED);
+  });
+
   test('from a chart in the repository is judged when that chart changes', async ({ expect }) => {
     const spec = fromRepository('./charts/local', undefined, { sourceRef: THIS_REPOSITORY });
     const files = {
@@ -406,10 +419,12 @@ describe.concurrent('an Application', () => {
     );
     const results = await Promise.all([
       check(pruned('1.0.0'), pruned('0.9.0'), { from }),
+      check(pruned('0.0.1'), pruned('0.9.0'), { from }),
       check(pruned('1.0.0'), pruned('0.9.0')),
+      check(pruned('0.0.1'), pruned('0.9.0')),
       check(pruned('1.0.0'), { 'cluster/app.yaml': null }, { from }),
     ]);
-    expect(results.map(({ code }) => code)).toEqual([1, 0, 0]);
+    expect(results.map(({ code }) => code)).toEqual([1, 1, 0, 0, 0]);
   });
 
   test.for([
@@ -480,6 +495,25 @@ describe.concurrent('what has changed and cannot be rendered', () => {
     expect(await check({}, { ...local('c'), ...chartIn('c', {}) }, { prepare })).toMatchObject({
       code: 2,
       causes: expect.stringContaining('outside the repository'),
+    });
+  });
+
+  test('is exit 2 for a resource that leads out from behind a link', async ({ expect }) => {
+    const files = {
+      ...local('a/b/link'),
+      'a/b/.gitkeep': '',
+      'k/kustomization.yaml': { resources: ['../../base/cluster/charts.yaml'] },
+    };
+    const prepare = (cwd) => symlinkSync('../../k', join(cwd, 'a/b/link'));
+    expect((await check(repository(), files, { prepare })).causes).toContain('outside the repository');
+  });
+
+  test('is exit 2 for a folder that reaches the cluster as an artifact', async ({ expect }) => {
+    const sourceRef = { kind: 'OCIRepository', name: 'artifact' };
+    const files = { 'cluster/crds.yaml': kustomization('crds', 'crds', { sourceRef }), 'crds/crd.yaml': crd };
+    expect(await check(files, { 'crds/crd.yaml': pruning })).toMatchObject({
+      code: 2,
+      causes: expect.stringContaining('OCIRepository artifact'),
     });
   });
 

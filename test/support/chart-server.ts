@@ -11,11 +11,12 @@ const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
 const digestOf = (bytes) => `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
 
 /** A chart repository at `url`, and an OCI registry with the same charts below `oci`. It lists what was `requested`. */
-export async function startChartServer(place) {
+export async function startChartServer(place, { login } = {}) {
   const entries = {};
   const served = new Map();
   const requested = [];
-  const server = createServer(({ url }, response) => {
+  const server = createServer(({ url, headers: { authorization } }, response) => {
+    if (login && authorization !== `Basic ${btoa(login)}`) return response.writeHead(401).end();
     const path = url.split('?')[0];
     requested.push(path);
     const { body, type = 'application/json' } = served.get(path) ?? {};

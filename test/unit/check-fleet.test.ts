@@ -67,6 +67,7 @@ test.for([
   expect(output).toContain('for context in a b; do crd-keeper backup');
 });
 
-test("a context's name stays one cell in Markdown", async () => {
+test("a context's name stays text", async () => {
+  expect(githubLines(await fleet({}, DOWN)).join('\n')).not.toMatch(/^::error::/m);
   expect(marked.parse(markdownLines(await fleet({}, DOWN)).join('\n'))).toContain('<td><code>::error::|d</code></td>');
 });

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { all, any, flag, list, struct, text } from '../../kube/documents/crd-shape.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { argoCdOwner } from '../../kube/ownership.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import { matches } from '../../util/patterns.ts';
 import type { HelmFlags } from '../chart.ts';
@@ -83,13 +84,14 @@ export function argoApplication({ name }: ObjectMeta, written: unknown, reading:
   const spec = reading.record(shaped<ApplicationSpec>(written, SPEC, 'spec'));
   const sources = spec.sources ?? (spec.source ? [spec.source] : []);
   const application = { reading, name, namespace: spec.destination?.namespace ?? 'default', sources };
+  // An Application outside Argo CD's own namespace is tracked as `namespace_name`.
+  const owns = (live: ObjectMeta): boolean => argoCdOwner(live)?.split('_').at(-1) === name;
   return {
     whyNotUninstalled: 'Argo CD deletes no CRD along with an Application',
-    whyKept({ annotations, labels }): string | undefined {
-      const tracker =
-        annotations?.['argocd.argoproj.io/tracking-id']?.split(':')[0] ?? labels?.['argocd.argoproj.io/instance'];
-      // An Application outside Argo CD's own namespace is tracked as `namespace_name`.
-      if (tracker?.split('_').at(-1) !== name) return 'Argo CD does not track it';
+    owns,
+    whyKept(live): string | undefined {
+      const { annotations } = live;
+      if (!owns(live)) return 'Argo CD does not track it';
       if (/\bPrune=false\b/.test(annotations?.['argocd.argoproj.io/sync-options'] ?? '')) return 'it has Prune=false';
       return spec.syncPolicy?.automated?.prune ? undefined : 'its Application does not prune by itself';
     },

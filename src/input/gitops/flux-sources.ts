@@ -1,6 +1,6 @@
 import { all, flag, struct, text } from '../../kube/documents/crd-shape.ts';
 import { isObject } from '../../kube/json.ts';
-import { requireCheckout } from './git.ts';
+import { requireCheckout, watchNamesake } from './git.ts';
 import { shaped } from './installer.ts';
 import type { Reading } from './reading.ts';
 import type { RemoteChart } from './render-chart.ts';
@@ -41,7 +41,11 @@ function findSource(reading: Reading, { kind = '', name = '', namespace }: Sourc
 export async function pathInSource(reading: Reading, reference: SourceReference, path: string): Promise<string> {
   const source = findSource(reading, reference);
   const { kind, name } = reference;
-  if (kind !== 'GitRepository') throw new Error(`it is from ${kind} ${name}, and only the checkout is rendered`);
+  if (kind !== 'GitRepository') {
+    if (name === BOOTSTRAP) return reading.existingPath(path);
+    await watchNamesake(reading, path);
+    throw new Error(`it is from ${kind} ${name}, and only the checkout is rendered`);
+  }
   if (!source && name !== BOOTSTRAP) {
     if (reading.path(path) === reading.path('.')) throw new Error(notInInput(reference));
     reading.notes.push(`${notInInput(reference)}, and is taken to be this repository`);

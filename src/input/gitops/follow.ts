@@ -4,7 +4,7 @@
  * Say that a pull request raises the chart's version in a HelmRelease. An inventory of each checkout finds the Flux
  * Kustomization in the input, renders its folder, and finds the HelmRelease and its HelmRepository there. Each installer
  * gets a digest of all that it reads. Only this HelmRelease has a digest that the other checkout lacks, so only its
- * chart is fetched, at both versions. `effects.ts` then compares the two: the new chart's CRDs are written, and one that
+ * chart is fetched, at both versions. `compare.ts` then compares the two: the new chart's CRDs are written, and one that
  * only the old chart's templates hold is deleted. Both point at the line with the version.
  */
 import pMap from 'p-map';

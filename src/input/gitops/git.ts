@@ -30,13 +30,16 @@ function ownerAndName(url: string): string | undefined {
 /** Throws unless the checkout is what the source gives. `path` is what is wanted from it. */
 export async function requireCheckout(reading: Reading, source: GitSource, path: string): Promise<void> {
   const { url, revision = 'HEAD', pinned = PINNED.test(revision) } = source;
-  const { checkout, isAt } = reading.repository;
-  if (url !== undefined && !isAt(url)) {
-    // It may be this one by another name, so a change to that folder must not pass unseen.
-    const namesake = reading.path(path);
-    if (!pinned && existsSync(namesake) && relative(checkout, namesake) !== '') await reading.addTree(namesake);
+  if (url !== undefined && !reading.repository.isAt(url)) {
+    if (!pinned) await watchNamesake(reading, path);
     throw new Error(`it is from ${url.replace(/\/\/[^/@]*@/, '//')}, which is not a Git remote of this repository`);
   }
   if (pinned) throw new Error(`it is from Git revision ${revision}, and only the checkout is rendered`);
   reading.branches.push(revision);
+}
+
+/** Another source may be made from this repository, so a change to a folder of the same name must not pass unseen. */
+export async function watchNamesake(reading: Reading, path: string): Promise<void> {
+  const namesake = reading.path(path);
+  if (existsSync(namesake) && relative(reading.repository.checkout, namesake) !== '') await reading.addTree(namesake);
 }

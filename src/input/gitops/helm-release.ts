@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { all, any, flag, list, struct, text } from '../../kube/documents/crd-shape.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
-import { HELM_RESOURCE_POLICY } from '../../kube/ownership.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import { isFile } from '../checkout.ts';
+import { isMarkedFor, whyHelmKeeps } from '../effects.ts';
 import type { Input } from '../read-input.ts';
 import { dataOf, notInInput, pathInSource, REFERENCE, remoteSource, type SourceReference } from './flux-sources.ts';
 import { type Installer, type Render, shaped } from './installer.ts';
@@ -60,13 +60,6 @@ const SPEC = struct({
   postRenderers: list(struct({ kustomize: struct({ patches: PATCHES }) })),
 });
 
-/** Why Helm leaves an object with these annotations in the cluster. */
-export function whyHelmKeeps({ annotations }: ObjectMeta): string | undefined {
-  if (annotations?.['helm.sh/hook']) return 'Helm does not delete what a hook has created';
-  const policy = String(annotations?.[HELM_RESOURCE_POLICY]).trim().toLowerCase();
-  return policy === 'keep' ? `it has ${HELM_RESOURCE_POLICY}: keep` : undefined;
-}
-
 /** A HelmRelease, as Flux's helm-controller installs it. */
 export function helmRelease({ name, namespace }: ObjectMeta, written: unknown, reading: Reading): Installer {
   const spec = reading.record(shaped<HelmReleaseSpec>(written, SPEC, 'spec'));
@@ -82,6 +75,7 @@ export function helmRelease({ name, namespace }: ObjectMeta, written: unknown, r
       mayChangeChart: upgrade?.chartNameChangeStrategy === 'InPlaceUpdate',
       crds: { install: install?.crds ?? (install?.skipCRDs ? 'Skip' : 'Create'), upgrade: upgrade?.crds ?? 'Create' },
     },
+    owns: (live) => isMarkedFor(release, live),
     whyNotUninstalled: spec.suspend ? 'it is suspended' : undefined,
     whyKept: (metadata) =>
       whyHelmKeeps({ ...metadata, annotations: { ...metadata.annotations, ...spec.commonMetadata?.annotations } }),

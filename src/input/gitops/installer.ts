@@ -21,6 +21,8 @@ export interface Installer {
   prepare(reading: Reading): Promise<Render>;
   /** Set if Helm keeps a release of it, and so deletes by that release's manifest. */
   helm?: HelmBehaviour;
+  /** Whether a live CRD is marked as its own. Absent if it may also delete installers, which no CRD's marks show. */
+  owns?(live: ObjectMeta): boolean;
   /** Why nothing is deleted when the object itself is removed. */
   whyNotUninstalled?: string;
   /** Why something that it has applied stays in the cluster, when it is dropped or when the object itself is removed. */

@@ -65,7 +65,7 @@ export async function localChart(reading: Reading, path: string, above: string[]
   return { path, dependencies };
 }
 
-/** At the versions that the lock file has, if it is up to date. */
+/** A range of versions is settled by the lock file, if there is one. */
 async function missingDependencies(chart: string): Promise<Dependency[]> {
   const listedIn = async (...names: string[]): Promise<Dependency[]> => {
     const file = names.map((name) => join(chart, name)).find(isFile);
@@ -77,9 +77,10 @@ async function missingDependencies(chart: string): Promise<Dependency[]> {
     const isRange = !/^v?\d+\.\d+\.\d+\S*$/.test(wanted.version ?? '');
     return (isRange && locked.find(({ name }) => name === wanted.name)) || wanted;
   });
-  return pinned.filter(({ name, version, repository }) => {
-    return repository && ![name, `${name}-${version}.tgz`].some((one) => existsSync(join(chart, 'charts', `${one}`)));
-  });
+  // As Helm does, whatever version is there counts.
+  const present = existsSync(join(chart, 'charts')) ? await readdir(join(chart, 'charts')) : [];
+  const vendored = present.map((entry) => entry.replace(/-v?\d+\.\d+\.\d+.*\.tgz$/, ''));
+  return pinned.filter(({ name = '', repository }) => repository && !vendored.includes(name));
 }
 
 /** The chart is put together in a folder of its own, so that Helm neither changes the checkout nor looks beyond it. */
@@ -134,19 +135,26 @@ async function pull({ url, name, version, plainHttp }: RemoteChart, target: stri
   const reference = isOci ? [url.replace(/\/+$/, ''), ...(name ? [name] : [])].join('/') : `${name}`;
   const folder = `${target}.pulled`;
   await mkdir(folder);
-  const run = (flags: HelmFlags): Promise<string> =>
-    runTool(
-      'helm',
-      ['pull', ...helmArgs({ untar: true, version, repo: !isOci && url, ...flags }), '--', reference],
-      folder,
-    );
-  await run({ 'plain-http': plainHttp }).catch((error) => {
+  const run = (chart: string, flags: HelmFlags): Promise<string> =>
+    runTool('helm', ['pull', ...helmArgs({ untar: true, version, ...flags }), '--', chart], folder);
+  await run(reference, isOci ? { 'plain-http': plainHttp } : { repo: url }).catch(async (error) => {
     // As Docker does, since only the cluster may know that a registry on this machine has no TLS.
-    if (!LOOPBACK.test(url) || !messageOf(error).includes('HTTP response to HTTPS client')) throw error;
-    return run({ 'plain-http': true });
+    if (LOOPBACK.test(url) && messageOf(error).includes('HTTP response to HTTPS client'))
+      return run(reference, { 'plain-http': true });
+    // Helm uses a repository's credentials only if it is asked for by its name.
+    const known = !isOci && /\b40[134]\b/.test(messageOf(error)) ? await repositoryName(url) : undefined;
+    if (known === undefined) throw error;
+    return run(`${known}/${name}`, {});
   });
   const unpacked = (await readdir(folder)).find((entry) => isFile(join(folder, entry, 'Chart.yaml')));
   if (!unpacked) throw new Error(`${reference} is no chart`);
   await rename(join(folder, unpacked), target);
   await rm(folder, { recursive: true });
+}
+
+/** The name under which `helm repo add` has stored this URL, if it has. */
+async function repositoryName(url: string): Promise<string | undefined> {
+  const listed = await runTool('helm', ['repo', 'list', '--output=json']).catch(() => '[]');
+  const repositories: { name: string; url: string }[] = JSON.parse(listed);
+  return repositories.find((one) => one.url.replace(/\/+$/, '') === url.replace(/\/+$/, ''))?.name;
 }

@@ -2,7 +2,6 @@ import { realpath, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { all, list, struct, text } from '../../kube/documents/crd-shape.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
-import { confine } from '../checkout.ts';
 import { contentsOf } from '../contents.ts';
 import { findKustomization, kustomize, kustomizeSources } from '../kustomize.ts';
 import type { Input } from '../read-input.ts';
@@ -37,9 +36,7 @@ export async function pathRenderer(reading: Reading, resources: Resources, overl
   const { folders, inputs } = resources;
   if (folders.length === 0 && !Object.values(overlay).some((value) => value?.length)) return async () => inputs;
   const { checkout } = reading.repository;
-  const sources = await kustomizeSources([...folders, ...(overlay.components ?? [])], (path) =>
-    confine(checkout, path),
-  );
+  const sources = await kustomizeSources([...folders, ...(overlay.components ?? [])], checkout);
   const local = sources.others.find((named) => /^(git::)?file:/i.test(named));
   if (local) throw new Error(`${local} is outside the repository`);
   for (const file of sources.files) await reading.addFile(file);

@@ -2,33 +2,19 @@ import { locate } from '../../kube/documents/document.ts';
 import { oneLine } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Found, groupKind, type InputContents, writtenMetadata } from '../contents.ts';
+import { type Effects, noEffects, type RemovedCrd } from '../effects.ts';
 import {
   type HelmUpgrade,
   helmUpgrade,
   namesOf,
   type PlacedManifest,
   placedManifest,
-  type RemovedCrd,
+  templatedCrdsOf,
 } from '../manifests.ts';
 import type { Origin, Origins } from '../origin.ts';
 import type { Followed } from './follow.ts';
 import type { Installation, Inventory } from './inventory.ts';
 import { FLUX_KUSTOMIZATION, uncheckedSentence } from './kinds.ts';
-
-/** Something that has changed, and whose CRDs are not known. */
-export interface Unrendered extends Origin {
-  message: string;
-}
-
-/** What a change does to CRDs. */
-export interface Effects {
-  manifests: PlacedManifest[];
-  removals: RemovedCrd[];
-  /** The releases for which only the cluster can say which CRDs they had before. */
-  upgrades: HelmUpgrade[];
-  unrendered: Unrendered[];
-  notes: string[];
-}
 
 export interface EffectOptions {
   origins: Origins;
@@ -39,10 +25,6 @@ export interface EffectOptions {
 
 interface EffectScope extends EffectOptions, Followed {
   effects: Effects;
-}
-
-export function noEffects(): Effects {
-  return { manifests: [], removals: [], upgrades: [], unrendered: [], notes: [] };
 }
 
 /** What the controllers would write and delete for the installs that have changed. */
@@ -106,7 +88,7 @@ function addWritten(scope: EffectScope, after: Installation, before?: Installati
   effects.notes.push(...reading.notes.map((note) => `${after.title}: ${note}`));
 
   const reinstalls = before !== undefined && isReinstall(before, after);
-  const upgrade = installer?.helm && helmUpgrade(installer.helm.release, contents, origin);
+  const upgrade = installer?.helm && helmUpgrade(installer.helm.release, contents);
   try {
     const isInstall = reinstalls || (hasBase && !before);
     effects.manifests.push(...writtenBy(after, contents, { origin, origins, isInstall, upgrade }));
@@ -116,7 +98,7 @@ function addWritten(scope: EffectScope, after: Installation, before?: Installati
 
   if (reinstalls) addUninstalled(scope, before, origin);
   else if (before?.contents) addDropped(scope, before.contents, after, origin);
-  else if (upgrade) effects.upgrades.push(...(reading.gaps.length === 0 ? [upgrade] : []));
+  else if (installer?.owns) addDroppedInCluster(scope, after, origin);
   else if (before) addUnchecked(scope, before, origin, `as it is in the base, ${before.failure}`);
 }
 
@@ -165,22 +147,39 @@ function writtenBy(
 }
 
 /** The CRDs that the tool deletes once it no longer holds them. Helm never deletes those of `crds/`. */
-function deletable({ installer }: Installation, { crds }: InputContents): Found[] {
-  return crds.filter(({ input }) => !installer?.helm || input.chartFolder === 'templates');
+function deletable({ installer }: Installation, contents: InputContents): Found[] {
+  return installer?.helm ? templatedCrdsOf(contents) : contents.crds;
 }
 
-function addDropped(
-  { effects, applied }: EffectScope,
-  before: InputContents,
-  after: Installation,
-  origin: Origin,
-): void {
-  const staying = after.installer?.helm && after.contents ? namesOf(deletable(after, after.contents)) : applied;
+/** Helm deletes what has left its templates, whoever else now has it. */
+function stayingCrds({ applied }: EffectScope, { installer, contents }: Installation): Set<string> {
+  return installer?.helm && contents ? namesOf(templatedCrdsOf(contents)) : applied;
+}
+
+function addDropped(scope: EffectScope, before: InputContents, after: Installation, origin: Origin): void {
+  const staying = stayingCrds(scope, after);
   for (const { document } of deletable(after, before)) {
     const { name } = writtenMetadata(document);
     if (staying.has(name)) continue;
-    effects.removals.push({ ...origin, name, document, whyKept: (live) => after.installer?.whyKept(live, 'dropped') });
+    scope.effects.removals.push({
+      ...origin,
+      name,
+      document,
+      whyKept: (live) => after.installer?.whyKept(live, 'dropped'),
+    });
   }
+}
+
+/** With no earlier rendering, the marks on the live CRDs say what it held. Missing values may be why one is missing. */
+function addDroppedInCluster(scope: EffectScope, after: Installation, origin: Origin): void {
+  const { installer, reading } = after;
+  if (reading.gaps.length > 0) return;
+  const staying = stayingCrds(scope, after);
+  scope.effects.drops.push({
+    ...origin,
+    includes: (live) => !staying.has(live.name) && Boolean(installer?.owns?.(live)),
+    whyKept: (live) => installer?.whyKept(live, 'dropped'),
+  });
 }
 
 function addRemoved(scope: EffectScope, before: Installation): void {
