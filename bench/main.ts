@@ -4,6 +4,7 @@ import { largeObjects, mixedSizes, twoReplicas } from './busy-cluster.ts';
 import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { certificateFields } from './fixtures.ts';
+import { fleetCheck } from './fleet.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { emptyDeletes, populatedDeletes } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
@@ -36,6 +37,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   undo: (rig) => undoAgainstCreates(rig, 10, 200),
   data: dataCommands,
   audit: auditCommand,
+  contexts: (rig) => fleetCheck(rig, 40, Number(process.env.BENCH_CONTEXTS_ROUNDS ?? 9)),
 };
 
 const asked = process.argv.slice(2);
