@@ -85,6 +85,7 @@ export class ObjectHistory {
   readonly #options: HistoryOptions;
   /** Where the stretch begins that the watch could not replay, until it has been read from etcd. */
   #gapFrom?: bigint;
+  #counted?: { at: bigint; total?: number };
   /** How many objects have come since `watchedFrom`, less those that have gone. */
   #growth = 0;
   #isOpen = false;
@@ -107,6 +108,11 @@ export class ObjectHistory {
     });
   }
 
+  /** Some objects that went before `watchedFrom` have yet to be delivered. `catchUp` does that. */
+  get hasGap(): boolean {
+    return this.#gapFrom !== undefined;
+  }
+
   /** Resolves once the writes that were made before this call have been delivered. One call at a time. */
   async catchUp(): Promise<void> {
     const { signal } = this.#options;
@@ -124,7 +130,9 @@ export class ObjectHistory {
   async #isReplayed(): Promise<boolean> {
     const from = this.watchedFrom;
     // These requests also give the replay time, and the more so the busier the API server is.
-    const [now, atStart] = await Promise.all([peek(this.#api, this.#countRequest()), this.#countAt(from)]);
+    const counting = this.#counted?.at === from ? this.#counted.total : this.#countAt(from);
+    const [now, atStart] = await Promise.all([peek(this.#api, this.#countRequest()), counting]);
+    this.#counted = { at: from, total: atStart };
     const isCounted = atStart !== undefined && now.total !== undefined;
     const isCurrent = (): boolean => this.position >= BigInt(now.resourceVersion ?? 0);
     for (let heard: bigint | undefined; heard !== this.position && !isCurrent(); await nextTurn()) {
@@ -137,8 +145,10 @@ export class ObjectHistory {
 
   async #follow(): Promise<void> {
     const { signal } = this.#options;
+    let opened = 0;
     const onOpen = (): void => {
       this.#isOpen = true;
+      opened++;
     };
     let failure: unknown;
     for await (const { noteProgress } of poll({
@@ -156,7 +166,7 @@ export class ObjectHistory {
         failure = error;
         if (hasCode(error, 410)) await this.#skipForgotten(error);
         else if (error instanceof ApiError && error.code < 500 && error.code !== 429) throw error;
-        noteProgress(this.position);
+        noteProgress(opened);
       }
     }
     throw failure;

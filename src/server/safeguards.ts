@@ -80,7 +80,7 @@ export class Safeguards {
       }
       if (settings.snapshots === 'never' || !isWorthSaving(draft, change)) return undefined;
       if (this.#waitingBytes + call.bytes > MAX_WAITING_BYTES) {
-        return { failure: 'too many snapshots are waiting, try again', retry: true };
+        return { failure: 'too many snapshots are waiting', retry: true };
       }
       this.#waitingBytes += call.bytes;
       const saving = saveBeforeUpdate({ store: this.#store, copies: this.#copies }, draft, change, userOf(call));
@@ -137,7 +137,7 @@ export class Safeguards {
         const failure = this.#store.failed(about, error);
         this.#failures.set(key, failure);
         const isCompacted = hasCode(error, 410) && !earlierFailure;
-        return isCompacted ? { failure: 'etcd was compacted meanwhile, try again', retry: true } : { failure };
+        return isCompacted ? { failure: 'etcd was compacted meanwhile', retry: true } : { failure };
       },
     );
     this.#underWay.add(attempt);
@@ -147,7 +147,7 @@ export class Safeguards {
     // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure };
     const progress = this.#copies.progressOf(key);
-    return { failure: `it is still being made${progress ? ` (${progress})` : ''}, try again`, retry: true };
+    return { failure: `it is still being made${progress ? ` (${progress})` : ''}`, retry: true };
   }
 
   async #inTime(work: Promise<unknown>, { deadline }: Call<unknown>): Promise<void> {

@@ -165,7 +165,8 @@ function givenSnapshot(verdict: Verdict, change: Change, report: Report, circums
     return { ...verdict, verdict: admitted, rulings: [...verdict.rulings, failed] };
   }
   const lifted = verdict.rulings.map((ruling): Ruling => ({ ...ruling, action: 'warn' }));
-  const denial: Verdict = { verdict: 'deny', rulings: [{ ...failed, action: 'deny' }, ...lifted] };
+  const reason = snapshot.retry ? `${snapshot.failure}, try again` : snapshot.failure;
+  const denial: Verdict = { verdict: 'deny', rulings: [{ ...failed, reason, action: 'deny' }, ...lifted] };
   // People paste whatever gets them past a denial, so none is offered while waiting would do.
   if (!mayApprove || snapshot.retry) return denial;
   const token = approvalToken(change, terms, now, 'without-snapshot');

@@ -176,15 +176,12 @@ describe.concurrent('after a delete', () => {
     expect(await specsOf(crd, 'v1')).toEqual([{ a: 'a', old: 'o' }, {}]);
   });
 
-  test('that is stuck on a finalizer, undo asks for a rescue and then brings back the rest', async () => {
+  test('that is stuck on a finalizer, undo brings back that object and the rest', async () => {
     const crd = await withObjects(plane, 2, undefined, inMode('warn'));
     await edit(crd, 'w0', { metadata: { finalizers: ['example.com/hold'] } });
     const before = await contentsOf(plane, crd);
     await must(deleteCrd(plane, crd, '--wait=false'));
-    const refused = await cli(plane, ['undo', crd.metadata.name, '--yes']);
-    expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/example.com\/hold.*crd-keeper rescue/) });
-    await must(cli(plane, ['rescue', crd.metadata.name, '--to', scratch(plane), '--yes']));
-    expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 1 } });
+    expect(await undo(crd)).toMatchObject({ code: 0 });
     expect(await contentsOf(plane, crd)).toEqual(before);
   });
 

@@ -26,7 +26,7 @@ export function useReplicas(plane, values = undefined) {
     });
   });
   afterEach(async ({ task }) => {
-    if (task.result.state === 'fail') for (const part of running) console.log(part.output?.().slice(-4000));
+    if (task.result.state === 'fail') for (const { output } of running) if (output) console.log(output().slice(-3000));
     await Promise.all(running.splice(0).map((part) => part.stop()));
     for (const path of ['/api/v1', '/apis/coordination.k8s.io/v1']) {
       const collection = `${path}/namespaces/crd-keeper/${path === '/api/v1' ? 'secrets' : 'leases'}`;

@@ -17,7 +17,7 @@ const LONGEST_PAUSE_MS = 60_000;
 const STANDBY_MS = 2000;
 
 /** One replica's work on the delete of one CRD, from the first try until a minute after the last. */
-export class CrdDeletion {
+export class OpenDeletion {
   readonly crd: string;
   readonly recorder: Recorder;
   readonly departures = new Departures();

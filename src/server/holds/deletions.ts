@@ -1,5 +1,5 @@
 /**
- * Every replica follows the holds, and runs a `CrdDeletion` for each delete that has been tried in the last minute, so
+ * Every replica follows the holds, and runs a `OpenDeletion` for each delete that has been tried in the last minute, so
  * nothing depends on the replica that answered. When the CRD has gone or the minute is over, any of them works out
  * whether objects were lost, and ends the hold or makes it last. Start at `tries.ts`.
  */
@@ -10,7 +10,7 @@ import { type CrdUids, followCrdNames } from '../../cluster/crd-names.ts';
 import type { Deleting, Hold } from '../../recovery/holds/format.ts';
 import { causeOf, type SnapshotStore } from '../snapshots/store.ts';
 import type { HoldsAccount } from './account.ts';
-import { CrdDeletion } from './deletion.ts';
+import { OpenDeletion } from './deletion.ts';
 import { type HoldDurations, isOver, noteTry, settle } from './lifetime.ts';
 
 const RETRY_MS = 5000;
@@ -26,7 +26,7 @@ export class Deletions {
   readonly #prompt: () => void;
   readonly #options: DeletionsOptions;
   /** By the CRD's uid. */
-  readonly #running = new Map<string | undefined, CrdDeletion>();
+  readonly #running = new Map<string | undefined, OpenDeletion>();
   /** The CRDs whose holds are being looked at. */
   readonly #ending = new Set<string>();
   #uids?: CrdUids;
@@ -52,7 +52,7 @@ export class Deletions {
     this.#prompt();
   }
 
-  find(uid?: string): CrdDeletion | undefined {
+  find(uid?: string): OpenDeletion | undefined {
     return this.#running.get(uid);
   }
 
@@ -62,7 +62,7 @@ export class Deletions {
   }
 
   /** The work on this record, begun if need be. With `restarts`, one whose recorder has ended is given another chance. */
-  run(crd: string, deleting: Deleting, { restarts }: { restarts: boolean }): CrdDeletion {
+  run(crd: string, deleting: Deleting, { restarts }: { restarts: boolean }): OpenDeletion {
     const running = this.#running.get(deleting.uid);
     const isSame = running?.deleting.loss === deleting.loss && running.deleting.generation === deleting.generation;
     if (running && isSame && !(restarts && running.recorder.hasEnded)) {
@@ -70,7 +70,7 @@ export class Deletions {
       return running;
     }
     void running?.end();
-    const deletion: CrdDeletion = new CrdDeletion(this.#options.store, crd, deleting, () => {
+    const deletion: OpenDeletion = new OpenDeletion(this.#options.store, crd, deleting, () => {
       if (!deletion.isHeld) void this.hold(deletion);
     });
     this.#running.set(deleting.uid, deletion);
@@ -79,7 +79,7 @@ export class Deletions {
   }
 
   /** Sets the hold that the delete of an empty CRD did without. Resolves to the failure, if there is one. */
-  async hold(deletion: CrdDeletion): Promise<unknown> {
+  async hold(deletion: OpenDeletion): Promise<unknown> {
     try {
       await this.#options.account.change(deletion.crd, (hold) =>
         noteTry(hold, deletion.deleting, false, this.#options),
@@ -115,7 +115,7 @@ export class Deletions {
   }
 
   /** This replica's work on a hold that the watch shows. */
-  #standBy(crd: string, deleting: Deleting): CrdDeletion | undefined {
+  #standBy(crd: string, deleting: Deleting): OpenDeletion | undefined {
     const running = this.#running.get(deleting.uid);
     // The watch may be behind this replica's own write.
     if (running?.isHeld && running.deleting.until > deleting.until) return undefined;
@@ -125,7 +125,7 @@ export class Deletions {
     return deletion;
   }
 
-  async #endWhatIsOver({ crd, callers, deleting }: Hold, deletion?: CrdDeletion): Promise<void> {
+  async #endWhatIsOver({ crd, callers, deleting }: Hold, deletion?: OpenDeletion): Promise<void> {
     const { account, log, signal } = this.#options;
     try {
       if (callers.some(isOver)) {

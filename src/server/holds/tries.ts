@@ -16,7 +16,7 @@ import type { Settings } from '../../verdict/policy/policy.ts';
 import type { Copies } from '../snapshots/copies.ts';
 import type { IndexEntry } from '../snapshots/entries.ts';
 import { causeOf } from '../snapshots/store.ts';
-import { type CrdDeletion, deleteKey } from './deletion.ts';
+import { deleteKey, type OpenDeletion } from './deletion.ts';
 import type { Deletions, DeletionsOptions } from './deletions.ts';
 import { noteTry, timestamp } from './lifetime.ts';
 
@@ -67,7 +67,7 @@ export class DeleteTries {
     }
     if (!deletion.deleting.snapshots) return undefined;
     if (!isEmpty) return this.#saveAll(deletion, tried.crd);
-    await deletion.recorder.save();
+    await deletion.recorder.saveSeen();
     return deletion.snapshots.at(-1);
   }
 
@@ -76,7 +76,7 @@ export class DeleteTries {
     await this.#options.account.change(crd, (hold) => hold.callers.splice(0));
   }
 
-  async #saveAll({ recorder, loss }: CrdDeletion, { metadata }: Crd): Promise<IndexEntry> {
+  async #saveAll({ recorder, loss }: OpenDeletion, { metadata }: Crd): Promise<IndexEntry> {
     const { copies } = this.#options;
     // What has gone is saved first, so that an object which has taken a lost one's name counts as the later state.
     const saving = recorder.save();
@@ -86,7 +86,7 @@ export class DeleteTries {
     let [copy] = await Promise.all([copying.then((earlier) => earlier ?? copies.make(loss, metadata)), saving]);
     await recorder.catchUp();
     if (!(await recorder.continues(copy))) copy = await copies.make(loss, metadata);
-    await recorder.save();
+    await recorder.saveSeen();
     return copy;
   }
 
@@ -94,7 +94,7 @@ export class DeleteTries {
   async #join(
     tried: DeleteTry,
     { admitted }: { admitted: boolean },
-  ): Promise<{ deletion: CrdDeletion; failure?: unknown }> {
+  ): Promise<{ deletion: OpenDeletion; failure?: unknown }> {
     const { account, deletions, log } = this.#options;
     const { name, uid } = tried.crd.metadata;
     const proposed = await this.#propose(tried, admitted);

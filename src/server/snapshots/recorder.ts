@@ -56,6 +56,7 @@ export class Recorder {
   /** By uid. */
   readonly #pending = new Map<string | undefined, UnsavedObject>();
   readonly #terminating = new Set<string | undefined>();
+  #nextCatchUp?: Promise<void>;
   #pendingBytes = 0;
   /** Why it had to give up objects that were not saved. */
   #failure?: unknown;
@@ -78,7 +79,9 @@ export class Recorder {
 
   /** Resolves once every write from before this call has been seen, or the CRD has gone. */
   catchUp(): Promise<void> {
-    return this.#catchingUp(async () => {
+    // The calls that gather during one round all share the next, or a loop of retries would pile them up.
+    this.#nextCatchUp ??= this.#catchingUp(async () => {
+      this.#nextCatchUp = undefined;
       const history = await this.#history;
       try {
         await history.catchUp();
@@ -87,6 +90,7 @@ export class Recorder {
         if ((await findMetadata(this.#store.api, crdPath(name)))?.uid === uid) throw this.#failure ?? error;
       }
     });
+    return this.#nextCatchUp;
   }
 
   /** Whether it has seen, and kept, every write since this copy was read. */
@@ -95,11 +99,14 @@ export class Recorder {
     return (await this.#history).watchedFrom <= copiedAt && this.#passedOver <= copiedAt;
   }
 
-  /** Saves what no snapshot has yet, if there is anything. The snapshot is dated to this call. */
+  /** Catches up, and saves what no snapshot has yet. If it cannot catch up, it still saves what it has seen. */
   async save(): Promise<void> {
     const time = new Date();
-    await this.catchUp();
-    await this.#saving(() => this.#savePending(time, true));
+    await this.catchUp().finally(() => this.saveSeen(time));
+  }
+
+  saveSeen(time = new Date()): Promise<void> {
+    return this.#saving(() => this.#savePending(time));
   }
 
   stop(): void {
@@ -138,7 +145,7 @@ export class Recorder {
 
   async #makeMemoryFree(): Promise<void> {
     try {
-      await this.#saving(() => this.#savePending(new Date(), false));
+      await this.saveSeen();
     } catch (error) {
       this.#failure = error;
       this.stop();
@@ -149,9 +156,10 @@ export class Recorder {
     this.#forget([...this.#pending]);
   }
 
-  async #savePending(time: Date, isCaughtUp: boolean): Promise<void> {
+  async #savePending(time: Date): Promise<void> {
     if (this.#failure) throw this.#failure;
     const history = await this.#history;
+    const { hasGap } = history;
     const position = String(history.position);
     const pending = [...this.#pending];
     const loss = this.#options.loss();
@@ -163,7 +171,7 @@ export class Recorder {
     );
     if (unsaved.length > 0) {
       const covers: Coverage = {
-        goneThrough: isCaughtUp && !loss.requested ? position : undefined,
+        goneThrough: hasGap || loss.requested ? undefined : position,
         writtenThrough: copy && (await this.continues(copy)) ? position : undefined,
         fingerprints:
           !loss.requested && unsaved.length <= MAX_FINGERPRINTS ? unsaved.map((one) => one.fingerprint) : undefined,

@@ -70,7 +70,7 @@ async function savedWritesSince(
   try {
     await recorder.catchUp();
     if (!(await recorder.continues(copy))) return false;
-    await recorder.save();
+    await recorder.saveSeen();
     return true;
   } finally {
     recorder.stop();
