@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:https';
 import type { SecureContextOptions } from 'node:tls';
 import { pino } from 'pino';
@@ -41,6 +42,8 @@ export async function serve(options: ServeOptions): Promise<void> {
   const log = pino({ level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime });
   const api = connect(options.cluster);
   const stop = new AbortController();
+  // Every background loop listens to it, which Node would take for a leak.
+  setMaxListeners(0, stop.signal);
   const metrics = new Metrics();
   metrics.includeProcess();
   const policy = new PolicyKeeper(log, metrics);

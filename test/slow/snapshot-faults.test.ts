@@ -2,7 +2,9 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../../src/client/api.ts';
+import { ifFound } from '../../src/client/errors.ts';
 import { collectionPath, crdPath } from '../../src/client/paths.ts';
+import { poll } from '../../src/client/poll.ts';
 import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
 import { currentRevision } from '../../src/cluster/revision.ts';
@@ -93,7 +95,17 @@ test('100 CRDs are denied together over two replicas, their objects go, and the 
   expect(answers.filter(({ status }) => status === 'fulfilled')).toEqual([]);
   const pruner = connectAs(plane, 'pruner');
   await Promise.all(many.map((crd) => deleteObjects(crd, pruner)));
-  await Promise.all(many.map((crd) => waitFor('the retry to pass', () => send(crd).then(() => true))));
+  const retry = async (crd) => {
+    for await (const _ of poll({ everyMs: 5000 }))
+      if (
+        await ifFound(send(crd)).then(
+          () => true,
+          () => false,
+        )
+      )
+        return;
+  };
+  await Promise.all(many.map(retry));
 
   const snapshots = (await listSnapshots(plane.api, 'crd-keeper')).filter(({ contents }) => contents);
   const objectsOf = ({ metadata }) =>
@@ -279,9 +291,9 @@ test('a server that is killed at any step leaves nothing that passes for complet
     expect((await answer).code).toBe(1);
     await backdateEntries();
   }
-  expect((await snapshotsOf(plane, crd)).map(({ contents }) => contents)).toEqual([undefined, undefined]);
+  expect((await snapshotsOf(plane, crd)).map(({ contents }) => contents)).toEqual([undefined]);
 
-  await server({ args: ['--snapshot-max-size=2Mi', '--snapshot-max-age=20m'] });
+  await server({ args: ['--snapshot-max-age=40s'] });
   const id = undoIdIn((await deleteCrd(plane, crd)).stderr, crd);
   await eventually(
     () => snapshotsOf(plane, crd),

@@ -62,6 +62,7 @@ export class SnapshotStore {
   /** By change: how large its snapshot had grown when the space ran out. A retry does not write all that again. */
   readonly #outgrown = new LRUCache<string, number>({ max: 1000, ttl: COMPACTION_MS });
   readonly #inTurn = pLimit(1);
+  readonly #foundWhole = new WeakSet<IndexEntry>();
   #checkedAt = 0;
 
   constructor(options: StoreOptions) {
@@ -130,8 +131,8 @@ export class SnapshotStore {
     const { api, maxAgeMs, maxBytes } = this.#options;
     await this.index.loaded();
     for (const entry of this.index.entries) {
-      const isAbandoned = !entry.covers && Date.now() - entry.touchedAt > ABANDONED_MS;
-      if (isAbandoned || (Date.now() - entry.createdAt > maxAgeMs && !isKept(entry))) await this.#discard(entry);
+      const isOld = Date.now() - entry.createdAt > maxAgeMs && !isKept(entry);
+      if (isOld || (await this.#wasCutShort(entry))) await this.#discard(entry);
     }
     // So that the alert on space ends once someone has deleted snapshots by hand.
     if (totalBytes(this.index.entries) > maxBytes * NEARLY_FULL && Date.now() - this.#checkedAt > COMPACTION_MS) {
@@ -179,6 +180,15 @@ export class SnapshotStore {
       if (idle > FIRST_PART_MS && !(await this.#isWhole(written))) await this.#discard(entry);
     };
     await pMap(entries, check, { concurrency: CONCURRENCY });
+  }
+
+  /** A writer that is killed between its last entry and its last part leaves the earlier parts behind. */
+  async #wasCutShort(entry: IndexEntry): Promise<boolean> {
+    if (Date.now() - entry.touchedAt < ABANDONED_MS) return false;
+    if (!entry.covers) return true;
+    if (entry.parts === 1 || this.#foundWhole.has(entry)) return false;
+    if (await this.#isWhole(entry)) this.#foundWhole.add(entry);
+    return !this.#foundWhole.has(entry);
   }
 
   async #isWhole(entry: IndexEntry): Promise<boolean> {
