@@ -6,16 +6,20 @@ import { isAtVersion } from '../kube/crd.ts';
 import { fieldsAt, ownsMore } from '../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
 import type { Json, JsonObject, ManagedFieldsEntry, Schema } from '../kube/types.ts';
+import { filledDefault } from '../schema/defaults.ts';
 import { type ChangedNode, changedNodes } from '../schema/equivalent.ts';
 import { hasDuplicates, isUnique, sameListType } from '../schema/keyword-diff.ts';
 import { EACH, type Location, type Path, valuesAt } from '../schema/path.ts';
 import { nodesOn } from '../schema/path-tree.ts';
-import { ANY, hasDefault, keptField, keptItems, keptOthers, listKeys } from '../schema/structure.ts';
+import { ANY, declaredAt, hasDefault, keptField, keptItems, keptOthers, listKeys } from '../schema/structure.ts';
 
 export const UNMERGEABLE = 'holds items that a list of its new type cannot merge, so every apply fails';
 export const DUPLICATED = 'holds items with the same key, so applying them again fails or drops one';
 export const SHARED =
   'becomes atomic while several field managers share it, so an apply conflicts or erases the others';
+
+export const UNOWNED =
+  'becomes atomic while it holds a value that no field manager owns, which the next apply may drop';
 
 /** A list or map that server-side apply may no longer handle. */
 export interface MergeChange extends ChangedNode {
@@ -53,7 +57,7 @@ function keptChildren({ before, after }: ChangedNode, step: Path[number]): [Sche
   return isList ? [keptItems(before), keptItems(after)] : [keptOthers(before), keptOthers(after)];
 }
 
-function outermostAtomic(root: Schema, path: Path): Path | undefined {
+export function outermostAtomic(root: Schema, path: Path): Path | undefined {
   const isAtomic = (schema: Schema): boolean =>
     schema.type === 'array' ? !isUnique(schema) : schema['x-kubernetes-map-type'] === 'atomic';
   return nodesOn(root, [path]).find(({ schema }) => isAtomic(schema))?.path;
@@ -116,4 +120,30 @@ function rivalsAt(location: Location, object: MergedObject): ManagedFieldsEntry[
   const appliers = owners.filter(({ entry }) => applies(entry, object));
   const isShared = appliers.some((applier) => owners.some(({ fields }) => ownsMore(fields, applier.fields)));
   return isShared ? owners.map(({ entry }) => entry) : [];
+}
+
+/**
+ * Whether an applied value that becomes atomic holds something that nobody owns, such as an earlier default. It is not
+ * certain to go, since managedFields do not show a list that a manifest sets to be empty.
+ */
+export function mayDropUnowned({ reason, path, after }: MergeChange, object: MergedObject): boolean {
+  if (reason !== SHARED) return false;
+  return valuesAt(object.before, path).some(
+    ({ location, value }) =>
+      ownersAt(location, object).some(({ entry }) => applies(entry, object)) &&
+      holdsUnowned(value, after, location, object),
+  );
+}
+
+function holdsUnowned(value: Json, schema: Schema, location: Location, object: MergedObject): boolean {
+  const isOwnedWhole = ownersAt(location, object).every(({ fields }) => Object.keys(fields).length === 0);
+  if (isOwnedWhole || typeof value !== 'object' || value === null) return false;
+  const children: [string | number, Json][] = Array.isArray(value)
+    ? [...value.entries()].filter(([, item]) => isObject(item))
+    : Object.entries(value);
+  return children.some(([step, child]) => {
+    const node = (typeof step === 'string' && declaredAt(schema, step)) || declaredAt(schema, EACH) || ANY;
+    if (ownersAt([...location, step], object).length > 0) return holdsUnowned(child, node, [...location, step], object);
+    return !jsonEqual(child, filledDefault(node));
+  });
 }

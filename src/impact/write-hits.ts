@@ -12,7 +12,7 @@ import { pathOf } from '../schema/structure.ts';
 import type { Validator } from '../schema/validate.ts';
 import type { Violation } from '../schema/violation.ts';
 import { distinctBy, type Hit, type Inspect, type Risk, type Stake } from './check.ts';
-import { brokenFor } from './merging.ts';
+import { brokenFor, mayDropUnowned, UNOWNED } from './merging.ts';
 import { isWithin, mayRead, restoredFields } from './restored.ts';
 import { RATCHETS_STATUS_SINCE, type WriteCheck, type WritePath } from './writes.ts';
 
@@ -120,7 +120,8 @@ function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit
   };
   const ofMerging = check.merging.flatMap((change) => {
     const writers = brokenFor(change, merged);
-    return writers ? [{ ...riskAt(check, 'apply-broken', change.path, change.reason), writers }] : [];
+    if (writers) return [{ ...riskAt(check, 'apply-broken', change.path, change.reason), writers }];
+    return mayDropUnowned(change, merged) ? [riskAt(check, 'not-evaluated', change.path, UNOWNED)] : [];
   });
   return [...hitsFor(violations, object, check), ...ofMerging];
 }

@@ -5,6 +5,7 @@ import { cleanupSkipped } from './cleanup-skipped.ts';
 import { conversionUnreachable } from './conversion-unreachable.ts';
 import { defaultChanged } from './default-changed.ts';
 import { featureRemoved } from './feature-removed.ts';
+import { fieldsNotStored } from './fields-not-stored.ts';
 import { fieldsPruned } from './fields-pruned.ts';
 import { minorFieldsPruned } from './minor-fields-pruned.ts';
 import { notEvaluated } from './not-evaluated.ts';
@@ -31,6 +32,7 @@ const LIST = [
   objectsInvalid,
   minorFieldsPruned,
   defaultChanged,
+  fieldsNotStored,
   conversionUnreachable,
   notEvaluated,
   approvalRefused,

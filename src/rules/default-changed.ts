@@ -1,5 +1,14 @@
 import type { Check, Hit, Risk } from '../impact/check.ts';
-import { findVersion, readableVersions, storageVersion, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
+import { outermostAtomic } from '../impact/merging.ts';
+import {
+  findVersion,
+  isAtVersion,
+  readableVersions,
+  servedVersions,
+  storageVersion,
+  storedVersions,
+  usesConversionWebhook,
+} from '../kube/crd.ts';
 import { fieldsAt } from '../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
 import type { JsonObject, KubeObject, Update } from '../kube/types.ts';
@@ -21,7 +30,13 @@ export const defaultChanged: Rule<typeof id> = {
   checks(change): Check<typeof id>[] {
     if (change.type !== 'update') return [];
     const holding = new Set([storageVersion(change.before), ...storedVersions(change.before)]);
-    return [...holding].filter((name) => findVersion(change.after, name)).flatMap((name) => checkAt(change, name));
+    const others = servedVersions(change.before).filter((name) => !holding.has(name));
+    return [
+      ...[...holding].filter((name) => findVersion(change.after, name)).flatMap((name) => checkAt(change, name)),
+      ...others
+        .filter((name) => findVersion(change.after, name)?.served)
+        .flatMap((name) => checkAppliesAt(change, name)),
+    ];
   },
   sentence: ({ crd, would, field, objects }) =>
     `updating ${crd} ${would} change the default of ${field}, and with it the value in ${objects}, unless one is stored`,
@@ -38,11 +53,7 @@ function checkAt({ before, after }: Update, storedAt: string): Check<typeof id>[
   const changed = diffDefaults(schemaAt(before, storedAt), schemaAt(after, storedAt));
   if (changed.length === 0) return [];
   const version = storedAt === storageVersion(before) ? undefined : storedAt;
-  const riskOf = ({ parent, field }: ChangedDefault): Risk<typeof id> => ({
-    rule: id,
-    version,
-    path: formatPath([...parent, field]),
-  });
+  const riskOf = (one: ChangedDefault): Risk<typeof id> => riskAt(version, one);
   const readable = readableVersions(before);
   // Only the conversion webhook knows where another version shows the field.
   if (usesConversionWebhook(before) && !readable.includes(storedAt)) {
@@ -51,6 +62,26 @@ function checkAt({ before, after }: Update, storedAt: string): Check<typeof id>[
   const inspect = (object: KubeObject): Hit<typeof id>[] => changed.filter((one) => reliesOn(one, object)).map(riskOf);
   const readAt = readable.includes(storedAt) ? storedAt : readable[0];
   return [{ needs: 'content', readAt, risks: changed.map(riskOf), prepare: async () => inspect }];
+}
+
+/** The defaults of a version that is not stored reach only writes. An apply fills them into an atomic value afresh. */
+function checkAppliesAt({ before, after }: Update, version: string): Check<typeof id>[] {
+  const schema = schemaAt(after, version);
+  const changed = diffDefaults(schemaAt(before, version), schema).filter(
+    (one) => one.before !== undefined && outermostAtomic(schema, one.parent),
+  );
+  if (changed.length === 0) return [];
+  const riskOf = (one: ChangedDefault): Risk<typeof id> => riskAt(version, one);
+  const inspect = (object: KubeObject): Hit<typeof id>[] => {
+    const { managedFields = [] } = object.metadata;
+    const isApplied = managedFields.some((entry) => entry.operation === 'Apply' && isAtVersion(entry, version));
+    return changed.filter((one) => isApplied && reliesOn(one, object)).map(riskOf);
+  };
+  return [{ needs: 'content', readAt: version, risks: changed.map(riskOf), prepare: async () => inspect }];
+}
+
+function riskAt(version: string | undefined, { parent, field }: ChangedDefault): Risk<typeof id> {
+  return { rule: id, version, path: formatPath([...parent, field]) };
 }
 
 /** A read does not show whether a default is stored. It is if a field manager owns the field. */

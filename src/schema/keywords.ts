@@ -108,8 +108,9 @@ export function checkKeywords(schema: Schema, value: Json): Violation[] {
   const type = typeOf(value);
   const found: Violation[] = [];
   if (!hasType(schema, type)) {
-    const effect = applyAcceptsType(schema, type) ? 'ratcheted' : 'stuck';
-    found.push({ location: [], reason: wrongType(type, schema), effect, wrongType: true });
+    const breaksApply = !applyAcceptsType(schema, type);
+    const effect = breaksApply ? 'stuck' : 'ratcheted';
+    found.push({ location: [], reason: wrongType(type, schema), effect, wrongType: true, breaksApply });
   }
   if (typeof value === 'string' && !matchesPattern(schema, value)) found.push(ratcheted(fails('pattern')));
   if (!fitsEnforcedFormat(schema, value)) found.push(ratcheted(fails(`format ${schema.format}`)));

@@ -88,6 +88,7 @@ function newRuleViolations(
 }
 
 function isAsBad(old: Violation, violation: Violation): boolean {
+  if (violation.breaksApply) return old.breaksApply === true;
   const refusesCreate = ({ effect }: Violation): boolean => effect === 'ratcheted' || effect === 'create-only';
   return old.effect === 'stuck' || old.effect === violation.effect || (refusesCreate(old) && refusesCreate(violation));
 }

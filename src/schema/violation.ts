@@ -15,4 +15,6 @@ export interface Violation {
   /** The source of the CEL rule that failed, if it was one. */
   rule?: string;
   wrongType?: boolean;
+  /** Server-side apply fails on that type too. */
+  breaksApply?: boolean;
 }

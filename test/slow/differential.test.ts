@@ -9,18 +9,23 @@ import { runHistory } from '../support/differential/history.ts';
 import { complaints } from '../support/differential/observe.ts';
 import { judge, STRING } from '../support/judge.ts';
 
-const CHANGES = Number(process.env.DIFFERENTIAL_CHANGES ?? 60);
-const SEED = Number(process.env.DIFFERENTIAL_SEED ?? 1);
+/** For each seed. */
+const CHANGES = Number(process.env.DIFFERENTIAL_CHANGES ?? 30);
+const SEEDS = (process.env.DIFFERENTIAL_SEEDS ?? '1,5,6,7').split(',').map(Number);
+/** Histories in which longer runs have found a fault. */
+const ONCE_WRONG = [500_063, 700_027];
 /** A file for the schemas, objects and answers of every disagreement. It is kept up to date during the run. */
 const DETAILS = process.env.DIFFERENTIAL_DETAILS;
 const CHANGES_PER_CRD = 10;
 
 const plane = useControlPlane();
 
-test(`the engine and the API server agree on ${CHANGES} random changes`, {
-  timeout: 300_000 + CHANGES * 3000,
+test(`the engine and the API server agree on ${CHANGES} random changes for each of the seeds ${SEEDS.join(', ')}`, {
+  timeout: 300_000 + SEEDS.length * CHANGES * 3000,
 }, async () => {
-  const seeds = Array.from({ length: Math.ceil(CHANGES / CHANGES_PER_CRD) }, (_, i) => SEED * 100_000 + i);
+  const historiesOf = (seed) =>
+    Array.from({ length: Math.ceil(CHANGES / CHANGES_PER_CRD) }, (_, i) => seed * 100_000 + i);
+  const seeds = [...new Set([...ONCE_WRONG, ...SEEDS.flatMap(historiesOf)])];
   const changes = [];
   const objectsSoFar = () =>
     changes.flatMap(({ objects, ...rest }) => objects.map((object) => ({ ...rest, ...object })));
@@ -47,7 +52,7 @@ test(`the engine and the API server agree on ${CHANGES} random changes`, {
     defaulted: objects.filter(({ findings }) => findings.some(({ rule }) => rule === 'default-changed')).length,
   };
   const wrong = objects.filter(isWrong);
-  console.log(JSON.stringify({ seed: SEED, ...tally, disagreements: wrong.length }));
+  console.log(JSON.stringify({ seeds: SEEDS, ...tally, disagreements: wrong.length }));
   expect(wrong.map(({ seed, wrong }) => `history ${seed}: ${wrong.join(', ')}`)).toEqual([]);
   // A run in which nothing was harmed would agree with any engine.
   expect(Math.min(tally.pruned, tally.stuck, tally.invalid, tally.applyBroken)).toBeGreaterThan(0);

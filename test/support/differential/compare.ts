@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { UNOWNED } from '../../../src/impact/merging.ts';
 import { findVersion, storageVersion, writersAt } from '../../../src/kube/crd.ts';
 import { isObject } from './generate.ts';
 
@@ -52,7 +53,7 @@ function breaksManifest(before, after) {
       changesNothing(before.applied[index], before.object) &&
       (result.error
         ? MERGE_FAILURE.test(result.error)
-        : [after.object, after.edited ?? after.object].every((read) => !changesNothing(result, read))),
+        : [before.object, after.object, after.edited ?? after.object].every((read) => !changesNothing(result, read))),
   );
 }
 
@@ -126,6 +127,10 @@ export function disagreements(findings, seen) {
   const denials = of('objects-stuck', 'apply-broken');
   // Applying an atomic value fills in its defaults afresh, which is the harm that this warning names.
   const resetsDefault = of('default-changed').length > 0;
+  // Nothing tells whether a manifest sets an empty list, which managedFields leave out.
+  const [mayDrop, unjudged] = [true, false].map((is) =>
+    of('not-evaluated').some(({ reason }) => (reason === UNOWNED) === is),
+  );
   const statusInUse = of('feature-removed').some(({ count }) => count > 0);
   // Without the subresource, a create no longer drops a status that was invalid all along.
   const exposesStatus = statusInUse || (of('feature-removed').length > 0 && seen.stored.status !== undefined);
@@ -144,10 +149,10 @@ export function disagreements(findings, seen) {
     'false invalid': of('objects-invalid').length > 0 && !seen.createRefused && !seen.editRefused,
     'missed broken apply': seen.applyBroken && denials.length === 0 && !undecided,
     'missed broken manifest':
-      seen.manifestBroken && denials.length + pruned.length === 0 && !undecided && !resetsDefault,
+      seen.manifestBroken && denials.length + pruned.length === 0 && !undecided && !resetsDefault && !mayDrop,
     'false broken apply': of('apply-broken').length > 0 && !seen.applyRefused && !seen.manifestFails,
     'missed or false use of status': seen.statusGone !== statusInUse,
-    'not evaluated': of('not-evaluated').length > 0 && !undecided,
+    'not evaluated': unjudged && !undecided,
   };
   return [...Object.keys(checks).filter((kind) => checks[kind]), ...defaultDisagreements(findings, seen)];
 }

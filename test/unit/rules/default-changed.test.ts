@@ -34,3 +34,23 @@ findingsTable(
   ],
   { also: ['default-changed'] },
 );
+
+const ATOMIC = { 'x-kubernetes-map-type': 'atomic' };
+const appliedAt = (at) => ({
+  spec: { onDelete: 'Keep' },
+  metadata: { managedFields: [{ operation: 'Apply', apiVersion: `example.com/${at}`, fieldsV1: { 'f:spec': {} } }] },
+});
+const atomicGoing = [served({ ...KEEP, ...ATOMIC }), served({ ...NONE, ...ATOMIC })];
+
+findingsTable(
+  [
+    [
+      'an atomic value that is applied at a version that is not stored',
+      ...atomicGoing,
+      appliedAt('v1beta1'),
+      changed('spec.onDelete at v1beta1'),
+    ],
+    ['one that is applied at another version', ...atomicGoing, appliedAt('v1'), []],
+  ],
+  { also: ['default-changed'] },
+);

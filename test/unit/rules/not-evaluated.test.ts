@@ -1,3 +1,4 @@
+import { UNOWNED } from '../../../src/impact/merging.ts';
 import { object, version } from '../../support/crds.ts';
 import {
   crdOf,
@@ -115,4 +116,23 @@ findingsTable([
     a,
     unjudged('spec.a has the rule oldSelf.hasValue() (the value does not fit its type or format)'),
   ],
+]);
+
+const atomic = (schema) => ({ ...schema, 'x-kubernetes-map-type': 'atomic' });
+const appliedA = {
+  managedFields: [{ operation: 'Apply', apiVersion: 'example.com/v1', fieldsV1: { 'f:spec': { 'f:a': {} } } }],
+};
+const defaultingB = object({ a: STRING, b: { ...STRING, default: 'y' } });
+const holding = (spec) => ({ spec, metadata: appliedA });
+
+findingsTable([
+  [
+    'an applied value that becomes atomic, with a field that nobody owns',
+    AB,
+    atomic(AB),
+    holding({ a: 'x', b: 'y' }),
+    unjudged(`spec ${UNOWNED}`),
+  ],
+  ['the same, where the default brings it back', defaultingB, atomic(defaultingB), holding({ a: 'x', b: 'y' }), []],
+  ['the same, without such a field', AB, atomic(AB), holding({ a: 'x' }), []],
 ]);

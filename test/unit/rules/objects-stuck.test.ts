@@ -258,3 +258,19 @@ describe('without objects, a new transition rule is a risk only if an unchanged 
     { rule: 'self == oldSelf', optionalOldSelf: true },
   ])('%j may fail', (rule) => expect(risksOf(rule)).toEqual(['objects-stuck']));
 });
+
+const keyedItems = (a) => object({ items: list(object({ name: STRING, a }), keyedBy('name')) });
+
+findingsTable([
+  [
+    'a format that goes breaks apply on a number, even where updates were already refused',
+    keyedItems({ ...STRING, format: 'date' }),
+    keyedItems(STRING),
+    {
+      spec: {
+        items: [{ name: 'x' }, { name: 'x', a: 2 }],
+      },
+    },
+    stuck('spec.items[*].a holds an integer where a string is expected'),
+  ],
+]);
