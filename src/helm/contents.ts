@@ -33,6 +33,11 @@ export function templatedCrds(release: Release): Document[] {
   return manifestParts(release).flatMap(crdsIn);
 }
 
+export function templatedServices(release: Release): Document[] {
+  const parts = manifestParts(release).filter((text) => /kind"?: *["']?Service\b/.test(text));
+  return parts.flatMap(documentsIn).filter(({ object }) => object.kind === 'Service' && object.apiVersion === 'v1');
+}
+
 /** The CRDs in the top chart's `crds/`, which an upgrade leaves alone. */
 export function folderCrds({ chart }: Release): Document[] {
   const files = (chart?.files ?? []).filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/i.test(name));

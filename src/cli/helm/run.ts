@@ -1,21 +1,19 @@
-import pMap from 'p-map';
-import { type Api, connect } from '../../client/api.ts';
-import { hasCode } from '../../client/errors.ts';
-import { type Keeping, keepCrds } from '../../helm/keep.ts';
-import { findStoredElsewhere, listReleases, type Revision } from '../../helm/store.ts';
+import { connect } from '../../client/api.ts';
+import type { Keeping } from '../../helm/keep.ts';
+import { chooseReleases, keepEach, ONLY_SECRETS } from '../../helm/keep-releases.ts';
 import { releaseTitle } from '../../kube/ownership.ts';
 import { command } from '../../kube/text.ts';
 import { EXIT } from '../../util/exit.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
 import { count, dryRunLines, finish, type Line, noteLines } from '../shared/output.ts';
+import { type HelmKeepResult, keptRelease } from './json.ts';
 
 interface KeepFlags extends WriteFlags {
   namespace?: string;
   all?: boolean;
 }
 
-const ONLY_SECRETS = "only Helm's Secret storage driver is supported";
 const NOTES = [
   'an uninstall still deletes the objects that the release itself holds, custom resources included',
   'an upgrade or rollback stores a new manifest, so run this again before a later uninstall',
@@ -25,48 +23,22 @@ const FLUX_NOTE =
 
 export async function runHelmKeep(name: string | undefined, flags: KeepFlags): Promise<void> {
   if (Boolean(name) === Boolean(flags.all)) throw new Error('give either the name of a release or --all');
-  const driver = process.env.HELM_DRIVER ?? '';
-  if (!['', 'secret', 'secrets'].includes(driver)) throw new Error(`HELM_DRIVER is ${driver}, and ${ONLY_SECRETS}`);
-
   const api = connect(flags);
-  const revisions = name ? [await findNamed(api, name, flags)] : await findAll(api, flags);
-  const keepEach = (options: { dryRun: boolean }): Promise<Keeping[]> =>
-    pMap(revisions, (revision) => keepCrds(api, revision, { ...options, editFlux: !flags.all }), { concurrency: 1 });
+  const choice = { name, namespace: flags.namespace };
+  const revisions = await chooseReleases(api, choice);
   const dryRun = flags.dryRun ?? false;
-  if (!flags.yes && !dryRun) await confirm(flags, api, planLines(await keepEach({ dryRun: true })));
-  const releases = await keepEach({ dryRun });
+  if (!flags.yes && !dryRun) await confirm(flags, api, planLines(await keepEach(api, revisions, choice, true)));
+  const releases = await keepEach(api, revisions, choice, dryRun);
 
-  const notes = notesOn(releases, revisions);
+  const notes = notesOn(releases);
   const lines = releases.map((release) => lineOf(release, dryRun ? 'would be kept' : 'now kept'));
   if (lines.length === 0) lines.push(`No release was found; ${ONLY_SECRETS}.`);
   finish(flags, {
     kind: 'HelmKeepResult',
-    data: { dryRun, releases, notes },
+    data: { dryRun, releases: releases.map(keptRelease), notes } satisfies HelmKeepResult,
     lines: [...lines, ...noteLines(notes), ...dryRunLines(flags)],
     exitCode: releases.some(({ failure }) => failure) ? EXIT.error : EXIT.ok,
   });
-}
-
-async function findAll(api: Api, { namespace }: KeepFlags): Promise<Revision[]> {
-  const histories = await listReleases(api, namespace);
-  return histories.map(({ latest }) => latest).filter(({ status }) => status !== 'uninstalled');
-}
-
-async function findNamed(api: Api, name: string, flags: KeepFlags): Promise<Revision> {
-  const namespace = flags.namespace ?? api.namespace ?? 'default';
-  const here = (await listReleases(api, namespace)).find((history) => history.name === name);
-  if (here) return here.latest;
-  const missing = `namespace ${namespace} has no Helm release ${name}`;
-  const [found, ...others] = await findStoredElsewhere(api, { name, namespace }).catch((error) => {
-    if (!hasCode(error, 403)) throw error;
-    throw new Error(
-      `${missing}, and other namespaces may not be searched: if Flux stores it in one, name that with -n`,
-    );
-  });
-  if (!found) throw new Error(`${missing}; ${ONLY_SECRETS}`);
-  if (others.length > 0)
-    throw new Error(`${missing}: choose with -n from ${[found, ...others].map(releaseTitle).join(', ')}`);
-  return found.latest;
 }
 
 function planLines(releases: Keeping[]): Line[] {
@@ -74,16 +46,26 @@ function planLines(releases: Keeping[]): Line[] {
   return [...lines, ...noteLines(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : [])];
 }
 
-function notesOn(releases: Keeping[], revisions: Revision[]): string[] {
+function notesOn(releases: Keeping[]): string[] {
   const kept = releases.filter(({ crds, failure, skipped }) => crds.length > 0 && !failure && !skipped);
-  const halfGone = new Set(revisions.filter(({ status }) => status === 'uninstalling').map(releaseTitle));
+  const conversions = kept
+    .flatMap(({ conversionServices }) => [...conversionServices])
+    .map(
+      ([service, crds]) =>
+        `an uninstall deletes the Service ${service}, which is the conversion webhook of ${crds.join(', ')}. Until it is back, reads that need conversion fail, and that can stall garbage collection and the deletion of namespaces. Take a backup first`,
+    );
   const finishing = kept
-    .filter((release) => halfGone.has(releaseTitle(release)) && !release.flux)
+    .filter(({ uninstalling, flux }) => uninstalling && !flux)
     .map(
       ({ name, namespace }) =>
         `to finish the uninstall that failed:  ${command('helm', 'uninstall', name, '-n', namespace)}`,
     );
-  return [...(kept.length > 0 ? NOTES : []), ...(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : []), ...finishing];
+  return [
+    ...(kept.length > 0 ? NOTES : []),
+    ...conversions,
+    ...(releases.some(({ flux }) => flux) ? [FLUX_NOTE] : []),
+    ...finishing,
+  ];
 }
 
 function lineOf(keeping: Keeping, outcome: string): Line {
