@@ -1,8 +1,9 @@
 import { removedStoredVersions } from '../kube/change.ts';
-import { neverEstablished, storageVersion } from '../kube/crd.ts';
+import { neverEstablished, servedVersions, storageVersion } from '../kube/crd.ts';
 import type { Steps } from '../kube/documents/positions.ts';
 import { command } from '../kube/text.ts';
 import type { Crd, Schema } from '../kube/types.ts';
+import { migrateFlags } from '../rules/wording.ts';
 
 /** Something wrong with a manifest itself, whatever objects exist. */
 export interface Fault {
@@ -45,10 +46,10 @@ export function refusalAdvice(before: Crd, after: Crd): string[] {
   if (replacing.length > 0) return replacing;
   const removed = removedStoredVersions(before, after);
   if (removed.length === 0) return [];
-  const storage = storageVersion(before);
-  const first = `First apply a CRD that still has ${storage}, with ${storageVersion(after)} as its storage version.`;
-  const migrate = `To move the objects off that version:  ${command('crd-keeper', 'migrate', before.metadata.name)}`;
-  return removed.includes(storage) ? [first, migrate] : [migrate];
+  const to = storageVersion(after);
+  const first = `First apply a CRD that still has ${removed.join(' and ')}, and that also serves ${to}.`;
+  const migrate = command('crd-keeper', 'migrate', before.metadata.name, ...migrateFlags(before, to));
+  return [...(servedVersions(before).includes(to) ? [] : [first]), `To move the objects off that version:  ${migrate}`];
 }
 
 function failing(checks: [boolean, string][]): string[] {

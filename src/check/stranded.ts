@@ -1,5 +1,6 @@
 import type { Api } from '../client/api.ts';
 import { listOwned, type Owned, type OwnedObjects } from '../cluster/owned.ts';
+import { countReaders, type ReadersAt, readersSentence } from '../cluster/readers.ts';
 import { type Holding, type Holdings, isHoldingOf, readHoldings } from '../helm/holdings.ts';
 import type { HelmUpgrade } from '../input/manifests.ts';
 import { objectName, servedVersions } from '../kube/crd.ts';
@@ -16,13 +17,19 @@ export type FindStranded = (update: Update, upgrade?: HelmUpgrade) => Promise<{ 
 
 /**
  * Finds what stops working when a version is no longer served, and only the command line can see: the server may read
- * neither Helm's releases nor objects of other kinds. The cluster is searched only if a version goes, and once for all.
+ * neither Helm's releases, nor objects of other kinds, nor the API server's count of reads. The cluster is searched only
+ * if a version goes, and once for all.
  */
 export function strandedFinder(api: Api | undefined, progress: Progress): FindStranded {
   let search: Promise<[Holdings, OwnedObjects]> | undefined;
+  let counting: Promise<ReadersAt | undefined> | undefined;
   return async ({ before, after }, upgrade) => {
     const dropped = servedVersions(before).filter((version) => !servedVersions(after).includes(version));
     if (!api || dropped.length === 0) return { findings: [], notes: [] };
+    // First, since the search reads too.
+    counting ??= countReaders(api);
+    const readersAt = await counting;
+    const readers = readersAt ? dropped.map((version) => readersSentence(version, readersAt(before, version))) : [];
     search ??= Promise.all([readHoldings(api), listOwned(api, progress)]);
     const [{ holdings, unread }, { objects, unlisted }] = await search;
     const findings = dropped.flatMap((version) => [
@@ -31,7 +38,7 @@ export function strandedFinder(api: Api | undefined, progress: Progress): FindSt
         .map((holding) => strandedRelease(holding, upgrade)),
       ...strandedChildren(before, version, objects),
     ]);
-    return { findings, notes: [...unread, ...unlistedSentences(unlisted)] };
+    return { findings, notes: [...readers, ...unread, ...unlistedSentences(unlisted)] };
   };
 }
 

@@ -51,6 +51,13 @@ export function preferredVersion(crd: Crd): string | undefined {
   return servedVersions(crd).sort(byPriority)[0];
 }
 
+/** The served versions that rank above the storage version and have never been stored, the highest first. */
+export function newerVersions(crd: Crd): string[] {
+  const isNewer = (name: string): boolean =>
+    !storedVersions(crd).includes(name) && byPriority(name, storageVersion(crd)) < 0;
+  return servedVersions(crd).filter(isNewer).sort(byPriority);
+}
+
 /** Stable before beta before alpha, higher numbers first, and then all other names in alphabetical order. */
 function byPriority(a: string, b: string): number {
   const rank = (name: string): number[] => {

@@ -21,10 +21,10 @@ export function inFlightUntil(switches: StorageSwitch[]): number {
   return Math.max(0, ...switches.map(({ time }) => Date.parse(time) + IN_FLIGHT_MS));
 }
 
-/** When the object was created, or a field manager last set a field of it. */
+/** When the last write that set a field began. `creationTimestamp` only stands in, as it is set after admission. */
 export function lastChanged({ creationTimestamp, managedFields = [] }: ObjectMeta): number {
-  const times = [creationTimestamp, ...managedFields.map(({ time }) => time)];
-  return Math.max(...times.map((time = '') => Date.parse(time) || 0));
+  const times = managedFields.flatMap(({ time }) => time ?? []);
+  return Date.parse(times.sort().at(-1) ?? creationTimestamp ?? '');
 }
 
 /** Gives the switches across which an object's last write may have been in flight. */

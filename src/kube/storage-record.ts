@@ -118,7 +118,7 @@ export function changesStorage({ before, after }: Update): boolean {
 /** The record for an update that changes the storage version. `revision` is any that the cluster has reached. */
 export function recordOfChange({ before, after }: Update, revision: string, now: number): StorageRecord {
   const { uid = '', generation = 0 } = before.metadata;
-  const time = specWrittenAt(after) ?? new Date(now).toISOString();
+  const time = specWrittenAt(after) ?? new Date(now - (now % 1000)).toISOString();
   return {
     format: 1,
     uid,

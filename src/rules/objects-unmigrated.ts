@@ -68,11 +68,13 @@ function checkOf({ before }: Update, dropped: string[], step: 'trim' | 'removal'
   const leavesDropped = ({ from }: StorageSwitch): boolean => droppedAmong(from).length > 0;
   const [storedAt, around] = [possiblyStoredAt(before), switchesAround(before)];
 
-  const recordedHits = ({ resourceVersion }: ObjectMeta): Hit<typeof id>[] => {
-    const possible = storedAt(resourceVersion);
+  const recordedHits = (metadata: ObjectMeta): Hit<typeof id>[] => {
+    const possible = storedAt(metadata.resourceVersion);
     const lost = possible.filter((name) => dropped.includes(name));
     if (lost.length === 0) return [];
-    return [{ rule: id, version: lost.join(' or '), ...(lost.length < possible.length && { reason: NO_RECORD }) }];
+    const mayBeElsewhere = around(metadata).some(({ from }) => droppedAmong(from).length < from.length);
+    const reason = lost.length < possible.length ? NO_RECORD : mayBeElsewhere && IN_FLIGHT;
+    return [{ rule: id, version: lost.join(' or '), ...(reason && { reason }) }];
   };
   const lateHits = (metadata: ObjectMeta, lastWrite: LastWrite): Hit<typeof id>[] => {
     const crossed = around(metadata).filter(leavesDropped);

@@ -22,7 +22,7 @@ export const servedVersionDropped: Rule<typeof id> = {
     const risks = dropped.map(
       (name): Hit<typeof id> => ({ rule: id, version: name, writers: migratedWriters(change.before, name) }),
     );
-    // Certain, because clients that only read leave no trace on the objects.
+    // Certain, because the objects do not show who only reads them.
     return dropped.length > 0 ? [{ ...writtenAt(id, dropped), risks, certain: true }] : [];
   },
   excuses({ count, version = '', stranded }, { change, servedVersions: setting, now }): boolean {
@@ -45,7 +45,9 @@ export const servedVersionDropped: Rule<typeof id> = {
     }
     if (count !== 0 || !progress.complete) return [{ text: 'Keep the version served until its clients have moved.' }];
     const use =
-      migratedWriters(before, version).length > 0 ? 'Make sure that those writers have moved' : 'No use of it was seen';
+      migratedWriters(before, version).length > 0
+        ? 'Make sure that those writers have moved'
+        : 'Make sure that "crd-keeper audit" shows no readers';
     return [{ text: `${use}. With "servedVersions: in-use" in the policy, such a version can go with a warning.` }];
   },
   example: {
@@ -65,5 +67,5 @@ function evidence({ before, version = '', count, objects, writers, progress }: F
   if (count === undefined || !progress.complete) return '';
   return migratedWriters(before, version).length > 0
     ? `: objects were written at it until "crd-keeper migrate" moved them${writtenBy(writers)}`
-    : ': no object was written at it, but readers leave no trace';
+    : ': no object was written at it, but clients may read there';
 }

@@ -11,7 +11,7 @@ export const storedVersionRemoved: Rule<'stored-version-removed'> = {
   sentence: ({ crd, version }) =>
     `the API server would refuse to remove ${version} from ${crd}, since status.storedVersions still lists it`,
   advice: (facts) => [
-    { text: 'Go through a release that keeps that version, and stores another.' },
+    { text: 'Go through a release that has both that version and the new one.' },
     migrateFirst(facts),
   ],
   example: { versions: [version('v1')], request: { type: 'helm', folder: 'templates', versions: [version('v2')] } },

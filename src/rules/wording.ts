@@ -1,4 +1,6 @@
+import { newerVersions, servedVersions, storageVersion } from '../kube/crd.ts';
 import { clip, command } from '../kube/text.ts';
+import type { Crd } from '../kube/types.ts';
 import type { Advice, Facts } from './rule.ts';
 
 // Phrases and advice that several rules share.
@@ -20,8 +22,17 @@ export function keepCopy({ crd }: Facts): Advice {
   return { text: 'To keep a copy', command: command('crd-keeper', 'backup', crd, '--to', './backup') };
 }
 
-export function migrateFirst({ crd }: Facts): Advice {
-  return { text: 'To move the objects off that version first', command: command('crd-keeper', 'migrate', crd) };
+/** It moves them to the version that the change stores. */
+export function migrateFirst({ change, before, crd }: Facts): Advice {
+  const to = storageVersion(change.type === 'update' ? change.after : before);
+  const isReady = to === storageVersion(before) || servedVersions(before).includes(to);
+  const text = isReady ? 'To move the objects off that version first' : `Once ${to} is served, move the objects to it`;
+  return { text, command: command('crd-keeper', 'migrate', crd, ...migrateFlags(before, to)) };
+}
+
+/** What `migrate` has to be told to leave nothing at any version but `to`. */
+export function migrateFlags(crd: Crd, to: string): string[] {
+  return to === storageVersion(crd) && newerVersions(crd).length === 0 ? [] : ['--to', to];
 }
 
 /** `verb` is what to do to them, such as "fix". */

@@ -21,7 +21,6 @@ export function narrowestWaivers(decision: Decision, now: number): Waiver[] {
   if (!isWaivable(decision)) return [];
   const { change } = decision;
   const crds = [change.before.metadata.name];
-  const until = new Date(now + LASTS_MS).toISOString().slice(0, 10);
   // A waiver covers every combination of its rules, versions and paths, so only paths are gathered in one.
   const waivers = new Map<string, Waiver>();
   for (const denial of denialsOf(decision)) {
@@ -29,9 +28,14 @@ export function narrowestWaivers(decision: Decision, now: number): Waiver[] {
     const versions = denial.version || field ? versionsOf(denial, change.before) : undefined;
     const key = JSON.stringify([denial.rule, versions, field === undefined]);
     const paths = field === undefined ? undefined : [...new Set([...(waivers.get(key)?.paths ?? []), field])];
-    waivers.set(key, { crds, rules: [denial.rule], versions, paths, until, reason: PLACEHOLDER_REASON });
+    waivers.set(key, waiverToFillIn({ crds, rules: [denial.rule], versions, paths }, now));
   }
   return [...waivers.values()];
+}
+
+/** A waiver for the next 30 days, whose reason the user has yet to give. */
+export function waiverToFillIn(scope: Omit<Waiver, 'until' | 'reason'>, now: number): Waiver {
+  return { ...scope, until: new Date(now + LASTS_MS).toISOString().slice(0, 10), reason: PLACEHOLDER_REASON };
 }
 
 /** A `waivers:` block for the policy. It reads the same in Helm values, whose YAML takes `no` and `on` for booleans. */

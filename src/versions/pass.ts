@@ -2,38 +2,41 @@ import pMap from 'p-map';
 import { hasCode } from '../client/errors.ts';
 import { listPages } from '../client/list.ts';
 import { collectionPath } from '../client/paths.ts';
-import { type Failure, refusalOf } from '../cluster/failures.ts';
-import { objectName } from '../kube/crd.ts';
+import { type Failure, refusalOf, retryConflicts } from '../cluster/failures.ts';
+import { objectName, servedVersions, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
+import { helmOwner, releaseTitle } from '../kube/ownership.ts';
 import type { ObjectMeta } from '../kube/types.ts';
 import { CONCURRENCY, type Progress } from '../util/progress.ts';
-import { type Rewriting, rewrite } from './rewrite.ts';
+import { lostValues } from './losses.ts';
+import { entriesToMove, mayBeStoredAt, type Rewriting, readMetadata, rewrite } from './rewrite.ts';
 import { addWriters, type Writers } from './writers.ts';
+
+export interface PassOptions extends Rewriting {
+  /** Also rewrite the objects that lose values by it. */
+  dropFields: boolean;
+  progress: Progress;
+}
 
 export interface Pass {
   rewritten: number;
   /** Whose managedFields entries were relabelled. */
   writers: Writers;
+  /** The Helm releases among the owners of those objects, as `namespace/name`. */
+  helmReleases: Set<string>;
   failures: Failure[];
 }
 
-export async function rewriteAll(job: Rewriting, progress: Progress): Promise<Pass> {
-  const { api, crd, version } = job;
-  const pass: Pass = { rewritten: 0, writers: new Map(), failures: [] };
-  const visit = async (metadata: ObjectMeta): Promise<void> => {
-    const object = objectName(metadata);
+/** Stores every object again, except those that would lose a value. */
+export async function rewriteAll(job: PassOptions): Promise<Pass> {
+  const { api, crd, version, dryRun, progress } = job;
+  const pass: Pass = { rewritten: 0, writers: new Map(), helmReleases: new Set(), failures: [] };
+  const visit = async (listed: ObjectMeta): Promise<void> => {
     try {
-      const result = await rewrite(job, metadata);
-      if ('lost' in result) {
-        const cause = `would lose ${result.lost.join(', ')}, which ${version} lacks (--drop-fields accepts that)`;
-        pass.failures.push({ object, cause });
-        return;
-      }
-      addWriters(pass.writers, result.moved);
-      pass.rewritten++;
+      await retryConflicts(async (retry) => rewriteOne(job, retry ? await readMetadata(job, listed) : listed, pass));
     } catch (error) {
       // Only a 404 that names the object means that it was deleted meanwhile.
-      if (!hasCode(error, 404) || !error.message.includes(`"${metadata.name}" not found`)) {
-        pass.failures.push({ object, cause: refusalOf(error) });
+      if (!hasCode(error, 404) || !error.message.includes(`"${listed.name}" not found`)) {
+        pass.failures.push({ object: objectName(listed), cause: refusalOf(error) });
       }
     }
   };
@@ -42,9 +45,31 @@ export async function rewriteAll(job: Rewriting, progress: Progress): Promise<Pa
     const total = seen + page.objects.length + (page.remaining ?? 0);
     const step = async ({ metadata }: { metadata: ObjectMeta }): Promise<void> => {
       await visit(metadata);
-      progress(`migrating ${crd.metadata.name}`, ++seen, total);
+      progress(`${dryRun ? 'checking' : 'migrating'} ${crd.metadata.name}`, ++seen, total);
     };
     await pMap(page.objects, step, { concurrency: CONCURRENCY });
   }
   return pass;
+}
+
+async function rewriteOne(job: PassOptions, metadata: ObjectMeta, pass: Pass): Promise<void> {
+  const { crd, version, dropFields } = job;
+  // A version that was trimmed and is no longer served has been given up.
+  const inUse = [...storedVersions(crd), ...servedVersions(crd)];
+  const oldVersions = mayBeStoredAt(crd, metadata).filter((name) => name !== version && inUse.includes(name));
+  const lost = dropFields ? [] : await lostValues(job, metadata, oldVersions);
+  if (lost.length > 0) {
+    const why = usesConversionWebhook(crd)
+      ? `the conversion webhook does not bring back from ${version}`
+      : `${version} lacks`;
+    const cause = `would lose ${lost.join(', ')}, which ${why} (--drop-fields accepts that)`;
+    pass.failures.push({ object: objectName(metadata), cause });
+    return;
+  }
+  await rewrite(job, metadata);
+  const moved = entriesToMove(job, metadata);
+  const release = moved.length > 0 && helmOwner(metadata);
+  if (release) pass.helmReleases.add(releaseTitle(release));
+  addWriters(pass.writers, moved);
+  pass.rewritten++;
 }

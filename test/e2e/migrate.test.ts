@@ -5,6 +5,7 @@ import { parse } from 'yaml';
 import { kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { must, run } from '../../scripts/control-plane/process.ts';
+import { collectionPath } from '../../src/client/paths.ts';
 import { accountWith, cli, cliJson, offline, scratch } from '../support/cli.ts';
 import { createCrd, createObject, getCrd } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
@@ -51,7 +52,7 @@ describe.concurrent('for one CRD', () => {
       }
     }
     expect(outputs).toHaveLength(5);
-    expect(outputs[1]).toContain('kubectl wrote at another version');
+    expect(outputs[1]).toContain('kubectl wrote at v1beta1');
     expect(outputs[3]).toContain('(written by kubectl)');
     expect(await getCrd(plane, crd)).toMatchObject({
       spec: { versions: [{ name: 'v1' }] },
@@ -108,6 +109,26 @@ test('several names are migrated in turn, but none if one is mistyped', async ()
   expect(await storedAt(crds[0])).toEqual(['v1']);
   await must(cli(plane, ['migrate', ...names, '--yes']));
   expect(await Promise.all(crds.map(storedVersionsOf))).toEqual([['v2'], ['v2']]);
+});
+
+test('--to moves the CRDs that match a pattern, and ends with what remains', async () => {
+  const crds = ['a', 'b'].map((group) => widgets(storing('v1'), { group: `${group}.moving.example.com` }));
+  await Promise.all(crds.map((crd) => createCrd(plane, crd)));
+  const [first] = crds;
+  await createObject(plane, first, objectOf(first, 'a', { spec: {} }), { fieldManager: 'legacy-operator' });
+  await plane.api.text({ path: collectionPath(first, 'v1') });
+
+  const output = await must(cli(plane, ['migrate', '*.moving.example.com', '--to', 'v2', '--yes']));
+  expect(await Promise.all(crds.map(storedVersionsOf))).toEqual([['v2'], ['v2']]);
+  expect(await storedAt(first)).toEqual(['v2']);
+  expect(output).toContain(
+    `${first.metadata.name}: legacy-operator wrote at v1; v1 has 0 open watches, and 1 read since`,
+  );
+  expect(output).toContain('nothing wrote at v1; nothing has read at v1');
+
+  const { waivers } = parse(output.slice(output.indexOf('waivers:')));
+  await plane.setPolicy({ waivers: waivers.map((waiver) => ({ ...waiver, reason: 'all clients use v2' })) });
+  for (const crd of crds) expectAdmitted(await setVersions(plane, crd, [version('v2')]), 'served-version-dropped');
 });
 
 test('--all takes every CRD with an old stored version, and goes on past one that fails', async () => {

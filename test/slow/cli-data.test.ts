@@ -402,7 +402,7 @@ describe.concurrent('migrate', () => {
       const { code, stdout, stderr } = await cli(plane, args);
       expect([code, stdout + stderr, await storedAt(crd)]).toEqual([2, expect.stringMatching(refusal), ['v1']]);
     }
-    await must(cli(plane, refusal ? [...args, '--drop-fields'] : args));
+    await must(cli(plane, refusal ? [...args, '--drop-fields', '--backup', scratch(plane)] : args));
     expect(await storedAt(crd)).toEqual(['v2']);
   });
 
@@ -423,7 +423,7 @@ describe.concurrent('migrate', () => {
     const { copy } = await backUp(crd);
     expect(readFileSync(join(copy, 'objects.v1.jsonl'), 'utf8')).toContain('"old":7');
     expect(await must(cli(plane, ['restore', copy, '--dry-run']))).toContain('objects.v1.jsonl is not used');
-    await must(cli(plane, [...args, '--drop-fields']));
+    await must(cli(plane, [...args, '--drop-fields', '--backup', scratch(plane)]));
     expect((await getCrd(plane, crd)).status.storedVersions).toEqual(['v2']);
   });
 });

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { useControlPlane } from '../support/cluster.ts';
 import { chooser } from '../support/differential/generate.ts';
 import { causeFaults, startFaultRig } from '../support/fault-run/faults.ts';
@@ -8,6 +8,9 @@ const SEED = Number(process.env.FAULT_RUN_SEED ?? 1);
 /** For each CRD, at least. They go on until every fault has been caused. */
 const STEPS = Number(process.env.FAULT_RUN_STEPS ?? 25);
 
+// No fault here holds a write for as long as the API server would allow.
+vi.stubEnv('CRD_KEEPER_TEST_IN_FLIGHT_MS', '15000');
+afterAll(() => vi.unstubAllEnvs());
 const plane = useControlPlane();
 
 test(`under faults nothing is lost in silence, and every harmless change passes (seed ${SEED})`, {

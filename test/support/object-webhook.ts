@@ -3,12 +3,13 @@ import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { waitFor } from '../../scripts/control-plane/process.ts';
 import { MUTATING_WEBHOOKS, subPath } from '../../src/client/paths.ts';
+import { readableVersions } from '../../src/kube/crd.ts';
 import { issuerFor } from '../../src/tls/issue.ts';
 import { createObject } from './cluster.ts';
 import { objectOf } from './crds.ts';
 
-/** An operator's admission webhook on loopback. `admit` gets each new object of `crd`, and gives a `refusal` or a `patch`. */
-export async function startWebhook(plane, crd, admit) {
+/** An operator's admission webhook on loopback. `admit` gets each object of `crd`, and gives a `refusal` or a `patch`. */
+export async function startWebhook(plane, crd, admit, operations = ['CREATE']) {
   const issuer = issuerFor(['127.0.0.1']);
   const ca = await issuer.ca(Date.now(), 86_400_000);
   const pair = await issuer.serving(ca, Date.now(), 86_400_000);
@@ -33,11 +34,11 @@ export async function startWebhook(plane, crd, admit) {
     sideEffects: 'None',
     timeoutSeconds: 30,
     clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: btoa(ca.certificate.pem) },
-    rules: [{ apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*'], operations: ['CREATE'] }],
+    rules: [{ apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*'], operations }],
   };
   await plane.api.json({ method: 'POST', path: MUTATING_WEBHOOKS, body: { metadata: { name }, webhooks: [webhook] } });
   await waitFor('the webhook to be called', async () => {
-    await createObject(plane, crd, objectOf(crd, 'probe'), { dryRun: 'All' });
+    await createObject(plane, crd, objectOf(crd, 'probe', { at: readableVersions(crd)[0] }), { dryRun: 'All' });
     return called;
   });
   return {

@@ -1,7 +1,19 @@
+import { countReaders, hasReaders, readersSentence } from '../../cluster/readers.ts';
 import { lossyPreferredVersion } from '../../impact/preferred-version.ts';
-import { namesNeverAccepted, servedVersions, storageVersion, storedVersions, writersAt } from '../../kube/crd.ts';
+import {
+  namesNeverAccepted,
+  newerVersions,
+  preferredVersion,
+  servedVersions,
+  storageVersion,
+  storedVersions,
+  writersAt,
+} from '../../kube/crd.ts';
+import { memoize } from '../../kube/json.ts';
 import { command } from '../../kube/text.ts';
-import type { CrdCheck } from '../check.ts';
+import type { Crd } from '../../kube/types.ts';
+import { migrateFlags } from '../../rules/wording.ts';
+import type { Cluster, CrdCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';
 import { tally } from '../tally.ts';
 
@@ -22,26 +34,53 @@ export const migrationPending: CrdCheck = {
   },
 };
 
+const readersIn = memoize(countReaders);
+
 export const deprecatedVersionInUse: CrdCheck = {
-  subject: 'writers of deprecated versions',
-  async run(crd, { api }): Promise<AuditFinding[]> {
+  subject: 'clients of deprecated versions',
+  async run(crd, cluster): Promise<AuditFinding[]> {
     const deprecated = crd.spec.versions.filter((version) => version.deprecated).map(({ name }) => name);
     if (deprecated.length === 0 || servedVersions(crd).length === 0 || namesNeverAccepted(crd)) return [];
-    const writers = await tally(api, crd, ({ metadata }) =>
+    const watched = await noteReaders(crd, deprecated, cluster);
+    const writers = await tally(cluster.api, crd, ({ metadata }) =>
       deprecated.flatMap((version) => writersAt(metadata, version).map((writer) => `${writer} at ${version}`)),
     );
-    if (!writers) return [];
+    const id = 'deprecated-version-in-use';
+    if (!writers) {
+      const message = `a client is watching at the deprecated version ${watched.join(' and ')}`;
+      return watched.length > 0 ? [{ id, message, fix: "Find it in the API server's audit log, and upgrade it" }] : [];
+    }
+    const to = [storageVersion(crd), ...newerVersions(crd)].find((version) => !deprecated.includes(version));
+    const flags = to ? migrateFlags(crd, to) : [];
     return [
       {
-        id: 'deprecated-version-in-use',
+        id,
         message: `objects were written at a deprecated version, by ${writers}`,
-        fix: 'Move those writers, and the storage version, to a current version. Then clear their old entries',
-        command: command('crd-keeper', 'migrate', crd.metadata.name),
-        commandForAll: (crds) => command('crd-keeper', 'migrate', ...crds),
+        fix:
+          flags.length > 0
+            ? `Move those writers to ${to}. Then move the objects`
+            : 'Move those writers, and the storage version, to a current version. Then clear their old entries',
+        command: command('crd-keeper', 'migrate', crd.metadata.name, ...flags),
+        commandForAll: (crds) => command('crd-keeper', 'migrate', ...crds, ...flags),
       },
     ];
   },
 };
+
+/**
+ * Returns the versions that are being watched. Past reads are only a note, since their count never falls again. The
+ * garbage collector watches at the preferred version, so that one says nothing.
+ */
+async function noteReaders(crd: Crd, deprecated: string[], { api, note }: Cluster): Promise<string[]> {
+  const versions = servedVersions(crd).filter((name) => deprecated.includes(name) && name !== preferredVersion(crd));
+  const readersAt = versions.length > 0 && (await readersIn(api));
+  if (!readersAt) return [];
+  for (const version of versions) {
+    const readers = readersAt(crd, version);
+    if (hasReaders(readers)) note(`${crd.metadata.name}: the deprecated ${readersSentence(version, readers)}`);
+  }
+  return versions.filter((version) => readersAt(crd, version).watches > 0);
+}
 
 export const preferredVersionLossy: CrdCheck = {
   subject: 'the version that kubectl uses',

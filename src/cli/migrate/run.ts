@@ -1,77 +1,51 @@
-import { type Api, connect } from '../../client/api.ts';
-import { listPages } from '../../client/list.ts';
-import { CRDS } from '../../client/paths.ts';
-import { requireCrd } from '../../cluster/crds.ts';
-import { storageVersion, storedVersions } from '../../kube/crd.ts';
-import type { Crd } from '../../kube/types.ts';
-import { messageOf } from '../../util/errors.ts';
+import { connect } from '../../client/api.ts';
 import { EXIT } from '../../util/exit.ts';
-import { type Migration, migrate } from '../../versions/migrate.ts';
+import { hasFailed, migrate } from '../../versions/migrate.ts';
+import { waiversForDrop } from '../../versions/remaining.ts';
+import { namedTargets, pendingTargets, type Target } from '../../versions/targets.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
 import { boundHeap } from '../shared/heap.ts';
-import { dryRunLines, finish } from '../shared/output.ts';
+import { finish } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
-import { migrationLines } from './output.ts';
+import { type MigrateResult, migratedCrd } from './json.ts';
+import { migrateLines } from './output.ts';
 
 interface MigrateFlags extends WriteFlags {
+  to?: string;
   all?: boolean;
   dropFields?: boolean;
+  backup: string;
 }
 
-/** What is kept of a CRD until its turn, since a cluster's schemas can take hundreds of megabytes. */
-type Target = Pick<Migration, 'crd' | 'storageVersion' | 'storedVersions'>;
-
 export async function runMigrate(names: string[], flags: MigrateFlags): Promise<void> {
-  const { all = false, dryRun = false, dropFields = false } = flags;
+  const { to, all = false, dryRun = false, dropFields = false, backup: backupFolder } = flags;
   if (all && names.length > 0) throw new Error('give the names of CRDs or --all, not both');
   if (!all && names.length === 0) throw new Error('give the name of a CRD, or --all');
   boundHeap();
   const api = connect(flags);
   const targets = all ? await pendingTargets(api) : await namedTargets(api, names);
-  if (targets.length > 0) await confirm(flags, api, targets.map(planLine));
+  const plan = targets.map((target) => planLine(target, to));
+  if (targets.length > 0) await confirm(flags, api, plan);
 
-  const migrations: Migration[] = [];
-  for (const target of targets) {
-    try {
-      migrations.push(await withProgress((progress) => migrate(api, target.crd, { dryRun, dropFields, progress })));
-    } catch (error) {
-      if (names.length === 1) throw error;
-      migrations.push({ ...target, rewritten: 0, movedManagers: [], failures: [], error: messageOf(error) });
-    }
-  }
-  const lines = migrations.flatMap((migration) => migrationLines(migration, { dryRun }));
+  const { migrations, stopped } = await withProgress((progress) =>
+    migrate(api, targets, { to, dryRun, dropFields, backupFolder, progress }),
+  );
+  const crds = migrations.map((migration) => migratedCrd(migration, stopped));
+  const [first] = crds;
+  const hasOnlyError = first?.error && !first.switchedFrom && first.backups.length === 0;
+  if (!all && crds.length === 1 && hasOnlyError) throw new Error(first.error);
+  const failed = migrations.some(hasFailed);
+  const result: MigrateResult = { dryRun, stopped, crds, waivers: failed ? [] : waiversForDrop(crds, Date.now()) };
   finish(flags, {
     kind: 'MigrateResult',
-    data: { dryRun, crds: migrations },
-    lines: targets.length > 0 ? [...lines, ...dryRunLines(flags)] : ['No CRD has an old version to migrate from.'],
-    exitCode: migrations.some(({ failures, error }) => error || failures.length > 0) ? EXIT.error : EXIT.ok,
+    data: result,
+    lines: migrateLines(result),
+    exitCode: failed ? EXIT.error : EXIT.ok,
   });
 }
 
-/** A mistyped name stops the command before anything is written. */
-async function namedTargets(api: Api, names: string[]): Promise<Target[]> {
-  const targets: Target[] = [];
-  for (const name of new Set(names)) targets.push(targetOf(await requireCrd(api, name)));
-  return targets;
-}
-
-async function pendingTargets(api: Api): Promise<Target[]> {
-  const isPending = (crd: Crd): boolean => storedVersions(crd).length > 1 && !crd.metadata.deletionTimestamp;
-  const targets: Target[] = [];
-  for await (const { objects } of listPages<Crd>(api, CRDS)) targets.push(...objects.filter(isPending).map(targetOf));
-  return targets;
-}
-
-function targetOf(crd: Crd): Target {
-  const stored = storedVersions(crd);
-  return {
-    crd: crd.metadata.name,
-    storageVersion: storageVersion(crd),
-    storedVersions: { before: stored, after: stored },
-  };
-}
-
-function planLine({ crd, storageVersion: version }: Target): string {
-  return `${crd}: rewrite every object at ${version}, then drop the other versions from status.storedVersions.`;
+function planLine({ crd, storageVersion }: Target, to = storageVersion): string {
+  const switches = to === storageVersion ? '' : `make ${to} the storage version, `;
+  return `${crd}: ${switches}rewrite every object at ${to}, then drop the other versions from status.storedVersions.`;
 }

@@ -4,7 +4,7 @@ import { APPLY_PATCH } from '../../../src/client/api.ts';
 import { crdPath } from '../../../src/client/paths.ts';
 import { storageVersion } from '../../../src/kube/crd.ts';
 import { readStorageRecord } from '../../../src/kube/storage-record.ts';
-import { cli } from '../cli.ts';
+import { cli, scratch } from '../cli.ts';
 import { createCrd, getCrd, mergePatch, objectPath } from '../cluster.ts';
 import { object, objectOf, version, widgets } from '../crds.ts';
 import { changeCrd, storedObjects, UNSEEN } from '../storage.ts';
@@ -33,10 +33,6 @@ async function eventually(what, request) {
 
 /** One CRD of the fault run. Each step does something to it, and throws if etcd shows that the server answered wrongly. */
 export class Subject {
-  /** The storage version from each change of the CRD on. */
-  #switches = [{ revision: 0, storage: 'v1' }];
-  #sawLateWrite = false;
-
   constructor({ plane, choose, conversion, note }) {
     this.crd = widgets(versionsOf('v1', FIELDS), { conversion });
     Object.assign(this, { plane, choose, note: (event) => note(event, this.crd.spec.group) });
@@ -72,12 +68,14 @@ export class Subject {
   }
 
   async migrate() {
+    const to = storageVersion(await this.#live());
+    const args = ['migrate', this.crd.metadata.name, '--to', to, '--yes', '--backup', scratch(this.plane)];
     const started = Date.now();
     for (;;) {
-      const { code, stdout, stderr } = await cli(this.plane, ['migrate', this.crd.metadata.name, '--yes']);
+      const { code, stdout, stderr } = await cli(this.plane, args);
       if (code === 0) break;
       this.note('migrate interrupted by a fault');
-      if (stderr.includes('[objects-unmigrated]') || Date.now() - started > PATIENCE_MS) {
+      if ((stdout + stderr).includes('[objects-unmigrated]') || Date.now() - started > PATIENCE_MS) {
         throw new Error(`migrate did not finish: ${stdout}${stderr}`);
       }
       await sleep(1000);
@@ -175,7 +173,6 @@ export class Subject {
       const atRisk = harmed(await this.#stored());
       const { crd, warnings, error } = await changeCrd(this.plane, this.crd, patch, { subresource, fieldManager });
       if (crd) {
-        this.#switches.push({ revision: Number(crd.metadata.resourceVersion), storage: storageVersion(crd) });
         const answer = { crd, warnings: wasAnswerLost ? 'unknown' : warnings };
         await this.#checkAdmitted(what, harmed, answer);
         return answer;
@@ -191,36 +188,23 @@ export class Subject {
     this.note(`${what}: ${isBlamed ? 'denied' : 'held up by a fault'}`);
     if (!isBlamed) await sleep(500);
     else if (atRisk.length > 0) await repair(atRisk);
-    else await this.#afterFalseDenial(what, error);
+    // What the server says that it cannot prove, `migrate` has to lift.
+    else if (!/\) still stored at|\[fields-pruned\]/.test(error.message)) await this.migrate();
+    else this.#fail(`${what} was denied for nothing`, error.message);
   }
 
   async #checkAdmitted(what, harmed, { crd, warnings }) {
     const lost = harmed(await this.#stored(crd.metadata.resourceVersion));
     this.note(`${what}: ${warnings ? 'warned about' : 'silent'}${lost.length > 0 ? ', and harmful' : ''}`);
-    if (lost.length === 0 || warnings) return;
-    if (what === 'a trim' && lost.every((stored) => this.#isLate(stored))) this.note('a trim: missed a late write');
-    else this.#fail(`${what} lost data in silence`, { lost, metadata: crd.metadata });
-  }
-
-  /** The record books a late write to the new version. After a rollback, `migrate` is the way past that. */
-  async #afterFalseDenial(what, error) {
-    if (what !== 'a trim' || !this.#sawLateWrite) this.#fail(`${what} was denied for nothing`, error.message);
-    await this.#rewrite(NAMES, { metadata: { labels: { rewritten: String(Date.now()) } } });
-  }
-
-  /** Written after a switch, by an API server that had yet to take it up. docs/design/storage-versions.md states that limit. */
-  #isLate({ storedAt, revision }) {
-    return storedAt !== this.#switches.findLast((change) => change.revision < revision).storage;
+    if (lost.length > 0 && !warnings) this.#fail(`${what} lost data in silence`, { lost, metadata: crd.metadata });
   }
 
   async #rewrite(names, patch = {}) {
     for (const name of names) await eventually('a write', () => mergePatch(this.plane, this.#pathOf(name), patch));
   }
 
-  async #stored(revision) {
-    const objects = await storedObjects(this.plane, this.crd, revision);
-    this.#sawLateWrite ||= objects.some((stored) => this.#isLate(stored));
-    return objects;
+  #stored(revision) {
+    return storedObjects(this.plane, this.crd, revision);
   }
 
   #live() {

@@ -13,7 +13,7 @@ test.each([
     [widget('a', writtenBy('flux', 'v1')), widget('b', writtenBy('argo', 'v1')), widget('c', writtenBy('helm', 'v2'))],
     ['deny', dropped(': 2 Widgets (default/a, default/b) were written at it (written by argo, flux)')],
   ],
-  ['never written at', unserved, [], ['deny', dropped(': no object was written at it, but readers leave no trace')]],
+  ['never written at', unserved, [], ['deny', dropped(': no object was written at it, but clients may read there')]],
   [
     'the last version',
     updating(live(['v1']), live(['-v1'])),
@@ -63,5 +63,5 @@ test('a version that is deprecated and unused is not advised to be deprecated', 
   change.before.spec.versions[1].deprecated = true;
   const message = denialMessage(await decideOn(change));
   expect(message).not.toContain('deprecated: true');
-  expect(message).toContain('No use of it was seen. With "servedVersions: in-use"');
+  expect(message).toContain('shows no readers. With "servedVersions: in-use"');
 });
