@@ -82,7 +82,7 @@ describe('under the default policy', () => {
 
   test.concurrent('a changed default, of which the policy only warns, is in the status and is no finding', async () => {
     const sized = (size) => [version('v1', object({ size: { type: 'integer', default: size } }))];
-    const crd = widgets(sized(1));
+    const crd = widgets(sized(undefined));
     await createCrd(plane, crd, [objectOf(crd, 'a', { spec: {} })]);
     await must(setVersions(plane, crd, sized(2)));
     await statusWith(plane, crd.metadata.name, { losses: [{ rules: ['default-changed'], objects: 1 }] });
