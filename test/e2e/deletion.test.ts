@@ -129,14 +129,15 @@ describe.concurrent('deleting a CRD', () => {
   });
 
   test.for([
-    ['dead', 'objects-deleted'],
-    ['hanging', 'check-incomplete'],
-  ])('that can only be read through a %s conversion webhook is denied in time', async ([state, rule]) => {
+    ['dead', /\[objects-deleted\]/],
+    // With etcd 3.5 a warm watch cache answers the list, and needs no conversion for it.
+    ['hanging', /\[check-incomplete\]|1 Widget \(default\/w0\) \[objects-deleted\]/],
+  ])('that can only be read through a %s conversion webhook is denied in time', async ([state, reason]) => {
     const converter = await startConverter();
     const versions = [version('v1', FREE_FORM, { served: false }), version('v2', FREE_FORM, { storage: false })];
     const crd = await populated(widgets(versions, { conversion: converter.conversion }), 1, { at: 'v2' });
     converter.state = state;
-    expectDenied(await deleteCrd(plane, crd), rule);
+    expect(expectDenied(await deleteCrd(plane, crd))).toMatch(reason);
     converter.state = 'working';
     await expectIntact(plane, crd, 1);
     converter.stop();
