@@ -6,6 +6,8 @@ const project = (name: string, options = {}) => ({
     include: [`test/${name}/**/*.test.ts`],
     // The tests of writes that are in flight set their own time.
     env: { CRD_KEEPER_TEST_IN_FLIGHT_MS: '0' },
+    // A worker keeps its modules from one file to the next, and with them its control plane.
+    isolate: false,
     maxConcurrency: 12,
     testTimeout: 120_000,
     hookTimeout: 300_000,
@@ -14,8 +16,7 @@ const project = (name: string, options = {}) => ({
   },
 });
 
-/** Without isolation, a worker can hand its control plane on to the next file. */
-const ON_A_CONTROL_PLANE = { isolate: false, globalSetup: 'test/support/fetch-binaries.ts' };
+const ON_A_CONTROL_PLANE = { globalSetup: 'test/support/fetch-binaries.ts' };
 
 export default defineConfig({
   test: {

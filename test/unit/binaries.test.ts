@@ -22,6 +22,9 @@ beforeEach(async () => {
 });
 afterEach(async () => {
   vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+  // Later files must not get a module that was loaded under this environment.
+  vi.resetModules();
   await rm(dir, { recursive: true });
 });
 

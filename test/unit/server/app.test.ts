@@ -26,12 +26,7 @@ function validating(parts = {}) {
     scan: async () => fault(),
     policy: () => DEFAULT_POLICY,
     kubernetes: () => undefined,
-    snapshots: {
-      lookBack() {},
-      beforeLoss: async () => ({ id: 's1' }),
-      afterDeniedDelete() {},
-      beforeEmptyDelete: async () => {},
-    },
+    safeguards: { beforeAdmission: async () => undefined, afterDenial: async () => {} },
     log,
   };
   return validateRoute(undefined, createReviewer({ ...defaults, ...parts }), () => {});
