@@ -6,6 +6,7 @@ import { run, waitFor } from '../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../src/client/api.ts';
 import { crdPath } from '../src/client/paths.ts';
 import { findCrd } from '../src/cluster/crds.ts';
+import { IN_FLIGHT_MS } from '../src/util/in-flight.ts';
 import { install, widgetCrd } from './fixtures.ts';
 import { mebibytes, print } from './measure.ts';
 import type { Rig } from './rig.ts';
@@ -24,8 +25,8 @@ export async function dataCommands(rig: Rig): Promise<void> {
       { ...v1, name: 'v2' },
     ]);
     await plane.api.text({ method: 'PATCH', path, body: { spec: { versions } }, contentType: MERGE_PATCH });
-    // `migrate` would first wait for every API server to take up the new storage version.
-    await sleep(8000);
+    // `migrate` would first wait for the writes that may be in flight.
+    await sleep(IN_FLIGHT_MS);
     const folder = join(plane.dir, `backup-${count}`);
     await measure(rig, ['migrate', metadata.name, '--yes'], count);
     await measure(rig, ['backup', metadata.name, '--to', folder], count);
