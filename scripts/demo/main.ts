@@ -12,7 +12,7 @@ import { demonstrate } from './demonstration.ts';
 
 const { once } = new Command('npm start --')
   .description(
-    'Runs the server on a throwaway control plane on loopback, and shows a delete refused, forced and undone.',
+    'Runs the server on a throwaway control plane on loopback, and shows an uninstall stopped and a delete undone.',
   )
   .option('--once', 'exit after the demonstration')
   .parse()

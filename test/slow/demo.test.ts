@@ -15,7 +15,7 @@ test('the demonstration stays up for use, leaves the kubeconfig alone and cleans
   onTestFinished(() => demo.stop('SIGTERM'));
   await waitFor('the demonstration', async () => demo.output().includes('Ctrl-C'), demo);
   expect(demo.output()).toMatch(/would destroy 3 Databases .*\[objects-deleted\]/);
-  expect(demo.output()).toMatch(/\$ crd-keeper undo .* --snapshot [^$]* 3 restored/);
+  expect(demo.output()).toMatch(/\$ crd-keeper undo --yes\n[^$]* 3 restored/);
 
   const exports = demo.output().match(/^ {2}export .*$/gm);
   const shell = (command) => run('sh', ['-c', [...exports, command].join('\n')]);

@@ -1,3 +1,5 @@
+{{- /* Helm cannot create objects in the revision that creates their CRD. */}}
+{{- if .Release.IsUpgrade }}
 apiVersion: demo.example.com/v1
 kind: Database
 metadata:
@@ -18,3 +20,4 @@ metadata:
   name: users
 spec:
   storage: 10Gi
+{{- end }}
