@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -42,7 +42,7 @@ metadata:
     app.kubernetes.io/component: holds
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -57,7 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -71,7 +71,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -89,7 +89,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -102,7 +102,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -143,7 +143,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -164,7 +164,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -186,7 +186,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -229,7 +229,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -247,7 +247,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -269,7 +269,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -291,7 +291,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -316,7 +316,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -335,7 +335,7 @@ spec:
       labels:
         app.kubernetes.io/instance: crd-keeper
         app.kubernetes.io/name: crd-keeper
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: crd-keeper
       terminationGracePeriodSeconds: 35
@@ -362,7 +362,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: crd-keeper
-          image: "crd-keeper:0.2.0"
+          image: "crd-keeper:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -416,7 +416,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -452,7 +452,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -549,7 +549,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -653,7 +653,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -792,7 +792,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -826,7 +826,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -846,7 +846,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -862,7 +862,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -878,7 +878,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: crd-keeper
     app.kubernetes.io/name: crd-keeper
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
