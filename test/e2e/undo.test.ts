@@ -50,6 +50,7 @@ test('undo --history brings back the objects that were deleted while their CRD s
 
   const hint = expect.stringContaining(`"crd-keeper undo ${name} --history"`);
   expect(await cli(plane, ['undo', name, '--yes'])).toMatchObject({ code: 2, stderr: hint });
+  expect(await cli(plane, ['undo', name, '--history', '-n', 'typo', '--yes'])).toMatchObject({ code: 2 });
   const plan = await must(cli(plane, ['undo', name, '--history', '--dry-run']));
   expect(plan).toMatch(/reaches back at least to 20.*restore 2 Widgets.*Widget default\/w0\n {2}Widget default\/w1\n/s);
   const undone = await cliJson(plane, ['undo', name, '--history', '-n', 'default', '--name', 'w0', '--yes']);

@@ -11,30 +11,36 @@ import { CONCURRENCY } from '../../util/progress.ts';
 import { FORMAT, OBJECTS_FILE } from '../copy/format.ts';
 import type { Copy } from '../copy/open.ts';
 import { objectsGoneSince } from '../history.ts';
-import type { Loss, LossSource } from '../loss.ts';
+import { indexObjects, type Loss, type LossSource } from '../loss.ts';
 import { filterOf, type ObjectSelection } from './selection.ts';
+import { lastDeletion } from './terminating.ts';
 
 export interface LateLoss extends Loss {
   /** The history reaches back at least to this time, if it shows one. */
   seenSince?: string;
 }
 
+/** Throws if it finds nothing: the objects may have gone before the history begins, and that is no success. */
 export async function lossesInHistory(api: Api, patterns: string[], selection: ObjectSelection): Promise<LateLoss[]> {
-  const lossOf = async (name: string): Promise<LateLoss> => {
+  const filter = filterOf(selection);
+  const lossOf = async (name: string): Promise<LateLoss[]> => {
     const crd = await findExactCrd(api, name);
     if (!crd || crd.metadata.deletionTimestamp) {
       const undo = command('crd-keeper', 'undo', name);
       throw new Error(`the history can be read only while the CRD is there, and ${name} is not: try "${undo}"`);
     }
     const { seenSince, ...source } = await sourceInHistory(api, crd);
+    const sources = [{ ...source, filter }];
     // An object with finalizers is still there, Terminating.
-    return { crd: name, sources: [source], seenSince, terminating: filterOf(selection) };
+    const hasAny = (await indexObjects(sources)).size > 0 || (await lastDeletion(api, name, filter));
+    return hasAny ? [{ crd: name, sources, seenSince, terminating: filter }] : [];
   };
-  const losses = await pMap(await expandCrdPatterns(api, patterns), lossOf, { concurrency: CONCURRENCY });
-  return losses.map((loss) => ({
-    ...loss,
-    sources: loss.sources.map((source) => ({ ...source, filter: loss.terminating })),
-  }));
+  const losses = (await pMap(await expandCrdPatterns(api, patterns), lossOf, { concurrency: CONCURRENCY })).flat();
+  if (losses.length > 0) return losses;
+  const chosen = selection.namespace || selection.name ? ' that -n and --name choose' : '';
+  throw new Error(
+    `the API server's history shows no deleted object of ${patterns.join(', ')}${chosen}; it covers only the last five to ten minutes`,
+  );
 }
 
 /** The objects that went after a revision, or as far back as the API server can see, as a copy in memory. */

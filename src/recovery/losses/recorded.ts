@@ -13,7 +13,7 @@ import { storageVersion } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
-import { matches } from '../../util/patterns.ts';
+import { matches, selectNames } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { savedCrdNames } from '../copy/find.ts';
 import type { Hold } from '../holds/format.ts';
@@ -132,7 +132,7 @@ async function chooseTraces(
   const isInRange = (trace: Trace): boolean => since === undefined || timeOf(trace) >= Date.now() - since;
   const withUnrecorded = async (patterns: string[]): Promise<LossTrace[]> => [
     ...recorded.filter(({ crd }) => matches(patterns, crd)),
-    ...(await unrecordedTraces(api, patterns, folder)),
+    ...(await unrecordedTraces(api, patterns, recorded, folder)),
   ];
 
   if (id !== undefined) {
@@ -153,10 +153,12 @@ async function chooseTraces(
   return { traces, chosen: since === undefined ? lastBurst(traces) : traces.filter(isInRange) };
 }
 
-async function unrecordedTraces(api: Api, patterns: string[], folder: string): Promise<LossTrace[]> {
-  const plain = patterns.filter((pattern) => !pattern.includes('*'));
-  const known = plain.length < patterns.length ? [...(await listCrdNames(api)), ...(await savedCrdNames(folder))] : [];
-  const names = new Set([...plain, ...known.filter((name) => matches(patterns, name))]);
+async function unrecordedTraces(api: Api, patterns: string[], recorded: Trace[], folder: string): Promise<LossTrace[]> {
+  const known = patterns.filter((pattern) => !pattern.includes('*'));
+  if (known.length < patterns.length) {
+    known.push(...recorded.map(({ crd }) => crd), ...(await listCrdNames(api)), ...(await savedCrdNames(folder)));
+  }
+  const names = selectNames(patterns, known, 'CRD, and no snapshot of one,');
   // A deletionTimestamp is cut to the second.
   const traceAt = (crd: string, time: string): LossTrace => {
     return { crd, operation: 'delete', createdAt: new Date(Date.parse(time) + 999).toISOString() };

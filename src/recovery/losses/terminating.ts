@@ -7,7 +7,7 @@ import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
 import { identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
 import { findCopy } from '../copy/find.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
-import { type Loss, type LossSource, sourceOf } from '../loss.ts';
+import { type Loss, type LossSource, type ObjectFilter, sourceOf } from '../loss.ts';
 import { interruptedRescue } from '../removal/earlier.ts';
 
 export const isTerminating = ({ deletionTimestamp }: ObjectMeta): boolean => deletionTimestamp !== undefined;
@@ -29,12 +29,16 @@ export async function lossToRescue(api: Api, name: string, folder: string): Prom
 }
 
 /** When the CRD was deleted if it is Terminating, or else the last of its objects that are. */
-export async function lastDeletion(api: Api, name: string): Promise<string | undefined> {
+export async function lastDeletion(
+  api: Api,
+  name: string,
+  filter: ObjectFilter = () => true,
+): Promise<string | undefined> {
   const crd = await findCrd(api, name);
   if (!crd || crd.metadata.deletionTimestamp) return crd?.metadata.deletionTimestamp;
   let latest: string | undefined;
   for await (const { objects } of clusterSource(api).pages(crd, { metadataOnly: true })) {
-    latest = objects.reduce(laterDeletion, latest);
+    latest = objects.filter(({ metadata }) => filter(metadata)).reduce(laterDeletion, latest);
   }
   return latest;
 }

@@ -56,9 +56,11 @@ export function filledIn(saved: KubeObject, live: KubeObject, schema: Schema): M
   return { ...merged, object: { ...merged.object, metadata: metadata as unknown as Json } };
 }
 
-/** Whether two sets of managed fields have a value in common. */
+/** Whether two sets of managed fields have a value in common. Metadata does not count, since linking writes to it. */
 function overlap(a: Json | undefined, b: Json | undefined): boolean {
   if (!isObject(a) || !isObject(b)) return false;
   const members = Object.keys(a).filter((member) => member !== '.');
-  return members.length === 0 || members.some((member) => overlap(a[member], own(b, member)));
+  return (
+    members.length === 0 || members.some((member) => member !== 'f:metadata' && overlap(a[member], own(b, member)))
+  );
 }
