@@ -34,7 +34,7 @@ test('one delete removes an operator, and one undo brings it back, linked', asyn
     ...crds.map(({ metadata }) =>
       expect.stringMatching(`^  ${metadata.name} +create the CRD; restore 1 Widget .*by admin`),
     ),
-    expect.stringMatching(/^3 CRDs: 3 CRDs created; objects: 3 restored.*1 dependent linked again.*0 failed$/),
+    expect.stringMatching(/^In all: 3 CRDs created; objects: 3 restored.*1 dependent linked again.*0 failed$/),
   ]);
   const [a, b, c] = (await Promise.all(crds.map((crd) => listObjects(plane, crd)))).flat();
   expect([await find(plane, secret), a, b]).toMatchObject([a, b, c].map((owner) => ({ metadata: ownedBy(owner) })));

@@ -35,6 +35,6 @@ export function savedLines({ dependents, ...saved }: SavedCopy & Partial<Saved>)
   return [savedLine(saved), ...noteLines([...saved.notes, ...(dependents ? dependentsSentences(dependents) : [])])];
 }
 
-export function savedLine({ crd, objects, path }: SavedCopy): string {
+function savedLine({ crd, objects, path }: SavedCopy): string {
   return `${crd}: saved with ${count(objects, 'object')} in ${path}`;
 }

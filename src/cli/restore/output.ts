@@ -91,7 +91,7 @@ export function resultLines(results: Recovered[], { dryRun }: { dryRun?: boolean
     ...each((result) => result.notes.filter((note) => !isCommon(note))),
   ];
   return [
-    `${crds.size === 1 ? results[0]?.crd : count(crds.size, 'CRD')}: ${summaryOf(results, words).join('; ')}`,
+    `${crds.size === 1 ? results[0]?.crd : 'In all'}: ${summaryOf(results, words).join('; ')}`,
     ...warnings.map((text): Line => ({ text, tone: 'warning' })),
     ...errors.map((text): Line => ({ text, tone: 'bad' })),
     ...noteLines(crds.size > 1 ? notes : firstFew(notes)),

@@ -72,7 +72,7 @@ function recordedTitle({ snapshots: [snapshot], sources: [source] }: RecordedLos
 }
 
 function historyTitle({ seenSince }: LateLoss): string {
-  return `the API server's history, which reaches back ${seenSince ? `at least to ${seenSince}` : 'a few minutes'}`;
+  return `the API server's history, which reaches back ${seenSince ? `at least to ${seenSince}` : 'five minutes or more, as a rule'}`;
 }
 
 function idleLines(results: Recovered[], { history }: UndoFlags): Line[] {

@@ -39,7 +39,7 @@ export async function lossesInHistory(api: Api, patterns: string[], selection: O
   if (losses.length > 0) return losses;
   const chosen = selection.namespace || selection.name ? ' that -n and --name choose' : '';
   throw new Error(
-    `the API server's history shows no deleted object of ${patterns.join(', ')}${chosen}; it covers only the last five to ten minutes`,
+    `the API server's history shows no deleted object of ${patterns.join(', ')}${chosen}; it may reach back only five minutes`,
   );
 }
 

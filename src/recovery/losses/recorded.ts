@@ -1,34 +1,21 @@
 /**
- * The losses that `undo` takes back. Their traces are the server's snapshots, the objects that are Terminating, and the
- * copies that an earlier run made of those. The choice goes by time alone, and never by what is still missing. So a second
- * run finds the same loss, and does not go on to an older one, which may have been meant.
+ * The losses that `undo` takes back. The choice goes by the time of their traces alone, and never by what is still
+ * missing. So a second run finds the same loss, and does not go on to an older one, which may have been meant.
  */
 import pMap from 'p-map';
 import type { Api } from '../../client/api.ts';
-import { poll } from '../../client/poll.ts';
-import { listCrdNames } from '../../cluster/crd-names.ts';
-import { findCrd, findExactCrd } from '../../cluster/crds.ts';
-import { lacksPermission } from '../../cluster/failures.ts';
 import { storageVersion } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
-import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
-import { matches, selectNames } from '../../util/patterns.ts';
+import { matches } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
-import { savedCrdNames } from '../copy/find.ts';
-import type { Hold } from '../holds/format.ts';
-import { listHolds } from '../holds/holds.ts';
-import { type Loss, type LossSource, sourceOf } from '../loss.ts';
-import { interruptedRescue } from '../removal/earlier.ts';
+import { type Loss, sourceOf } from '../loss.ts';
 import { findSnapshots, incompleteNote, installNamespace } from '../snapshots/find.ts';
 import type { StoredSnapshot } from '../snapshots/list.ts';
 import { openSnapshot } from '../snapshots/open.ts';
-import { sourceInHistory } from './deleted-lately.ts';
 import { incidentsOf, lastBurst, lossesOf, type Trace, type Traces, timeOf } from './incidents.ts';
-import { deletionIn, isTerminating, lastDeletion, lastRescue } from './terminating.ts';
-
-/** A server that is down never finishes. */
-const SAVING = { everyMs: 200, patienceMs: 5000 };
+import { isTerminating } from './terminating.ts';
+import { type LossTrace, traceOf, unrecordedTraces, unsavedDeletes } from './traces.ts';
 
 export interface UndoChoice {
   /** Names of CRDs, and patterns. With none, the last incident is chosen. */
@@ -40,13 +27,6 @@ export interface UndoChoice {
   namespace?: string;
   /** Where released objects are saved. */
   folder: string;
-}
-
-/** With neither field, it stands for what is Terminating now. */
-interface LossTrace extends Trace {
-  snapshot?: StoredSnapshot;
-  /** A copy that is no snapshot: one that an earlier run saved, or one read from the history. */
-  source?: LossSource;
 }
 
 export interface RecordedLoss extends Loss {
@@ -91,37 +71,6 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
   return result;
 }
 
-function traceOf(snapshot: StoredSnapshot): LossTrace {
-  return { ...snapshot, snapshot };
-}
-
-/**
- * For a minute after a delete was tried, the server saves the objects that go, and is always a moment behind. While the
- * CRD is there they are read from the history. Once it has gone, the server gets a little time to finish.
- */
-async function unsavedDeletes(api: Api, namespace: string, patterns: string[]): Promise<LossTrace[]> {
-  let open: { hold: Hold; live?: Crd }[] = [];
-  for await (const _ of poll(SAVING)) {
-    const holds = await listHolds(api, namespace).catch((error) =>
-      lacksPermission(error) ? [] : Promise.reject(error),
-    );
-    const deleting = holds.filter((hold) => hold.deleting && (patterns.length === 0 || matches(patterns, hold.crd)));
-    open = await pMap(deleting, async (hold) => ({ hold, live: await findExactCrd(api, hold.crd) }), {
-      concurrency: CONCURRENCY,
-    });
-    if (open.every(({ live }) => live)) break;
-  }
-  const tracesOf = async ({ hold: { crd, deleting }, live }: (typeof open)[number]): Promise<LossTrace[]> => {
-    if (!deleting?.since || !live || live.metadata.uid !== deleting.uid || live.metadata.deletionTimestamp) return [];
-    const source = await sourceInHistory(api, live, deleting.since);
-    const { objects, createdAt } = source.copy.manifest;
-    return objects > 0
-      ? [{ crd, operation: 'delete', createdAt, user: deleting.user, loss: deleting.loss, source }]
-      : [];
-  };
-  return (await pMap(open, tracesOf, { concurrency: CONCURRENCY })).flat();
-}
-
 /** The traces that the arguments choose, and all the traces of their CRDs. */
 async function chooseTraces(
   api: Api,
@@ -151,30 +100,6 @@ async function chooseTraces(
   const traces = await withUnrecorded(crds.length > 0 ? crds : ['*']);
   // An operator's CRD that lost nothing this time may have lost something on purpose last week.
   return { traces, chosen: since === undefined ? lastBurst(traces) : traces.filter(isInRange) };
-}
-
-async function unrecordedTraces(api: Api, patterns: string[], recorded: Trace[], folder: string): Promise<LossTrace[]> {
-  const known = patterns.filter((pattern) => !pattern.includes('*'));
-  if (known.length < patterns.length) {
-    known.push(...recorded.map(({ crd }) => crd), ...(await listCrdNames(api)), ...(await savedCrdNames(folder)));
-  }
-  const names = selectNames(patterns, known, 'CRD, and no snapshot of one,');
-  // A deletionTimestamp is cut to the second.
-  const traceAt = (crd: string, time: string): LossTrace => {
-    return { crd, operation: 'delete', createdAt: new Date(Date.parse(time) + 999).toISOString() };
-  };
-  const tracesOf = async (crd: string): Promise<LossTrace[]> => {
-    const live = await findCrd(api, crd);
-    if (live) await interruptedRescue(live, folder);
-    // If its objects cannot be read, the plan says so for a CRD that has a loss, and the others must not stand in the way.
-    const deleted = await lastDeletion(api, crd).catch(() => undefined);
-    const source = await lastRescue(api, crd, folder);
-    return [
-      ...(deleted ? [traceAt(crd, deleted)] : []),
-      ...(source ? [{ ...traceAt(crd, await deletionIn(source)), source }] : []),
-    ];
-  };
-  return (await pMap(names, tracesOf, { concurrency: CONCURRENCY })).flat();
 }
 
 /** Putting the old storage version back makes the server save a precaution too. That is no loss to take back. */
@@ -207,8 +132,11 @@ async function openLoss(api: Api, traces: Traces<LossTrace>): Promise<RecordedLo
   let requested: Loss['requested'];
   for (const [index, snapshot] of snapshots.entries()) {
     try {
-      // A snapshot that was cut short is made again, so a newer one stands in for it.
-      if (!snapshot.contents && snapshots.slice(0, index).some(({ contents }) => contents)) continue;
+      // A snapshot that was cut short is made again, and then has more parts. A smaller one holds something else.
+      const isMadeAgain = snapshots
+        .slice(0, index)
+        .some(({ contents }) => (contents?.parts ?? 0) > snapshot.secrets.length);
+      if (!snapshot.contents && isMadeAgain) continue;
       if (!snapshot.contents) throw new Error(incompleteNote(snapshot));
       const open = await openSnapshot(api, snapshot);
       const source = { ...(await sourceOf(open.copy)), snapshot: snapshot.id };
@@ -218,6 +146,7 @@ async function openLoss(api: Api, traces: Traces<LossTrace>): Promise<RecordedLo
       loss.gaps.push(messageOf(error));
     }
   }
+  sources.sort((a, b) => Date.parse(b.copy.manifest.createdAt) - Date.parse(a.copy.manifest.createdAt));
   return { ...loss, requested };
 }
 

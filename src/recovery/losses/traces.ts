@@ -1,0 +1,90 @@
+/** Where a loss shows: in the server's snapshots, in objects that are Terminating, and in an earlier run's copies of those. */
+import pMap from 'p-map';
+import type { Api } from '../../client/api.ts';
+import { poll } from '../../client/poll.ts';
+import { listCrdNames } from '../../cluster/crd-names.ts';
+import { findCrd, findExactCrd } from '../../cluster/crds.ts';
+import { lacksPermission } from '../../cluster/failures.ts';
+import type { Crd } from '../../kube/types.ts';
+import { matches, selectNames } from '../../util/patterns.ts';
+import { CONCURRENCY } from '../../util/progress.ts';
+import { savedCrdNames } from '../copy/find.ts';
+import type { Hold } from '../holds/format.ts';
+import { listHolds } from '../holds/holds.ts';
+import type { LossSource } from '../loss.ts';
+import { interruptedRescue } from '../removal/earlier.ts';
+import type { StoredSnapshot } from '../snapshots/list.ts';
+import { sourceInHistory } from './deleted-lately.ts';
+import type { Trace } from './incidents.ts';
+import { deletionIn, lastDeletion, lastRescue } from './terminating.ts';
+
+/** A server that is down never finishes. */
+const SAVING = { everyMs: 200, patienceMs: 5000 };
+
+/** With neither field, it stands for what is Terminating now. */
+export interface LossTrace extends Trace {
+  snapshot?: StoredSnapshot;
+  /** A copy that is no snapshot: one that an earlier run saved, or one read from the history. */
+  source?: LossSource;
+}
+
+export function traceOf(snapshot: StoredSnapshot): LossTrace {
+  return { ...snapshot, snapshot };
+}
+
+/**
+ * For a minute after a delete was tried, the server saves the objects that go, and is always a moment behind. While the
+ * CRD is there they are read from the history. Once it has gone, the server gets a little time to finish.
+ */
+export async function unsavedDeletes(api: Api, namespace: string, patterns: string[]): Promise<LossTrace[]> {
+  let open: { hold: Hold; live?: Crd }[] = [];
+  for await (const _ of poll(SAVING)) {
+    const holds = await listHolds(api, namespace).catch((error) =>
+      lacksPermission(error) ? [] : Promise.reject(error),
+    );
+    const deleting = holds.filter((hold) => hold.deleting && (patterns.length === 0 || matches(patterns, hold.crd)));
+    open = await pMap(deleting, async (hold) => ({ hold, live: await findExactCrd(api, hold.crd) }), {
+      concurrency: CONCURRENCY,
+    });
+    if (open.every(({ live }) => live)) break;
+  }
+  const tracesOf = async ({ hold: { crd, deleting }, live }: (typeof open)[number]): Promise<LossTrace[]> => {
+    if (!deleting?.since || !live || live.metadata.uid !== deleting.uid || live.metadata.deletionTimestamp) return [];
+    const source = await sourceInHistory(api, live, deleting.since);
+    const { objects, createdAt } = source.copy.manifest;
+    return objects > 0
+      ? [{ crd, operation: 'delete', createdAt, user: deleting.user, loss: deleting.loss, source }]
+      : [];
+  };
+  return (await pMap(open, tracesOf, { concurrency: CONCURRENCY })).flat();
+}
+
+/** What is Terminating now, and what an earlier run has released. A pattern that matches no CRD is an error. */
+export async function unrecordedTraces(
+  api: Api,
+  patterns: string[],
+  recorded: Trace[],
+  folder: string,
+): Promise<LossTrace[]> {
+  const known = patterns.filter((pattern) => !pattern.includes('*'));
+  if (known.length < patterns.length) {
+    known.push(...recorded.map(({ crd }) => crd), ...(await listCrdNames(api)), ...(await savedCrdNames(folder)));
+  }
+  const names = selectNames(patterns, known, 'CRD, and no snapshot of one,');
+  // A deletionTimestamp is cut to the second.
+  const traceAt = (crd: string, time: string): LossTrace => {
+    return { crd, operation: 'delete', createdAt: new Date(Date.parse(time) + 999).toISOString() };
+  };
+  const tracesOf = async (crd: string): Promise<LossTrace[]> => {
+    const live = await findCrd(api, crd);
+    if (live) await interruptedRescue(live, folder);
+    // If its objects cannot be read, the plan says so for a CRD that has a loss, and the others must not stand in the way.
+    const deleted = await lastDeletion(api, crd).catch(() => undefined);
+    const source = await lastRescue(api, crd, folder);
+    return [
+      ...(deleted ? [traceAt(crd, deleted)] : []),
+      ...(source ? [{ ...traceAt(crd, await deletionIn(source)), source }] : []),
+    ];
+  };
+  return (await pMap(names, tracesOf, { concurrency: CONCURRENCY })).flat();
+}
