@@ -37,6 +37,7 @@ const STEPS = [
   'finishing the object',
   'finishing the CRD',
   'linking',
+  'ending the hold',
 ];
 
 const rescuing = (name, folder) => ['rescue', name, '--to', folder, '--yes'];
