@@ -94,6 +94,11 @@ function noticesOf(decision: Decision, user: string, dryRun: boolean): Notice[] 
   const waivedBy = (waiver?: Waiver): Ruling[] => rulings.filter((ruling) => ruling.waiver === waiver);
   const notices = [
     ...(verdict === 'approved' ? about('Normal', 'Approved', waivedBy()) : about('Warning', 'Warned', waivedBy())),
+    ...about(
+      'Warning',
+      'SnapshotFailed',
+      rulings.filter(({ rule }) => rule === 'snapshot-failed'),
+    ),
     ...waiversUsed(decision).flatMap((waiver) => about('Normal', 'Waived', waivedBy(waiver))),
   ];
   if (setsApproval === undefined) return notices;

@@ -9,7 +9,9 @@ export function helmAdvice({ metadata }: Crd): Advice[] {
   if (!release) return [];
   const flux = fluxOwner(metadata);
   const owner = `Helm release ${releaseTitle(release)} owns this CRD${flux ? `, through Flux's HelmRelease ${releaseTitle(flux)}` : ''}`;
-  const remark = { text: oneLine(`${owner}. An uninstall still deletes the objects that the release itself holds.`) };
+  const remark = {
+    text: oneLine(`${owner}. Finishing an uninstall deletes the objects that the release itself holds.`),
+  };
   // Flux stores a release in the HelmRelease's namespace, unless it is told otherwise. `helm keep` then looks further.
   const target = command(release.name, '-n', (flux ?? release).namespace);
   const keep = `crd-keeper helm keep ${target}`;

@@ -88,18 +88,28 @@ describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
     await deleteObject(plane.api, crd, 'db');
   });
 
-  test.for([3, 4])('keeps helm %i uninstall from deleting the objects of the release', async (major) => {
-    const [release, crd] = [operatorRelease(plane, major), widgets()];
-    await must(release.install('1', { templated: [crd] }));
-    await eventually(
-      () => release.upgrade('2', { templated: [crd, objectOf(crd, 'db')] }),
-      (it) => it.toMatchObject({ code: 0 }),
-    );
-    const [owner] = await listObjects(plane, crd);
-    const secret = await createCore(plane, 'secrets', ownedBy(owner));
-    expect((await release.helm('uninstall')).code).toBe(1);
-    await expectKept({ ...owner, path: objectPath(crd, owner) }, secret);
-  });
+  test.for([3, 4])(
+    'keeps helm %i uninstall from deleting the objects of the release, until helm keep',
+    async (major) => {
+      const [release, crd] = [operatorRelease(plane, major), widgets()];
+      await must(release.install('1', { templated: [crd] }));
+      await eventually(
+        () => release.upgrade('2', { templated: [crd, objectOf(crd, 'db')] }),
+        (it) => it.toMatchObject({ code: 0 }),
+      );
+      const [owner] = await listObjects(plane, crd);
+      const secret = await createCore(plane, 'secrets', ownedBy(owner));
+      expect((await release.helm('uninstall')).code).toBe(1);
+      await expectKept({ ...owner, path: objectPath(crd, owner) }, secret);
+
+      await must(cli(plane, ['helm', 'keep', release.name, '-n', 'default', '--yes']));
+      await must(release.helm('uninstall'));
+      await eventually(
+        () => savedSpecs(plane, crd),
+        (it) => it.toHaveProperty('db'),
+      );
+    },
+  );
 
   test('holds a caller with an awkward name, and nobody whose name is part of it', async () => {
     const crd = await withObjects(plane, 1);

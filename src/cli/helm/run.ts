@@ -1,8 +1,11 @@
-import { connect } from '../../client/api.ts';
+import { type Api, connect } from '../../client/api.ts';
+import { lacksPermission } from '../../cluster/failures.ts';
 import type { Keeping } from '../../helm/keep.ts';
 import { chooseReleases, keepEach, ONLY_SECRETS } from '../../helm/keep-releases.ts';
 import { releaseTitle } from '../../kube/ownership.ts';
 import { command } from '../../kube/text.ts';
+import { releaseHolds } from '../../recovery/holds/holds.ts';
+import { installNamespace } from '../../recovery/snapshots/find.ts';
 import { EXIT } from '../../util/exit.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
@@ -30,7 +33,7 @@ export async function runHelmKeep(name: string | undefined, flags: KeepFlags): P
   if (!flags.yes && !dryRun) await confirm(flags, api, planLines(await keepEach(api, revisions, choice, true)));
   const releases = await keepEach(api, revisions, choice, dryRun);
 
-  const notes = notesOn(releases);
+  const notes = [...notesOn(releases), ...(dryRun ? [] : await letUninstallsFinish(api, releases))];
   const lines = releases.map((release) => lineOf(release, dryRun ? 'would be kept' : 'now kept'));
   if (lines.length === 0) lines.push(`No release was found; ${ONLY_SECRETS}.`);
   finish(flags, {
@@ -39,6 +42,18 @@ export async function runHelmKeep(name: string | undefined, flags: KeepFlags): P
     lines: [...lines, ...noteLines(notes), ...dryRunLines(flags)],
     exitCode: releases.some(({ failure }) => failure) ? EXIT.error : EXIT.ok,
   });
+}
+
+/** The denied uninstall holds its caller, which would make the next one fail too. What that deletes is still saved. */
+async function letUninstallsFinish(api: Api, releases: Keeping[]): Promise<string[]> {
+  const crds = releases.filter((one) => one.uninstalling && !one.failure && !one.skipped).flatMap((one) => one.crds);
+  try {
+    if (crds.length > 0) await releaseHolds(api, await installNamespace(api), crds, 'callers');
+    return [];
+  } catch (error) {
+    if (!lacksPermission(error)) throw error;
+    return ["you may not end crd-keeper's hold, so an uninstall can finish only a minute after the last one failed"];
+  }
 }
 
 function planLines(releases: Keeping[]): Line[] {

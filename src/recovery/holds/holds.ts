@@ -12,18 +12,25 @@ export async function listHolds(api: Api, namespace: string): Promise<Hold[]> {
   return accounts.flatMap(({ annotations }) => [...parseHolds(annotations).values()]);
 }
 
-/** Ends every hold of these CRDs, and returns those that there were. The garbage collector then takes what was kept. */
+/**
+ * Ends the holds of these CRDs, or `only` one kind, and returns them as they were. With the hold on dependents gone,
+ * the garbage collector takes what was kept.
+ */
 export async function releaseHolds(
   api: Api,
   namespace: string,
   crds: string[],
-  { keepCallers = false } = {},
+  only?: 'callers' | 'dependents',
 ): Promise<Hold[]> {
   const released: Hold[] = [];
+  const ending = {
+    ...(only !== 'dependents' && { callers: [] }),
+    ...(only !== 'callers' && { deleting: undefined, lost: undefined }),
+  };
   for (const { name } of await listAccounts(api, namespace)) {
     const ended = await changeHolds(api, { namespace, name }, (holds) => {
       const found = crds.flatMap((crd) => holds.get(crd) ?? []);
-      for (const { crd, callers } of found) holds.set(crd, { crd, callers: keepCallers ? callers : [] });
+      for (const hold of found) holds.set(hold.crd, { ...hold, ...ending });
       return found;
     });
     released.push(...ended);

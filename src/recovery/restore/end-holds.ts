@@ -31,7 +31,7 @@ export async function endHolds(
       api,
       namespace,
       ending.map(({ result }) => result.crd),
-      { keepCallers: true },
+      'dependents',
     );
     for (const { result } of ending) result.holdEnded = true;
   } catch (error) {

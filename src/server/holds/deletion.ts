@@ -26,6 +26,8 @@ export class OpenDeletion {
   isHeld = false;
   /** This replica has answered a try. */
   isAnswered = false;
+  /** How many tries wait for their snapshots. */
+  waiting = 0;
   readonly #store: SnapshotStore;
   #timer?: NodeJS.Timeout;
   #failures = 0;
@@ -54,7 +56,8 @@ export class OpenDeletion {
     return {
       origin: { crd: this.crd, uid, loss, operation: 'delete', reason: admitted ? 'admitted' : 'denied', user },
       change: deleteKey({ uid, generation }),
-      isDeliberate: Boolean(admitted),
+      // A delete that went ahead with no copy, perhaps for lack of space, must not fill the space afterwards.
+      isDeliberate: this.waiting > 0 || this.snapshots.some(({ isCopy }) => isCopy),
     };
   }
 

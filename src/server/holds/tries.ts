@@ -66,9 +66,14 @@ export class DeleteTries {
       onHold(unheld ? { failure: causeOf(unheld) } : { until: timestamp(Date.now() + this.#options.maxAgeMs) });
     }
     if (!deletion.deleting.snapshots) return undefined;
-    if (!isEmpty) return this.#saveAll(deletion, tried.crd);
-    await deletion.recorder.saveSeen();
-    return deletion.snapshots.at(-1);
+    deletion.waiting++;
+    try {
+      if (!isEmpty) return await this.#saveAll(deletion, tried.crd);
+      await deletion.recorder.saveSeen();
+      return deletion.snapshots.at(-1);
+    } finally {
+      deletion.waiting--;
+    }
   }
 
   /** Once the delete is approved or admitted, its callers may delete the objects too. */
