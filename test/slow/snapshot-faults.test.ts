@@ -186,29 +186,29 @@ test('with a full quota, the policy decides: denied with the cause and a second 
   const path = '/api/v1/namespaces/crd-keeper/resourcequotas/full/status';
   await plane.api.text({ method: 'PATCH', path, body: { status }, contentType: MERGE_PATCH });
 
-  await approve(() => deleteCrd(plane, quota));
-  await deleteObjects(quotaEmptied);
-  for (const crd of [quota, quotaEmptied]) {
+  const needsSecondApproval = async (crd, objects) => {
     const denial = expectDenied(await deleteCrd(plane, crd), 'snapshot-failed');
     expect(denial).toMatch(/exceeded quota.*To go ahead without a snapshot/s);
-    await expectIntact(plane, crd, crd === quota ? 3 : 0);
+    await expectIntact(plane, crd, objects);
     await must(plane.kubectl(approvalIn(denial)));
-    expect(await deleteCrd(plane, crd)).toMatchObject({
-      code: 0,
-      stderr: expect.stringContaining('[snapshot-failed]'),
-    });
-  }
-
-  expect(expectDenied(await deleteCrd(plane, quotaRequired), 'snapshot-failed')).not.toContain('kubectl annotate');
-  await approve(() => deleteCrd(plane, quotaBestEffort));
-  for (const crd of [quotaWarn, quotaBestEffort]) {
+    await onlyWarns(crd);
+  };
+  const onlyWarns = async (crd) => {
     expect(await deleteCrd(plane, crd)).toMatchObject({ code: 0, stderr: expect.stringContaining('exceeded quota') });
-    const event = expect.objectContaining({ type: 'Warning', message: expect.stringContaining('[snapshot-failed]') });
+    const event = expect.objectContaining({ type: 'Warning', reason: 'SnapshotFailed' });
     await eventually(
       () => eventsOn(plane, crd),
       (it) => it.toContainEqual(event),
     );
-  }
+  };
+  const [required] = await Promise.all([
+    deleteCrd(plane, quotaRequired),
+    approve(() => deleteCrd(plane, quota)).then(() => needsSecondApproval(quota, 3)),
+    deleteObjects(quotaEmptied).then(() => needsSecondApproval(quotaEmptied, 0)),
+    approve(() => deleteCrd(plane, quotaBestEffort)).then(() => onlyWarns(quotaBestEffort)),
+    onlyWarns(quotaWarn),
+  ]);
+  expect(expectDenied(required, 'snapshot-failed')).not.toContain('kubectl annotate');
   expect(await metricOf(guard, 'snapshots_total{reason="admitted",result="failed"}')).toBeGreaterThanOrEqual(7);
 });
 

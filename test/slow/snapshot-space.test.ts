@@ -66,9 +66,9 @@ test('a denied delete that is retried while objects come and go leaves room for 
   const controller = connectAs(plane, 'controller');
   for await (const { number } of poll({ everyMs: 100 })) {
     await expect(sendDelete(plane.api, crd.metadata.name)).rejects.toThrow('denied');
-    await createObject(plane, crd, objectOf(crd, `w${number}`, incompressible(10)()));
+    await createObject(plane, crd, objectOf(crd, `w${number}`, incompressible(20)()));
     await deleteObject(controller, crd, `w${number - 1}`);
-    if (number > 60 && guard.output().includes('which is its share')) break;
+    if (guard.output().includes('exceed its share')) break;
   }
   await pushedThrough(crds.besideChurn);
 });
@@ -88,7 +88,7 @@ test('two owners that keep overwriting a CRD take only its share, and each small
   for (let round = 0; round < 100; round++) await flap();
   await patchCrd(plane.api, crd.metadata.name, { spec: { versions: withStatus({ phase: TEXT }) } });
   const last = await setVersions(plane, crd, withStatus({}));
-  expect(last).toMatchObject({ code: 0, stderr: expect.stringMatching(/100 snapshots .* which is its share/) });
+  expect(last).toMatchObject({ code: 0, stderr: expect.stringMatching(/100 snapshots .* exceed its share/) });
   await pushedThrough(crds.besideFlaps);
 
   const stored = async (prefix) => {

@@ -53,11 +53,12 @@ export class OpenDeletion {
 
   get loss(): SavedChange {
     const { uid, generation, loss, user, admitted } = this.deleting;
+    // Neither turnover, nor a delete that went ahead with no copy for lack of space, may go on to fill the space.
+    const isBounded = admitted ? this.snapshots.some(({ isCopy }) => isCopy) : !this.departures.isTurnover;
     return {
       origin: { crd: this.crd, uid, loss, operation: 'delete', reason: admitted ? 'admitted' : 'denied', user },
       change: deleteKey({ uid, generation }),
-      // A delete that went ahead with no copy, perhaps for lack of space, must not fill the space afterwards.
-      isDeliberate: this.waiting > 0 || this.snapshots.some(({ isCopy }) => isCopy),
+      isDeliberate: this.waiting > 0 || isBounded,
     };
   }
 

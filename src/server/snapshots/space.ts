@@ -22,10 +22,11 @@ export function whyNoRoom(others: IndexEntry[], bytes: number, maxBytes: number)
   return `the space of ${byteSize(maxBytes)} is taken by ${kept}: raise snapshots.maxSize, or delete some`;
 }
 
-/** Why the CRD gets no further snapshot of the kind that a loop can cause. */
-export function whyOverShare(entries: IndexEntry[], crd: string, maxBytes: number): string | undefined {
-  const own = entries.filter((entry) => entry.crd === crd && !entry.precaution);
-  if (own.length < SHARE.snapshots && totalBytes(own) < maxBytes * SHARE.ofSpace) return undefined;
+/** Why the CRD gets no further snapshot of this size, of the kind that a loop can cause. Its first is always allowed. */
+export function whyOverShare(others: IndexEntry[], { crd, bytes }: IndexEntry, maxBytes: number): string | undefined {
+  const own = others.filter((entry) => entry.crd === crd && !entry.precaution);
+  const fits = own.length < SHARE.snapshots && totalBytes(own) + bytes <= maxBytes * SHARE.ofSpace;
+  if (own.length === 0 || fits) return undefined;
   const taken = `${own.length} snapshots of ${byteSize(totalBytes(own))} in all`;
-  return `this CRD has ${taken}, which is its share: stop whatever keeps changing or deleting it, and delete some`;
+  return `this CRD has ${taken}, and another would exceed its share: stop whatever keeps changing or deleting it, and delete some`;
 }

@@ -78,18 +78,17 @@ export class SnapshotStore {
     { time, isCopy }: { time: Date; isCopy?: boolean },
     fill: (sink: CopySink) => Promise<Filled>,
   ): Promise<IndexEntry> {
-    const { api, name, namespace, maxBytes, log, metrics } = this.#options;
+    const { api, name, namespace, log, metrics } = this.#options;
     const { crd, uid, loss, operation, precaution } = origin;
     const id = newSnapshotId(time);
     const size = { createdAt: time.getTime(), touchedAt: 0, parts: 0, bytes: 0 };
     const entry: IndexEntry = { id, crd, uid, loss, operation, precaution, change, isCopy, ...size };
     await this.index.loaded();
-    if (!isDeliberate) await this.#require(() => whyOverShare(this.index.entries, crd, maxBytes), crd);
-    await this.#makeRoom({ ...entry, bytes: this.#outgrown.get(change) ?? 0 });
+    await this.#makeRoom({ ...entry, bytes: this.#outgrown.get(change) ?? 0 }, isDeliberate);
 
     const writer = new SnapshotWriter(name, { ...origin, id, createdAt: time.toISOString() }, async (part) => {
       Object.assign(entry, { touchedAt: Date.now(), parts: entry.parts + 1, bytes: entry.bytes + part.bytes });
-      await this.#book(entry);
+      await this.#book(entry, isDeliberate);
       await createSecret(api, namespace, part.secret);
     });
     try {
@@ -144,10 +143,10 @@ export class SnapshotStore {
   }
 
   /** Writes the entry, once there is room for it. */
-  async #book(entry: IndexEntry): Promise<void> {
+  async #book(entry: IndexEntry, isDeliberate: boolean): Promise<void> {
     const { written } = await this.#inTurn(async () => {
-      await this.#makeRoom(entry).catch((error: unknown) => {
-        this.#outgrown.set(entry.change ?? '', entry.bytes);
+      await this.#makeRoom(entry, isDeliberate).catch((error: unknown) => {
+        if (entry.parts > 1) this.#outgrown.set(entry.change ?? '', entry.bytes);
         throw error;
       });
       return { written: this.index.write(entry, entry.parts === 1) };
@@ -155,9 +154,10 @@ export class SnapshotStore {
     await written;
   }
 
-  async #makeRoom(entry: IndexEntry): Promise<void> {
+  async #makeRoom(entry: IndexEntry, isDeliberate: boolean): Promise<void> {
     const { maxBytes } = this.#options;
     const others = (): IndexEntry[] => this.index.entries.filter(({ id }) => id !== entry.id);
+    if (!isDeliberate) await this.#require(() => whyOverShare(others(), entry, maxBytes), entry.crd);
     const problem = (among = others()): string | undefined => whyNoRoom(among, entry.bytes, maxBytes);
     const givesWay = ({ precaution, covers }: IndexEntry): boolean =>
       Boolean(precaution && covers && !entry.precaution);
