@@ -6,6 +6,7 @@ import { deleteVerdict } from './deletes.ts';
 import { certificateFields } from './fixtures.ts';
 import { fleetCheck } from './fleet.ts';
 import { largeBurst, manySchemas, startUp } from './footprint.ts';
+import { deletesUnderHolds } from './holds.ts';
 import { emptyDeletes, populatedDeletes } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
 import { restoreAgainstCreates, undoAgainstCreates } from './restore.ts';
@@ -18,6 +19,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
   empty: emptyDeletes,
   populated: populatedDeletes,
+  holds: deletesUnderHolds,
   update: harmlessUpdates,
   replace: replaceFloor,
   first: firstVerdicts,
