@@ -451,6 +451,10 @@ describe('the webhook', () => {
     await expect.poll(() => cliJson(plane, ['check', '--delete', name])).toMatchObject(denied);
     expect(await apply(widgets(SIZED, { group: crd.spec.group }))).toMatchObject(denied);
     await must(cli(plane, ['approve', '--delete', name, '--no-backup', '--yes']));
+    // It cannot take a snapshot either, and going without one takes a second approval.
+    const { stderr } = await plane.kubectl(['delete', 'crd', name]);
+    expect(stderr).toContain('To go ahead without a snapshot');
+    await must(plane.kubectl(['annotate', 'crd', name, '--overwrite', stderr.match(/crd-keeper\/approve=\S+/)[0]]));
     await must(plane.kubectl(['delete', 'crd', name]));
   });
 });
