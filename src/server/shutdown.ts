@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
+import { pause } from '../client/poll.ts';
 
 export interface Shutdown {
   readonly begun: boolean;
@@ -20,7 +20,7 @@ export function drainOnSignal(app: FastifyInstance, delayMs: number): Shutdown {
   });
   const drained = signalled.then(async (delay) => {
     begun = true;
-    await sleep(delay);
+    await pause(delay);
     await app.close();
   });
   return {
