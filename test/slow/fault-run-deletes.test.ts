@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { waitUntilCalled } from '../../scripts/control-plane/webhook-probe.ts';
 import { useControlPlane } from '../support/cluster.ts';
 import { chooser } from '../support/differential/generate.ts';
 import { causeFaults, startFaultRig } from '../support/fault-run/faults.ts';
@@ -27,8 +28,10 @@ test.for([
     const note = (event) => {
       counts[event] = (counts[event] ?? 0) + 1;
     };
+    // The pause before the next fault starts once the server answers again, or the tools might never get a turn.
+    const cause = (choose) => rig.faults[fault](choose).then(() => waitUntilCalled(plane));
     let goesOn = true;
-    const faults = causeFaults({ faults: { [fault]: rig.faults[fault] } }, chooser(SEED), {
+    const faults = causeFaults({ faults: { [fault]: cause } }, chooser(SEED), {
       goesOn: () => goesOn,
       note,
     });

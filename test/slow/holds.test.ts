@@ -248,7 +248,11 @@ test.concurrent('an object in a namespace that no longer exists can still be del
   await must(plane.kubectl(['create', 'namespace', name]));
   // This keeps the namespace controller from deleting it first.
   const metadata = { name: 'left', finalizers: ['example.com/keep'] };
-  await plane.api.text({ method: 'POST', path: corePath(name, 'secrets'), body: { metadata } });
+  await plane.api.text({
+    method: 'POST',
+    path: corePath(name, 'persistentvolumeclaims'),
+    body: { metadata, spec: CLAIM },
+  });
   const path = `/api/v1/namespaces/${name}`;
   await plane.api.text({ method: 'DELETE', path });
   const finalized = { ...(await plane.api.json({ path })), spec: { finalizers: [] } };
@@ -258,5 +262,5 @@ test.concurrent('an object in a namespace that no longer exists can still be del
     () => ifFound(plane.api.text({ path })),
     (it) => it.toBeUndefined(),
   );
-  await plane.api.text({ method: 'DELETE', path: `${path}/secrets/left` });
+  await plane.api.text({ method: 'DELETE', path: `${path}/persistentvolumeclaims/left` });
 });
