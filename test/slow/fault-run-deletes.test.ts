@@ -47,6 +47,6 @@ test.for([
     await faults;
     console.log(counts);
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    expect(Object.keys(counts)).toEqual(expect.arrayContaining([`fault: ${fault}`, 'CRD first: object held']));
+    expect(Object.keys(counts)).toEqual(expect.arrayContaining([`fault: ${fault}`, 'CRD first: undone']));
   },
 );

@@ -40,16 +40,18 @@ export async function uninstallAndUndo(plane, { order, choose, withWriter, note 
   const writing = write();
   const deleteObjects = () =>
     Promise.all(inGit.map((one) => ifFound(deleteObject(tool, crd, one)).catch(() => note(`${order}: object held`))));
+  const tokens = [];
   const tryDelete = () =>
     ifFound(deleteCrd(tool, name)).catch(async (error) => {
       const denial = readDenial(error);
       note(`${order}: CRD ${denial ? `denied by ${denial.rules}` : 'held up by a fault'}`);
-      if (!denial?.rules.includes('objects-deleted') || choose.chance(50)) return;
-      const patch = { metadata: { annotations: { [APPROVAL_ANNOTATION]: denial.approvalToken } } };
-      await patchCrd(plane.api, name, patch).catch(() => {});
+      if (denial?.rules.includes('objects-deleted') && choose.chance(50)) tokens.push(denial.approvalToken);
     });
   await waitFor(`${name} to be removed`, async () => {
     await ORDERS[order](deleteObjects, tryDelete);
+    for (const token of tokens.splice(0)) {
+      await patchCrd(plane.api, name, { metadata: { annotations: { [APPROVAL_ANNOTATION]: token } } }).catch(() => {});
+    }
     await pause(choose.below(1000));
     isGone = !(await findCrd(plane.api, name));
     return isGone;
