@@ -17,8 +17,8 @@ export const TOO_MANY_VALUES = `the request has more than the limit of ${numeral
 
 /** A review counts for its size, or this much for each value if that is more. A real CRD with descriptions has 43. */
 const VALUE_BYTES = 48;
-/** Parsed reviews may hold this much before the next one waits. It is just over what may wait for scans. */
-const ROOM_BYTES = 17 * 2 ** 20;
+/** Parsed reviews may hold this much before the next one waits. Those that wait for scans leave a third of it. */
+const ROOM_BYTES = 24 * 2 ** 20;
 
 /** Bodies up to this size are read at once, however many arrive. */
 const SMALL_BYTES = 128 * 1024;
