@@ -29,8 +29,14 @@ spec:
         scope: Cluster
       - apiGroups: [""]
         apiVersions: [v1]
-        resources: [secrets, configmaps, serviceaccounts]
+        resources: [secrets]
         operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      # Only what RBAC grants, since a delete that a policy matches is refused in a namespace that no longer exists.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps, serviceaccounts]
+        operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [coordination.k8s.io]
         apiVersions: [v1]
