@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { storageVersion } from '../../src/kube/crd.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../src/kube/names.ts';
 import { possiblyStoredAt, readStorageRecord, recordOfChange, settledRecord } from '../../src/kube/storage-record.ts';
-import { live } from '../support/decisions.ts';
+import { live, NOW } from '../support/decisions.ts';
 
 const VERSIONS = ['v1', 'v2', 'v3'];
 
@@ -23,7 +23,7 @@ function play(updates) {
     });
     if (webhook !== 'missed') {
       const known = webhook === 'throttled' ? crd.metadata.resourceVersion : String(revision);
-      const record = switches ? recordOfChange({ type: 'update', before: crd, after }, known, 1) : settledRecord(crd);
+      const record = switches ? recordOfChange({ type: 'update', before: crd, after }, known, NOW) : settledRecord(crd);
       after.metadata.annotations = { [STORAGE_RECORD_ANNOTATION]: JSON.stringify(record) };
     }
     write();
