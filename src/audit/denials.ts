@@ -1,10 +1,10 @@
 import { command } from '../kube/text.ts';
+import { timestamp } from '../kube/time.ts';
 import type { Advice } from '../rules/rule.ts';
 import { groupBy } from '../util/group.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import type { Cluster } from './check.ts';
 import { crdStateOf, type RecordEntry, STUCK_AFTER } from './record/format.ts';
-import { timestamp } from './record/read.ts';
 
 /** A controller that backs off tries again after 1,000 seconds at the latest. */
 const SHORTEST_SILENCE_MS = 20 * 60_000;

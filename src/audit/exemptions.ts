@@ -1,11 +1,11 @@
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
 import { command } from '../kube/text.ts';
+import { timestamp } from '../kube/time.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { openApproval } from '../verdict/approval.ts';
 import { DEFAULT_POLICY, type Policy, type Waiver } from '../verdict/policy/policy.ts';
 import { endOf, waiversFor, waiversInForce } from '../verdict/waivers.ts';
 import type { Cluster } from './check.ts';
-import { timestamp } from './record/read.ts';
 
 /** Stands in for a policy that cannot be read, which may allow an approval of any length. */
 const LENIENT: Policy = { ...DEFAULT_POLICY, approvals: { maxAge: '3650d' } };

@@ -1,5 +1,6 @@
 import { hasCode } from '../client/errors.ts';
 import { command } from '../kube/text.ts';
+import { timestamp } from '../kube/time.ts';
 import type { Change } from '../kube/types.ts';
 import { lossesOf, type Traces } from '../recovery/losses/incidents.ts';
 import { listSnapshots, type StoredSnapshot } from '../recovery/snapshots/list.ts';
@@ -7,7 +8,6 @@ import type { Advice } from '../rules/rule.ts';
 import { groupBy } from '../util/group.ts';
 import type { Cluster } from './check.ts';
 import type { RecordEntry } from './record/format.ts';
-import { timestamp } from './record/read.ts';
 
 export interface RecentLoss {
   crd: string;

@@ -2,7 +2,7 @@ import type { Api } from '../client/api.ts';
 import { ApiError, hasCode } from '../client/errors.ts';
 import { listPages } from '../client/list.ts';
 import { CRDS } from '../client/paths.ts';
-import { listCrdNames } from '../cluster/crd-manifests.ts';
+import { listHeldNames } from '../cluster/crd-manifests.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { findGuard } from '../cluster/guard.ts';
 import { whoAmI } from '../cluster/identity.ts';
@@ -62,7 +62,7 @@ export async function clusterBaseline(
     objects: clusterSource(api),
     findCrd: (name) => findCrd(api, name),
     listNames: () =>
-      listCrdNames(api).catch((error) => {
+      listHeldNames(api).catch((error) => {
         if (!hasCode(error, 403)) throw error;
         notes.push('CRDs may not be listed, so new names were not compared with theirs');
         return [];

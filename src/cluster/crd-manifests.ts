@@ -48,7 +48,7 @@ async function patch(
 }
 
 /** The names that are taken. The schemas, which can add up to hundreds of megabytes, are let go page by page. */
-export async function listCrdNames(api: Api): Promise<CrdNames[]> {
+export async function listHeldNames(api: Api): Promise<CrdNames[]> {
   const names: CrdNames[] = [];
   for await (const { objects } of listPages<Crd>(api, CRDS)) names.push(...objects.map(heldNames));
   return names;

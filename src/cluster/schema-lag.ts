@@ -4,6 +4,7 @@ import { type List, METADATA } from '../client/list.ts';
 import { collectionPath, crdPath } from '../client/paths.ts';
 import { poll } from '../client/poll.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
+import { isAtOrBelow } from '../schema/path.ts';
 import type { Page } from '../verdict/source.ts';
 import { hiddenFields } from './hidden-fields.ts';
 
@@ -69,7 +70,7 @@ export class SchemaLag {
     const { paths = [] } = this.#options;
     if (!this.#isPossible || paths.length === 0) return undefined;
     const hidden = hiddenFields(object, { crd: this.#crd, version, since: this.#since });
-    const path = hidden.find((field) => paths.some((other) => isAtOrBelow(field, other) || isAtOrBelow(other, field)));
+    const path = hidden.find((field) => paths.some((other) => overlap(field, other)));
     return (
       path &&
       `an object lacks ${path} although its managedFields name it, so it may have been read under an older schema`
@@ -114,6 +115,7 @@ function mayHaveChangedSince({ managedFields = [] }: ObjectMeta, since: number):
   return managedFields.length === 0 || managedFields.some(({ time }) => !time || Date.parse(time) >= since);
 }
 
-function isAtOrBelow(path: string, parent: string): boolean {
-  return parent === '' || path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`);
+/** The root, whose path is empty, holds every field. */
+function overlap(a: string, b: string): boolean {
+  return a === '' || b === '' || isAtOrBelow(a, b) || isAtOrBelow(b, a);
 }

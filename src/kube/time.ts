@@ -86,3 +86,8 @@ export function parseDuration(text: string): bigint | undefined {
   }
   return total;
 }
+
+/** As Kubernetes writes a time: in UTC, to the second. */
+export function timestamp(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 19)}Z`;
+}

@@ -56,7 +56,7 @@ export interface Rule<Id extends string = string> {
    */
   checks?(change: Change): Check<Id>[];
   /** Whether this finding is at most a warning. */
-  excuses?(finding: Hit<string> & { count?: number }, occasion: ExcuseContext): boolean;
+  excuses?(finding: Hit<string> & { count?: number }, context: ExcuseContext): boolean;
   /** What a finding means, on one line, without the rule's id. */
   sentence(facts: Facts): string;
   /** The ways forward from a denial, safest first. An approval is offered after them. */

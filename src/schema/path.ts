@@ -53,3 +53,8 @@ function childrenAt(value: Json, step: Path[number]): [string | number, Json][] 
   if (step === EACH) return Object.entries(value);
   return Object.hasOwn(value, step) ? [[step, value[step] as Json]] : [];
 }
+
+/** For two paths as `formatPath` writes them. */
+export function isAtOrBelow(field: string, path: string): boolean {
+  return field === path || field.startsWith(`${path}.`) || field.startsWith(`${path}[`);
+}

@@ -9,8 +9,10 @@
  *
  * The approval to go ahead without a snapshot has the same form and another digest. It approves the change too.
  */
+
 import { changeDigest } from '../kube/change.ts';
 import { APPROVAL_ANNOTATION, USED_APPROVALS_ANNOTATION } from '../kube/names.ts';
+import { timestamp } from '../kube/time.ts';
 import type { Change, Crd, Update } from '../kube/types.ts';
 import { type ApprovalTerms, allowsNone, approvalTermsFor, whyNotApprover } from './policy/approval-terms.ts';
 import type { Policy, User } from './policy/policy.ts';
@@ -39,8 +41,7 @@ export function approvalToken(
   now: number,
   scope: ApprovalScope = 'change',
 ): string {
-  const tokenUntil = (expiry: number): string =>
-    `${change.type}.${digestOf(change, scope)}.${new Date(expiry).toISOString().slice(0, 19)}Z`;
+  const tokenUntil = (expiry: number): string => `${change.type}.${digestOf(change, scope)}.${timestamp(expiry)}`;
   const used = usedTokens(change.before);
   let expiry = now + maxAgeMs;
   // Only the expiry tells two approvals of one change apart.

@@ -65,8 +65,8 @@ export function decide(change: Change, report: Report, circumstances: Circumstan
   const { policy, user, now, real, snapshot } = circumstances;
   const { name } = change.before.metadata;
   const settings = settingsFor(policy, name, user);
-  const occasion = { change, now, servedVersions: settings.servedVersions };
-  const rulings = rulingsOn(report, settings, waiversFor(policy, name, now), occasion);
+  const context = { change, now, servedVersions: settings.servedVersions };
+  const rulings = rulingsOn(report, settings, waiversFor(policy, name, now), context);
   const refusal = approvalRefusal(change, approvalTermsFor(policy, name, user), user, now);
   if (refusal) rulings.unshift({ rule: 'approval-refused', reason: refusal, samples: [], action: 'deny' });
 

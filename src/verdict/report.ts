@@ -37,7 +37,7 @@ export const SAMPLES = 3;
 
 export const NOTHING_FOUND: Report = { findings: [], checked: 0 };
 
-/** The same request may pass later. The message has the words "try again", which release 0.1.0's commands look for. */
+/** The same request may pass later. The message has the words "try again". */
 export class TryAgain extends Error {}
 
 export class StillChecking extends TryAgain {

@@ -20,15 +20,15 @@ type Rating = Pick<Ruling, 'waiver'> & { action: Action };
 const SEVERITY: Action[] = ['ignore', 'warn', 'deny'];
 
 /** Applies the rules' actions and the waivers, but not yet the mode or an approval. Denials come first. */
-export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], occasion: ExcuseContext): Ruling[] {
-  const { change } = occasion;
+export function rulingsOn(report: Report, settings: Settings, waivers: Waiver[], context: ExcuseContext): Ruling[] {
+  const { change } = context;
   const rate = (finding: Finding, action: Action): Finding & Rating => {
     const waiver = action === 'deny' && !isFixed(finding) ? waiverFor(finding, change.before, waivers) : undefined;
     return { ...finding, ...(waiver ? { action: 'warn', waiver } : { action }) };
   };
   const rated = report.findings
     .toSorted((a, b) => placeOf(a) - placeOf(b))
-    .map((finding) => rate(finding, actionOn(finding, settings, occasion)));
+    .map((finding) => rate(finding, actionOn(finding, settings, context)));
   if (report.gap) {
     const rating = rateGap(report.gap, change, settings, waivers);
     rated.push({ rule: 'check-incomplete', reason: report.gap.cause, samples: [], ...rating });
@@ -61,8 +61,8 @@ function placeOf(finding: Finding): number {
   return isFixed(finding) ? -1 : RULES.indexOf(RULE[finding.rule]);
 }
 
-function actionOn(finding: Finding, settings: Settings, occasion: ExcuseContext): Action {
-  const isExcused = finding.unproven || RULE[finding.rule].excuses?.(finding, occasion);
+function actionOn(finding: Finding, settings: Settings, context: ExcuseContext): Action {
+  const isExcused = finding.unproven || RULE[finding.rule].excuses?.(finding, context);
   return milder(settings.rules[finding.rule], isExcused ? 'warn' : 'deny');
 }
 

@@ -2,6 +2,7 @@ import { type Risk, stakesOf } from '../impact/check.ts';
 import { storageVersion } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { RULE, type RuleId } from '../rules/all.ts';
+import { isAtOrBelow } from '../schema/path.ts';
 import { matches } from '../util/patterns.ts';
 import { checksFor } from './checks.ts';
 import type { Policy, Waiver } from './policy/policy.ts';
@@ -83,8 +84,4 @@ export function versionsOf(finding: Risk<RuleId>, crd: Crd): string[] {
 
 export function fieldOf({ path }: Risk<RuleId>): string | undefined {
   return path === FURTHER_FIELDS ? undefined : path;
-}
-
-function isAtOrBelow(field: string, path: string): boolean {
-  return field === path || field.startsWith(`${path}.`) || field.startsWith(`${path}[`);
 }

@@ -1,3 +1,4 @@
+import { timestamp } from '../../kube/time.ts';
 import { findConfigMap } from '../../recovery/snapshots/secrets.ts';
 import type { Cluster } from '../check.ts';
 import { type RecordEntry, recordName } from './format.ts';
@@ -12,9 +13,4 @@ export async function readRecord({ api, guard, selects, note }: Cluster): Promis
     note(`the record of decisions was full, so it lacks some from before ${timestamp(record.droppedUntil)}`);
   }
   return record.entries.filter(({ crd }) => selects(crd));
-}
-
-/** In UTC, to the second. */
-export function timestamp(time: number): string {
-  return `${new Date(time).toISOString().slice(0, 19)}Z`;
 }

@@ -19,6 +19,6 @@ export function isFromElsewhere({ cluster }: BackupManifest, here: ClusterIdenti
   return cluster.uid && here.uid ? cluster.uid !== here.uid : cluster.server !== here.server;
 }
 
-export function clusterName({ server, context }: ClusterIdentity): string {
+export function describeCluster({ server, context }: ClusterIdentity): string {
   return context ? `${server} (context ${context})` : server;
 }

@@ -90,7 +90,7 @@ export async function* readObjects(copy: Copy, parse: Parse, file = OBJECTS_FILE
   for await (const lines of linesOf(copy.read(file))) yield lines.map((line) => parse(line));
 }
 
-/** The dependents that the objects had when they were saved. A snapshot, or a copy made by 0.1.0, records none. */
+/** The dependents that the objects had when they were saved. Not every copy records them. */
 export async function readDependents(copy: Copy): Promise<Owned[]> {
   if (!copy.manifest.dependents) return [];
   const dependents: Owned[] = [];

@@ -6,7 +6,7 @@ import { clusterSource } from '../../cluster/object-source.ts';
 import { objectName, servedVersions } from '../../kube/crd.ts';
 import { command } from '../../kube/text.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { clusterName, identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
+import { describeCluster, identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
 import { type NewestCopy, newestCopies, openFolder } from '../copy/find.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
 import { indexObjects, type Loss, sourceOf } from '../loss.ts';
@@ -64,7 +64,7 @@ async function requireThisCluster(api: Api, found: NewestCopy[]): Promise<void> 
   const { path, manifest } = found.find(({ copy }) => isFromElsewhere(copy.manifest, here))?.copy ?? {};
   if (!manifest?.cluster) return;
   throw new Error(
-    `${path} is from another cluster: it was made in ${clusterName(manifest.cluster)}, and this is ${clusterName(here)}. ` +
+    `${path} is from another cluster: it was made in ${describeCluster(manifest.cluster)}, and this is ${describeCluster(here)}. ` +
       'Choose that one with --context, or pass --other-cluster to restore it here',
   );
 }

@@ -22,7 +22,7 @@ import { type Dependents, tallyDependents } from '../dependents.ts';
 import { isKeptByHolds } from '../holds/format.ts';
 import { earlierCopy } from './earlier.ts';
 import { waitUntilGone } from './gone.ts';
-import { collectedBy, type Doomed, keptDependents, type Removal, saveAndDetach, surveyDependents } from './prepare.ts';
+import { collectedBy, type Doomed, findDependents, keptDependents, type Removal, saveAndDetach } from './prepare.ts';
 
 export interface DeleteOptions {
   folder: string;
@@ -73,7 +73,7 @@ export async function planDelete(
   const crds = due.flatMap(({ crd }) => crd ?? []);
   const doomed: Doomed[] = await keeping(api, crds, keep);
   const removal: Removal = { api, doomed, folder, madeBy: 'delete', skipUnlisted, progress };
-  const owned = await surveyDependents(removal);
+  const owned = await findDependents(removal);
   const kept = new Map(doomed.map((one) => [one.crd.metadata.name, keptDependents(removal, one, owned)]));
   const [all, collected] = [collectedBy(removal, owned), collectedBy(removal, owned, [...kept.values()].flat())];
   for (const deletion of due) {

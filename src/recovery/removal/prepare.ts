@@ -88,17 +88,17 @@ export function collectedBy(removal: Removal, owned: OwnedObjects, detached: Own
 }
 
 /** Finds the dependents, and throws if some that are to be kept cannot be. It changes nothing. */
-export async function surveyDependents(removal: Removal): Promise<OwnedObjects> {
+export async function findDependents(removal: Removal): Promise<OwnedObjects> {
   const owned = await listSearchable(removal);
   await detach(removal, owned, { dryRun: true });
   return owned;
 }
 
 /** Saves copies that record the dependents, and only then detaches them, so that no link is ever lost. */
-export async function saveAndDetach(removal: Removal, surveyed: OwnedObjects): Promise<Prepared[]> {
+export async function saveAndDetach(removal: Removal, found: OwnedObjects): Promise<Prepared[]> {
   const allKept = (owned: OwnedObjects): Owned[] =>
     removal.doomed.flatMap((one) => keptDependents(removal, one, owned));
-  let owned = surveyed;
+  let owned = found;
   for (let round = 1; round <= ROUNDS; round++) {
     const prepared = await saveAll(removal, owned);
     await detach(removal, owned);

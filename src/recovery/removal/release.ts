@@ -29,7 +29,7 @@ import {
   tightenSchema,
 } from '../restore/loosen.ts';
 import { interruptedRescue } from './earlier.ts';
-import { type Doomed, goesWith, type Prepared, type Removal, saveAndDetach, surveyDependents } from './prepare.ts';
+import { type Doomed, findDependents, goesWith, type Prepared, type Removal, saveAndDetach } from './prepare.ts';
 
 const NAMESPACE_WAIT = { everyMs: 500, patienceMs: 120_000 };
 
@@ -69,7 +69,7 @@ export async function planRelease(
       `the namespace ${namespaces[0]} is being deleted with all that is in it. With --create-namespace it is let go, and created again for these objects`,
     );
   }
-  return { removal, owned: await surveyDependents(removal), namespaces };
+  return { removal, owned: await findDependents(removal), namespaces };
 }
 
 async function requireWayBack(api: Api, { crd, objects }: Stuck): Promise<void> {

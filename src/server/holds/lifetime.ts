@@ -1,4 +1,5 @@
 /** How a hold begins, what it turns into, and when it ends. These functions change the hold in place. */
+import { timestamp } from '../../kube/time.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import type { Deleting, Hold } from '../../recovery/holds/format.ts';
 import { bothOwners } from './departures.ts';
@@ -19,8 +20,9 @@ export interface LostOwners {
   successor?: ObjectMeta;
 }
 
-export function timestamp(milliseconds: number): string {
-  return `${new Date(Math.ceil(milliseconds / 1000) * 1000).toISOString().slice(0, 19)}Z`;
+/** Rounded up, so that a hold never ends early. */
+export function nextSecond(milliseconds: number): string {
+  return timestamp(Math.ceil(milliseconds / 1000) * 1000);
 }
 
 export function isOver({ until }: { until: string }): boolean {
@@ -55,8 +57,8 @@ export function settle(hold: Hold, lost: LostOwners | undefined, { holdMs, maxAg
     kind: deleting.kind,
     user: deleting.user,
     loss: deleting.loss,
-    until: timestamp(Date.parse(deleting.until) - holdMs + maxAgeMs),
-    createdBy: lost.successor?.creationTimestamp ?? timestamp(Date.now()),
+    until: nextSecond(Date.parse(deleting.until) - holdMs + maxAgeMs),
+    createdBy: lost.successor?.creationTimestamp ?? nextSecond(Date.now()),
     owners: earlier ? bothOwners(earlier.owners, lost.owners) : lost.owners,
     recreated: earlier?.recreated,
   };

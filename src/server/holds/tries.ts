@@ -18,7 +18,7 @@ import type { IndexEntry } from '../snapshots/entries.ts';
 import { causeOf } from '../snapshots/store.ts';
 import { deleteKey, type OpenDeletion } from './deletion.ts';
 import type { Deletions, DeletionsOptions } from './deletions.ts';
-import { noteTry, timestamp } from './lifetime.ts';
+import { nextSecond, noteTry } from './lifetime.ts';
 
 export interface DeleteTriesOptions extends DeletionsOptions {
   deletions: Deletions;
@@ -63,7 +63,7 @@ export class DeleteTries {
     // Without its ServiceAccount, the right to change it, or room in it, no retry would set a hold.
     if (unheld && !hasCode(unheld, 403, 404, 422)) throw new Error(`its hold could not be set: ${causeOf(unheld)}`);
     if (tried.settings.dependents === 'keep') {
-      onHold(unheld ? { failure: causeOf(unheld) } : { until: timestamp(Date.now() + this.#options.maxAgeMs) });
+      onHold(unheld ? { failure: causeOf(unheld) } : { until: nextSecond(Date.now() + this.#options.maxAgeMs) });
     }
     if (!deletion.deleting.snapshots) return undefined;
     deletion.waiting++;
@@ -146,7 +146,7 @@ export class DeleteTries {
       user,
       loss: copy?.loss ?? newSnapshotId(new Date()),
       since: String(copiedAt < unsavedFrom ? copiedAt : unsavedFrom),
-      until: timestamp(Date.now() + holdMs),
+      until: nextSecond(Date.now() + holdMs),
       admitted: admitted || undefined,
       dependents: settings.dependents,
       snapshots: settings.snapshots !== 'never',
