@@ -38,7 +38,7 @@ export async function lostValues(
     if (before.metadata.resourceVersion !== after.metadata.resourceVersion) {
       throw new ApiError(409, { message: 'it keeps changing' });
     }
-    lost.push(...(isConverted ? alteredValues({ ...before, metadata: {} }, after) : lostFields(before, after)));
+    lost.push(...(isConverted ? lostInConversion(before, after) : lostFields(before, after)));
   }
   return [...new Set(lost)];
 }
@@ -63,6 +63,16 @@ async function roundTrip({ api, crd, version }: PlannedRewrite, listed: ObjectMe
   const query = { dryRun: 'All', fieldManager: FIELD_MANAGER };
   const path = pathAt(crd, from, listed);
   return parseExact(await api.text({ method: 'PATCH', path, contentType: MERGE_PATCH, query, body: {} }));
+}
+
+/** Of the metadata, a webhook may change only labels and annotations. It may keep notes of its own in the latter. */
+function lostInConversion(before: KubeObject, after: KubeObject): string[] {
+  const { labels = {}, annotations = {} } = before.metadata;
+  const kept = { ...after, metadata: { labels: after.metadata.labels ?? {} } };
+  return [
+    ...alteredValues({ ...before, metadata: { labels } }, kept),
+    ...lostFields(annotations, after.metadata.annotations ?? {}, 'metadata.annotations'),
+  ];
 }
 
 /** What is missing or has another value. A webhook in Go leaves out what is empty, and spells durations its own way. */

@@ -7,6 +7,7 @@ import { storageVersion } from '../../src/kube/crd.ts';
 import { OBJECTS_FILE } from '../../src/recovery/copy/format.ts';
 import { cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createCrd, getCrd, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
+import { startConverter } from '../support/converter.ts';
 import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { operatorRelease } from '../support/operator-chart.ts';
@@ -54,6 +55,25 @@ describe.concurrent('behind a conversion webhook that renames fields', () => {
     ]);
     await expectUntouched(fine, { disk: 'ssd' });
     await expectUntouched(lossy, FORGOTTEN);
+  });
+
+  test('a webhook that forgets labels and annotations stops it too', async ({ onTestFinished }) => {
+    const converter = await startConverter();
+    onTestFinished(() => converter.stop());
+    converter.before = (objects) => {
+      for (const { metadata } of objects) Object.assign(metadata, { labels: undefined, annotations: undefined });
+    };
+    const crd = widgets([version('v1'), version('v2', FREE_FORM, { storage: false })], {
+      conversion: converter.conversion,
+    });
+    await createCrd(plane, crd, [
+      objectOf(crd, 'a', { metadata: { labels: { team: 'shop' }, annotations: { note: 'kept' } } }),
+    ]);
+    const { code, stdout } = await cli(plane, ['migrate', nameOf(crd), '--to', 'v2', '--yes']);
+    expect([code, stdout]).toEqual([
+      2,
+      expect.stringContaining('would lose metadata.labels.team, metadata.annotations.note,'),
+    ]);
   });
 
   test('after a switch by somebody else, the object that would lose it is left, unless --drop-fields', async () => {

@@ -5,7 +5,7 @@ import { issuerFor } from '../../src/tls/issue.ts';
 
 /**
  * A conversion webhook on loopback. `convert` gets an object's spec and the version that is wanted.
- * Set `state` to `dead` or `hanging` to break it. `before(objects)` may delay a call.
+ * Set `state` to `dead` or `hanging` to break it. `before(objects)` may delay a call, or edit its objects.
  */
 export async function startConverter(convert = (spec) => spec) {
   const issuer = issuerFor(['127.0.0.1']);
