@@ -1,3 +1,5 @@
+import type { Api } from '../client/api.ts';
+import { ifFound } from '../client/errors.ts';
 import { lacksPermission } from '../cluster/failures.ts';
 import { probeServer } from '../cluster/probe.ts';
 import type { Cluster, ServerState } from './check.ts';
@@ -14,23 +16,29 @@ export async function serverState({ api, guard, everyCrd, note }: Omit<Cluster, 
     note(`what the webhook's match conditions (${install.conditions.join(', ')}) exempt is not protected`);
   if (!install.hasCaBundle) return { state: 'not-answering', cause: 'it has no caBundle yet' };
 
-  // CRDs of different groups are tried, since a match condition may exempt some.
-  const ofGroups = new Map(everyCrd.map(({ spec, metadata }) => [spec.group, metadata.name]));
-  const names = [...ofGroups.values()].slice(0, isNarrowed ? MAX_PROBES : 1);
-  if (names.length === 0) {
-    note('there is no CRD with which to test whether the server answers');
-    return { state: 'untested' };
-  }
   try {
-    for (const name of names) {
-      const result = await probeServer(api, name);
-      if (result.outcome === 'answered') return { state: 'guarding' };
-      if (result.outcome === 'unreachable') return { state: 'not-answering', cause: result.cause };
-    }
-    return { state: 'not-answering', cause: `a dry run on ${names.join(', ')} went through unchecked` };
+    // CRDs of different groups are tried, since a match condition may exempt some.
+    const ofGroups = new Map(everyCrd.map(({ spec, metadata }) => [spec.group, metadata.name]));
+    const state = await probeSome(api, [...ofGroups.values()], isNarrowed ? MAX_PROBES : 1);
+    if (state.state === 'untested') note('there is no CRD with which to test whether the server answers');
+    return state;
   } catch (error) {
     if (!lacksPermission(error)) throw error;
     note('whether the server answers was not tested, because that takes the permission to patch CRDs (as a dry run)');
     return { state: 'untested' };
   }
+}
+
+/** Gives up once `most` dry runs have gone through unchecked. A CRD that has just been deleted is passed over. */
+async function probeSome(api: Api, crds: string[], most: number): Promise<ServerState> {
+  const unchecked: string[] = [];
+  for (const name of crds) {
+    const result = await ifFound(probeServer(api, name));
+    if (result?.outcome === 'answered') return { state: 'guarding' };
+    if (result?.outcome === 'unreachable') return { state: 'not-answering', cause: result.cause };
+    if (result) unchecked.push(name);
+    if (unchecked.length === most) break;
+  }
+  if (unchecked.length === 0) return { state: 'untested' };
+  return { state: 'not-answering', cause: `a dry run on ${unchecked.join(', ')} went through unchecked` };
 }

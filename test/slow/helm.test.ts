@@ -257,6 +257,7 @@ describe('helm keep', () => {
       revision: 1,
       crds: [crd.metadata.name],
       changed: true,
+      conversionServices: [],
     });
     const after = await stored();
     const added = '"annotations": {"helm.sh/resource-policy":"keep"}\n  ';
