@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../src/kube/names.ts';
 import { WEBHOOK_ROUTES } from '../../src/server/webhook-paths.ts';
 import { readRegistration } from '../../src/tls/webhook-configurations.ts';
 import { INSTALL_YAML, objectsIn, renderInstall, type Values } from '../manifests/render.ts';
@@ -134,8 +135,8 @@ export async function startGuard(plane: ControlPlane, workload: Workload, option
 }
 
 async function registeredPath({ api }: ControlPlane, args: string[], route: string): Promise<string> {
-  const flag = (name: string): string => args.find((arg) => arg.startsWith(`--${name}=`))?.split('=')[1] ?? '';
-  const install = { name: flag('name'), namespace: flag('namespace') };
+  const flag = (name: string): string | undefined => args.find((arg) => arg.startsWith(`--${name}=`))?.split('=')[1];
+  const install = { name: flag('name') ?? DEFAULT_NAME, namespace: flag('namespace') ?? DEFAULT_NAMESPACE };
   const kind = route.startsWith('/mutate') ? 'mutating' : 'validating';
   const { webhooks } = await readRegistration(api, kind, install, AbortSignal.timeout(30_000));
   const path = webhooks.find(({ name }) => WEBHOOK_ROUTES[name] === route)?.path;
