@@ -35,7 +35,7 @@ interface OfKind {
   kind: string;
   /** Who asked for the CRD's delete. */
   user: string;
-  /** The `loss` of the snapshots. */
+  /** The `loss` of the snapshots. A lasting hold that further losses have joined names the first. */
   loss: string;
   until: string;
 }

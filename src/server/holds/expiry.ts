@@ -37,9 +37,11 @@ export function expireForever({ store, account, maxAgeMs, log, signal }: ExpiryO
     });
   }
 
-  /** `undo` needs the snapshot to link what is held. */
-  function isHeld({ loss }: IndexEntry): boolean {
-    return account.holds?.some(({ deleting, lost }) => loss && [deleting?.loss, lost?.loss].includes(loss)) ?? true;
+  /** `undo` needs the snapshot to link what is held. A lasting hold names its first loss, and ids sort by time. */
+  function isHeld({ crd, operation, loss = '' }: IndexEntry): boolean {
+    const needsIt = (hold: Hold): boolean =>
+      hold.crd === crd && (hold.deleting?.loss === loss || (hold.lost !== undefined && hold.lost.loss <= loss));
+    return account.holds?.some((hold) => operation === 'delete' && needsIt(hold)) ?? true;
   }
 
   async function reconcile(): Promise<RoundOutcome> {

@@ -56,7 +56,7 @@ export function settle(hold: Hold, lost: LostOwners | undefined, { holdMs, maxAg
   hold.lost = {
     kind: deleting.kind,
     user: deleting.user,
-    loss: deleting.loss,
+    loss: earlier && earlier.loss < deleting.loss ? earlier.loss : deleting.loss,
     until: nextSecond(Date.parse(deleting.until) - holdMs + maxAgeMs),
     createdBy: lost.successor?.creationTimestamp ?? nextSecond(Date.now()),
     owners: earlier ? bothOwners(earlier.owners, lost.owners) : lost.owners,
