@@ -208,10 +208,7 @@ export class Recorder {
     // For a few seconds, the watch also shows the objects of a new CRD with this name.
     const successor = live && live.uid !== uid ? live.creationTimestamp : undefined;
     const unsaved = pending.filter((one) => isUnsaved(one) && !(successor && one.createdAt > successor));
-    const lastOfEachName = new Map(
-      unsaved.sort((a, b) => Number(revisionOf(a) - revisionOf(b))).map((one) => [one.name, one]),
-    );
-    return { unsaved: [...lastOfEachName.values()], copy };
+    return { unsaved: latestFirst(unsaved), copy };
   }
 
   /** Whatever has been written again meanwhile stays. */
@@ -222,6 +219,15 @@ export class Recorder {
       this.#pendingBytes -= one.line.length;
     }
   }
+}
+
+/** Of several objects with one name, a reader takes the first, and fills in its status from the others. */
+function latestFirst(objects: UnsavedObject[]): UnsavedObject[] {
+  const byName = new Map<string, UnsavedObject[]>();
+  for (const one of objects.toSorted((a, b) => Number(revisionOf(a) - revisionOf(b)))) {
+    byName.set(one.name, [one, ...(byName.get(one.name) ?? [])]);
+  }
+  return [...byName.values()].flat();
 }
 
 function revisionOf({ wentAt, writtenAt }: UnsavedObject): bigint {
