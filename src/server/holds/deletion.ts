@@ -3,7 +3,7 @@ import { clusterSource } from '../../cluster/object-source.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import type { PastWrite } from '../../recovery/history.ts';
 import type { Deleting } from '../../recovery/holds/format.ts';
-import type { IndexEntry } from '../snapshots/entries.ts';
+import { fingerprint, type IndexEntry } from '../snapshots/entries.ts';
 import { Recorder } from '../snapshots/recorder.ts';
 import type { SavedChange, SnapshotStore } from '../snapshots/store.ts';
 import { Departures } from './departures.ts';
@@ -47,6 +47,7 @@ export class OpenDeletion {
       since: deleting.since,
       loss: () => (this.deleting.snapshots ? this.loss : undefined),
       keepsWrites: () => Boolean(this.deleting.admitted),
+      wentEarlier: (object) => this.#wentEarlier(object),
       onWrite,
     });
   }
@@ -99,17 +100,31 @@ export class OpenDeletion {
     if (live.metadata.deletionTimestamp) return {};
 
     // The API server may have forgotten some departures, if no replica was watching.
-    const { count, isTurnover, uids } = this.departures;
+    const { count, deleted, isTurnover, uids } = this.departures;
     const counted = await clusterSource(api)
       .count(live, signal)
       .catch(() => undefined);
-    if ((this.deleting.objects ?? 0) - (counted?.total ?? Infinity) > count) return {};
+    if ((this.deleting.objects ?? 0) - (counted?.total ?? Infinity) > Math.max(count, deleted)) return {};
     if (isTurnover) return undefined;
     const ofGone = this.snapshots
       .filter(({ covers }) => !covers?.writtenThrough)
       .map(({ covers }) => covers?.fingerprints);
     if (ofGone.includes(undefined) || new Set(ofGone.flat()).size > count) return {};
     return count > 0 ? { owners: uids } : undefined;
+  }
+
+  /** The end of such an object is no new loss, whether its controller brings it about or `undo` does. */
+  async #wentEarlier(object: ObjectMeta): Promise<boolean> {
+    const { uid, since } = this.deleting;
+    const print = fingerprint(object);
+    const hasItAsGone = ({ uid: crdUid, loss, covers }: IndexEntry): boolean =>
+      crdUid === uid &&
+      covers?.goneThrough !== undefined &&
+      BigInt(covers.goneThrough) <= BigInt(since) &&
+      Boolean(covers.fingerprints?.includes(print)) &&
+      // The snapshots that follow a copy have living objects too.
+      !this.#store.index.entries.some((other) => other.isCopy && other.loss === loss);
+    return this.#store.newest(hasItAsGone).then(Boolean, () => false);
   }
 }
 

@@ -8,6 +8,8 @@ const MAX_NAMES = 10_000;
 /** The objects that went around a CRD's delete, and whether that is just how this CRD's objects behave. */
 export class Departures {
   count = 0;
+  /** Those that have left the collection. Some may have been Terminating since an earlier loss, and are not in `count`. */
+  deleted = 0;
   readonly #uids: string[] = [];
   readonly #names = new Set<string>();
   /** Objects that were created under a lost one's name, as a GitOps tool would. They are no sign of turnover. */
@@ -17,6 +19,7 @@ export class Departures {
 
   add({ type, object: { metadata } }: PastWrite, hasGone: boolean): void {
     const name = objectName(metadata);
+    if (type === 'DELETED') this.deleted++;
     if (hasGone) {
       this.count++;
       if (this.count <= MAX_OWNERS) this.#uids.push(metadata.uid ?? '');

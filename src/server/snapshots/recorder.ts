@@ -30,6 +30,8 @@ export interface RecorderOptions {
   loss(): SavedChange | undefined;
   /** Whether writes to living objects are wanted too. Once true, it stays true. */
   keepsWrites(): boolean;
+  /** Whether a Terminating object belongs to an earlier loss, which has saved it. */
+  wentEarlier?(object: ObjectMeta): Promise<boolean>;
   /** `hasGone`: this is the first that is seen of the object's delete. */
   onWrite?(write: PastWrite, hasGone: boolean): void;
 }
@@ -127,7 +129,7 @@ export class Recorder {
     const { uid, deletionTimestamp, creationTimestamp: createdAt = '' } = object.metadata;
     // A delete cannot be called off, and the object is best saved before its controller has taken it apart.
     const isGoing = type === 'DELETED' || deletionTimestamp !== undefined;
-    const hasGone = isGoing && !this.#terminating.has(uid);
+    const hasGone = isGoing && !(await this.#wasGoing(object.metadata));
     if (type === 'DELETED') this.#terminating.delete(uid);
     else if (isGoing) this.#terminating.add(uid);
 
@@ -141,6 +143,11 @@ export class Recorder {
     }
     this.#options.onWrite?.(write, hasGone);
     if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#makeMemoryFree();
+  }
+
+  async #wasGoing(object: ObjectMeta): Promise<boolean> {
+    if (this.#terminating.has(object.uid)) return true;
+    return Boolean(object.deletionTimestamp && (await this.#options.wentEarlier?.(object)));
   }
 
   async #makeMemoryFree(): Promise<void> {
