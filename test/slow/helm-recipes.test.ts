@@ -133,18 +133,26 @@ describe('a release of Flux', () => {
     'that is stored in %s is found by audit and by the command in a denial',
     async (storage, { expect }) => {
       const { release, crd } = await fluxRelease(storage);
-      const findings = await findingsOn(crd);
-      expect(findings).toMatchObject([
-        { id: 'helm-would-delete', fix: expect.stringContaining('flux-system/operator') },
-      ]);
-      expect(findings[0]).not.toHaveProperty('command');
+      expect(await findingsOn(crd)).toEqual([]);
 
       const { stderr } = await release.helm('uninstall', '-n', storage);
+      expect(await findingsOn(crd)).toMatchObject([
+        { id: 'helm-would-delete', command: `crd-keeper helm keep ${release.name} -n ${storage}` },
+      ]);
       expect(await paste(4, stderr, 'crd-keeper helm keep')).toContain(`${storage}/${release.name}: 1 CRD now kept`);
       await must(release.helm('uninstall', '-n', storage));
       await expectIntact(plane, crd, 1);
     },
   );
+
+  test('that the server would not protect is to be kept in its HelmRelease', async ({ onTestFinished }) => {
+    const { crd } = await fluxRelease('flux-system');
+    await plane.setPolicy({ mode: 'warn' });
+    onTestFinished(() => plane.setPolicy({}));
+    const findings = await findingsOn(crd);
+    expect(findings).toMatchObject([{ id: 'helm-would-delete', fix: expect.stringContaining('flux-system/operator') }]);
+    expect(findings[0]).not.toHaveProperty('command');
+  });
 
   test('is left alone by --all, which says what to do instead', async () => {
     const { release, stored } = await fluxRelease('flux-system');
