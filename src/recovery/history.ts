@@ -45,7 +45,7 @@ export interface HistoryOptions {
 export interface GoneObjects {
   /** The version at which they were read. */
   version: string;
-  /** As they were last written. Of several that had one name, the last. That name may be in use again. */
+  /** As they were when their delete began, as far as the history shows. Of several that had one name, the last. That name may be in use again. */
   objects: KubeObject[];
   /** The history reaches back at least to this time. Absent if it holds no write that shows its time. */
   seenSince?: string;
@@ -54,18 +54,22 @@ export interface GoneObjects {
 /** The objects that were deleted after a revision, or as far back as the API server can see. */
 export async function objectsGoneSince(api: Api, crd: Crd, since?: string): Promise<GoneObjects> {
   const gone = new Map<string, PastWrite>();
+  const firstTerminating = new Map<string | undefined, KubeObject>();
   let seenSince: string | undefined;
   const onWrite = (write: PastWrite): void => {
     const { type, object, revision } = write;
     const name = objectName(object.metadata);
     if (type === 'ADDED') seenSince ??= object.metadata.creationTimestamp;
+    const { uid, deletionTimestamp } = object.metadata;
+    if (deletionTimestamp && !firstTerminating.has(uid)) firstTerminating.set(uid, object);
     if (type === 'DELETED' && revision >= (gone.get(name)?.revision ?? 0n)) gone.set(name, write);
   };
   const stop = new AbortController();
   try {
     const history = await ObjectHistory.open(api, crd, { since, onWrite, signal: stop.signal });
     await history.catchUp();
-    return { version: history.version, objects: [...gone.values()].map(({ object }) => object), seenSince };
+    const objects = [...gone.values()].map(({ object }) => firstTerminating.get(object.metadata.uid) ?? object);
+    return { version: history.version, objects, seenSince };
   } finally {
     stop.abort();
   }

@@ -21,7 +21,7 @@ export interface LossSource {
 /** What one CRD lost at one time. It is what `undo`, `restore` and `rescue` hand to the engine. */
 export interface Loss {
   crd: string;
-  /** Where several hold an object, the first one counts. */
+  /** Where several hold an object, the first one counts, but for the exception in `indexObjects`. */
   sources: LossSource[];
   /** Set if the loss was an update, to the CRD that it asked for. */
   requested?: Crd;
@@ -35,6 +35,8 @@ export interface Loss {
 interface LostObject {
   source: LossSource;
   uid?: string;
+  /** It is Terminating there, and an earlier such state would be better. */
+  isGoing: boolean;
   /** Of the earlier objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
   earlierStatus: unknown[];
 }
@@ -50,12 +52,23 @@ export function copiesOf({ sources }: Loss): Copy[] {
   return sources.map(({ copy }) => copy);
 }
 
+function isOlder(a: LossSource, b: LossSource): boolean {
+  return Date.parse(a.copy.manifest.createdAt) < Date.parse(b.copy.manifest.createdAt);
+}
+
+/**
+ * Of an object's Terminating states the earliest counts, since its controller takes it apart from then on. A rescue's
+ * copy never gives way to an earlier one, because it has the edits that were made while the object was stuck.
+ */
 export async function indexObjects(sources: LossSource[]): Promise<LostObjects> {
   const lost: LostObjects = new Map();
   const add = (source: LossSource, { metadata, status }: KubeObject): void => {
     if (source.filter && !source.filter(metadata)) return;
     const later = lost.get(objectName(metadata));
-    if (!later) lost.set(objectName(metadata), { source, uid: metadata.uid, earlierStatus: [] });
+    const isGoing = metadata.deletionTimestamp !== undefined && source.copy.manifest.madeBy !== 'rescue';
+    if (!later) lost.set(objectName(metadata), { source, uid: metadata.uid, isGoing, earlierStatus: [] });
+    else if (later.uid === metadata.uid && later.isGoing && metadata.deletionTimestamp && isOlder(source, later.source))
+      Object.assign(later, { source, isGoing });
     else if (later.uid !== metadata.uid && status !== undefined) later.earlierStatus.push(status);
   };
   for (const source of sources) {
