@@ -46,10 +46,10 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
   const namespace = choice.namespace ?? (await installNamespace(api));
   const unsaved = await unsavedDeletes(api, namespace, choice.crds);
   const { snapshots } = await findSnapshots(api, undefined, { namespace });
-  const { chosen, traces } = await chooseTraces(api, choice, [...snapshots.map(traceOf), ...unsaved], namespace);
+  const { chosen, traces } = await chooseTraces(api, choice, [...snapshots.map(traceOf), ...unsaved.traces], namespace);
   const plain = choice.crds.filter((name) => !name.includes('*'));
   const names = [...new Set([...plain, ...chosen.map(({ crd }) => crd).sort()])];
-  if (names.length === 0) throw new Error(noTraceCause(choice, namespace));
+  if (names.length === 0) throw new Error([...unsaved.gaps.values(), noTraceCause(choice, namespace)].join('; '));
 
   const result: ChosenLosses = { namespace, rounds: [], others: new Map() };
   const choose = async (crd: string): Promise<RecordedLoss[]> => {
@@ -62,8 +62,11 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
       crd,
       others.map((loss) => () => openLoss(api, loss)),
     );
-    if (taken.length > 0) return pMap(taken, (loss) => openLoss(api, loss), { concurrency: 1 });
-    return [{ crd, sources: [], snapshots: [], gaps: [noTraceCause({ ...choice, crds: [crd] }, namespace)] }];
+    const gap = unsaved.gaps.get(crd);
+    const opened = await pMap(taken, (loss) => openLoss(api, loss), { concurrency: 1 });
+    if (gap) opened[0]?.gaps?.push(gap);
+    if (opened.length > 0) return opened;
+    return [{ crd, sources: [], snapshots: [], gaps: [gap ?? noTraceCause({ ...choice, crds: [crd] }, namespace)] }];
   };
   for (const losses of await pMap(names, choose, { concurrency: CONCURRENCY })) {
     for (const [round, loss] of losses.entries()) result.rounds[round] = [...(result.rounds[round] ?? []), loss];

@@ -6,6 +6,7 @@ import { listCrdNames } from '../../cluster/crd-names.ts';
 import { findCrd, findExactCrd } from '../../cluster/crds.ts';
 import { lacksPermission } from '../../cluster/failures.ts';
 import type { Crd } from '../../kube/types.ts';
+import { messageOf } from '../../util/errors.ts';
 import { matches, selectNames } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { savedCrdNames } from '../copy/find.ts';
@@ -34,9 +35,15 @@ export function traceOf(snapshot: StoredSnapshot): LossTrace {
 
 /**
  * For a minute after a delete was tried, the server saves the objects that go, and is always a moment behind. While the
- * CRD is there they are read from the history. Once it has gone, the server gets a little time to finish.
+ * CRD is there they are read from the history. Once it has gone, the server gets a little time to finish. `gaps` has,
+ * by CRD, why its history cannot be read.
  */
-export async function unsavedDeletes(api: Api, namespace: string, patterns: string[]): Promise<LossTrace[]> {
+export async function unsavedDeletes(
+  api: Api,
+  namespace: string,
+  patterns: string[],
+): Promise<{ traces: LossTrace[]; gaps: Map<string, string> }> {
+  const gaps = new Map<string, string>();
   let open: { hold: Hold; live?: Crd }[] = [];
   for await (const _ of poll(SAVING)) {
     const holds = await listHolds(api, namespace).catch((error) =>
@@ -50,13 +57,19 @@ export async function unsavedDeletes(api: Api, namespace: string, patterns: stri
   }
   const tracesOf = async ({ hold: { crd, deleting }, live }: (typeof open)[number]): Promise<LossTrace[]> => {
     if (!deleting?.since || !live || live.metadata.uid !== deleting.uid || live.metadata.deletionTimestamp) return [];
-    const source = await sourceInHistory(api, live, deleting.since);
+    const source = await sourceInHistory(api, live, deleting.since).catch((error: unknown) => {
+      gaps.set(
+        crd,
+        `objects of ${crd} may have gone since its delete was tried, and its history cannot be read: ${messageOf(error)}`,
+      );
+    });
+    if (!source) return [];
     const { objects, createdAt } = source.copy.manifest;
     return objects > 0
       ? [{ crd, operation: 'delete', createdAt, user: deleting.user, loss: deleting.loss, source }]
       : [];
   };
-  return (await pMap(open, tracesOf, { concurrency: CONCURRENCY })).flat();
+  return { traces: (await pMap(open, tracesOf, { concurrency: CONCURRENCY })).flat(), gaps };
 }
 
 /** What is Terminating now, and what an earlier run has released. A pattern that matches no CRD is an error. */
