@@ -53,7 +53,9 @@ async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise
       ? await withProgress((progress) => nextToUndo(api, chosen, loss.crd, options, progress))
       : undefined;
     const json = undoneJson(one, loss.snapshots, flags.snapshot);
-    undone.push({ result, json: next ? { ...json, next: next.id, notes: [nextNote(next, flags)] } : json });
+    if (next) json.notes.push(nextNote(next, flags));
+    if (isLast && chosen.stillStuck.includes(loss.crd)) json.notes.push(stuckNote(loss.crd, folder));
+    undone.push({ result, json: { ...json, next: next?.id } });
   }
   return undone;
 }
@@ -102,4 +104,9 @@ function nextNote({ id, crd, reason, operation, createdAt }: StoredSnapshot, { n
     ...(namespace ? ['-n', ...namespace.slice(-1)] : []),
   );
   return `the ${reason} ${operation} at ${createdAt} also lost something. If that was not meant: ${undoIt}`;
+}
+
+function stuckNote(crd: string, folder: string): string {
+  const rescue = command('crd-keeper', 'rescue', crd, '--to', folder);
+  return `objects of ${crd} that were deleted at another time may still be Terminating. If that was not meant: ${rescue}`;
 }

@@ -14,8 +14,7 @@ import { findSnapshots, incompleteNote, installNamespace } from '../snapshots/fi
 import type { StoredSnapshot } from '../snapshots/list.ts';
 import { openSnapshot } from '../snapshots/open.ts';
 import { incidentsOf, lastBurst, lossesOf, type Trace, type Traces, timeOf } from './incidents.ts';
-import { isTerminating } from './terminating.ts';
-import { type LossTrace, traceOf, unrecordedTraces, unsavedDeletes } from './traces.ts';
+import { type LossTrace, terminatingIn, traceOf, unrecordedTraces, unsavedDeletes } from './traces.ts';
 
 export interface UndoChoice {
   /** Names of CRDs, and patterns. With none, the last incident is chosen. */
@@ -40,9 +39,12 @@ export interface ChosenLosses {
   rounds: RecordedLoss[][];
   /** For each chosen CRD, its other losses, newest first. They are opened only on demand. */
   others: Map<string, (() => Promise<RecordedLoss>)[]>;
+  /** The chosen CRDs with Terminating objects that belong to no chosen loss. */
+  stillStuck: string[];
 }
 
 export async function chooseLosses(api: Api, choice: UndoChoice): Promise<ChosenLosses> {
+  const from = choice.since === undefined ? undefined : Date.now() - choice.since;
   const namespace = choice.namespace ?? (await installNamespace(api));
   const unsaved = await unsavedDeletes(api, namespace, choice.crds);
   const { snapshots } = await findSnapshots(api, undefined, { namespace });
@@ -51,7 +53,7 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
   const names = [...new Set([...plain, ...chosen.map(({ crd }) => crd).sort()])];
   if (names.length === 0) throw new Error([...unsaved.gaps.values(), noTraceCause(choice, namespace)].join('; '));
 
-  const result: ChosenLosses = { namespace, rounds: [], others: new Map() };
+  const result: ChosenLosses = { namespace, rounds: [], others: new Map(), stillStuck: [] };
   const choose = async (crd: string): Promise<RecordedLoss[]> => {
     const losses = await withoutOwnRollback(api, lossesOf(traces.filter((trace) => trace.crd === crd)), choice);
     const hit = losses.filter((loss) => loss.some((trace) => chosen.includes(trace)));
@@ -63,7 +65,9 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
       others.map((loss) => () => openLoss(api, loss)),
     );
     const gap = unsaved.gaps.get(crd);
-    const opened = await pMap(taken, (loss) => openLoss(api, loss), { concurrency: 1 });
+    const opened = await pMap(taken, (loss) => openLoss(api, loss, from), { concurrency: 1 });
+    const stuck = losses.flat().flatMap((trace) => trace.stuck ?? []);
+    if (stuck.some((one) => !opened.some(({ terminating }) => terminating?.(one)))) result.stillStuck.push(crd);
     if (gap) opened[0]?.gaps?.push(gap);
     if (opened.length > 0) return opened;
     return [{ crd, sources: [], snapshots: [], gaps: [gap ?? noTraceCause({ ...choice, crds: [crd] }, namespace)] }];
@@ -121,16 +125,15 @@ async function withoutOwnRollback(
   return goesBack ? losses.slice(1) : losses;
 }
 
-async function openLoss(api: Api, traces: Traces<LossTrace>): Promise<RecordedLoss> {
+async function openLoss(api: Api, traces: Traces<LossTrace>, from?: number): Promise<RecordedLoss> {
   const snapshots = traces.flatMap(({ snapshot }) => snapshot ?? []);
   const sources = traces.flatMap(({ source }) => source ?? []);
-  const isStuck = traces.some(({ snapshot, source }) => !snapshot && !source);
   const loss = {
     crd: traces[0].crd,
     sources,
     snapshots,
     gaps: [] as string[],
-    terminating: isStuck ? isTerminating : undefined,
+    terminating: terminatingIn(traces, from),
   };
   let requested: Loss['requested'];
   for (const [index, snapshot] of snapshots.entries()) {

@@ -3,7 +3,7 @@ import type { Api } from '../../client/api.ts';
 import { findCrd, findExactCrd } from '../../cluster/crds.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import { command } from '../../kube/text.ts';
-import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
+import type { Crd, ObjectMeta } from '../../kube/types.ts';
 import { identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
 import { findCopy } from '../copy/find.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
@@ -36,11 +36,15 @@ export async function lastDeletion(
 ): Promise<string | undefined> {
   const crd = await findCrd(api, name);
   if (!crd || crd.metadata.deletionTimestamp) return crd?.metadata.deletionTimestamp;
-  let latest: string | undefined;
+  return (await terminatingObjects(api, crd)).filter(filter).reduce(laterDeletion, undefined);
+}
+
+export async function terminatingObjects(api: Api, crd: Crd): Promise<ObjectMeta[]> {
+  const found: ObjectMeta[] = [];
   for await (const { objects } of clusterSource(api).pages(crd, { metadataOnly: true })) {
-    latest = objects.filter(({ metadata }) => filter(metadata)).reduce(laterDeletion, latest);
+    found.push(...objects.map(({ metadata }) => metadata).filter(isTerminating));
   }
-  return latest;
+  return found;
 }
 
 /** What the last release of this CRD's objects in this cluster has saved in the folder. */
@@ -52,7 +56,8 @@ export async function lastRescue(api: Api, name: string, folder: string): Promis
 /** When the delete that this copy was made for was sent. */
 export async function deletionIn({ copy, saved }: LossSource): Promise<string> {
   let latest: string | undefined;
-  for await (const objects of readObjects(copy, JSON.parse)) latest = objects.reduce(laterDeletion, latest);
+  for await (const objects of readObjects(copy, JSON.parse))
+    latest = objects.map(({ metadata }) => metadata).reduce(laterDeletion, latest);
   return saved.metadata.deletionTimestamp ?? latest ?? copy.manifest.createdAt;
 }
 
@@ -62,6 +67,6 @@ async function rescuedSource(copy: Copy): Promise<LossSource> {
   return source.saved.metadata.deletionTimestamp ? source : { ...source, filter: isTerminating };
 }
 
-function laterDeletion(latest: string | undefined, { metadata }: KubeObject): string | undefined {
+function laterDeletion(latest: string | undefined, metadata: ObjectMeta): string | undefined {
   return (metadata.deletionTimestamp ?? '') > (latest ?? '') ? metadata.deletionTimestamp : latest;
 }
