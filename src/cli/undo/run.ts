@@ -2,6 +2,7 @@ import { type Api, connect } from '../../client/api.ts';
 import { command } from '../../kube/text.ts';
 import { markUndone, nextToUndo } from '../../recovery/losses/after-undo.ts';
 import { type LateLoss, lossesInHistory } from '../../recovery/losses/deleted-lately.ts';
+import type { Traces } from '../../recovery/losses/incidents.ts';
 import { chooseLosses, type RecordedLoss } from '../../recovery/losses/recorded.ts';
 import type { ObjectSelection } from '../../recovery/losses/selection.ts';
 import { changedAnything, type Recovered } from '../../recovery/result.ts';
@@ -57,6 +58,7 @@ async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise
     if (isLast && chosen.stillStuck.includes(loss.crd)) json.notes.push(stuckNote(loss.crd, folder));
     undone.push({ result, json: { ...json, next: next?.id } });
   }
+  undone.at(-1)?.json.notes.push(...chosen.otherIncidents.map((incident) => incidentNote(incident, flags)));
   return undone;
 }
 
@@ -104,6 +106,14 @@ function nextNote({ id, crd, reason, operation, createdAt }: StoredSnapshot, { n
     ...(namespace ? ['-n', ...namespace.slice(-1)] : []),
   );
   return `the ${reason} ${operation} at ${createdAt} also lost something. If that was not meant: ${undoIt}`;
+}
+
+function incidentNote(incident: Traces<StoredSnapshot>, { namespace }: UndoFlags): string {
+  const [{ id, reason, operation, user, createdAt }] = incident;
+  const crds = [...new Set(incident.map(({ crd }) => crd))].sort();
+  const which = crds.length === 1 ? [...crds, '--snapshot', id] : crds;
+  const undoIt = command('crd-keeper', 'undo', ...which, ...(namespace ? ['-n', ...namespace.slice(-1)] : []));
+  return `the ${reason} ${operation} by ${user} at ${createdAt} is not undone. If that was not meant: ${undoIt}`;
 }
 
 function stuckNote(crd: string, folder: string): string {

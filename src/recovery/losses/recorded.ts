@@ -1,6 +1,7 @@
 /**
  * The losses that `undo` takes back. The choice goes by the time of their traces alone, and never by what is still
  * missing. So a second run finds the same loss, and does not go on to an older one, which may have been meant.
+ * The one exception is a precaution, which is no loss unless it shows harm.
  */
 import pMap from 'p-map';
 import type { Api } from '../../client/api.ts';
@@ -10,11 +11,15 @@ import { messageOf } from '../../util/errors.ts';
 import { matches } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { type Loss, sourceOf } from '../loss.ts';
+import { needsRun, planLosses } from '../plan.ts';
 import { findSnapshots, incompleteNote, installNamespace } from '../snapshots/find.ts';
 import type { StoredSnapshot } from '../snapshots/list.ts';
 import { openSnapshot } from '../snapshots/open.ts';
 import { incidentsOf, lastBurst, lossesOf, type Trace, type Traces, timeOf } from './incidents.ts';
 import { type LossTrace, terminatingIn, traceOf, unrecordedTraces, unsavedDeletes } from './traces.ts';
+
+/** How far back other incidents are named. */
+const RECENT_MS = 24 * 3_600_000;
 
 export interface UndoChoice {
   /** Names of CRDs, and patterns. With none, the last incident is chosen. */
@@ -41,6 +46,8 @@ export interface ChosenLosses {
   others: Map<string, (() => Promise<RecordedLoss>)[]>;
   /** The chosen CRDs with Terminating objects that belong to no chosen loss. */
   stillStuck: string[];
+  /** If the last incident was chosen: the recent ones of other CRDs that are not undone, newest first. */
+  otherIncidents: Traces<StoredSnapshot>[];
 }
 
 export async function chooseLosses(api: Api, choice: UndoChoice): Promise<ChosenLosses> {
@@ -53,7 +60,11 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
   const names = [...new Set([...plain, ...chosen.map(({ crd }) => crd).sort()])];
   if (names.length === 0) throw new Error([...unsaved.gaps.values(), noTraceCause(choice, namespace)].join('; '));
 
-  const result: ChosenLosses = { namespace, rounds: [], others: new Map(), stillStuck: [] };
+  const isLastIncident = choice.crds.length === 0 && choice.since === undefined && choice.snapshot === undefined;
+  const otherIncidents = incidentsOf(
+    isLastIncident ? snapshots.filter((one) => isOpenLoss(one) && !names.includes(one.crd)) : [],
+  );
+  const result: ChosenLosses = { namespace, rounds: [], others: new Map(), stillStuck: [], otherIncidents };
   const choose = async (crd: string): Promise<RecordedLoss[]> => {
     const losses = await withoutOwnRollback(api, lossesOf(traces.filter((trace) => trace.crd === crd)), choice);
     const hit = losses.filter((loss) => loss.some((trace) => chosen.includes(trace)));
@@ -81,10 +92,11 @@ export async function chooseLosses(api: Api, choice: UndoChoice): Promise<Chosen
 /** The traces that the arguments choose, and all the traces of their CRDs. */
 async function chooseTraces(
   api: Api,
-  { crds, snapshot: id, since, folder }: UndoChoice,
+  choice: UndoChoice,
   recorded: LossTrace[],
   namespace: string,
 ): Promise<{ chosen: LossTrace[]; traces: LossTrace[] }> {
+  const { crds, snapshot: id, since, folder } = choice;
   const isInRange = (trace: Trace): boolean => since === undefined || timeOf(trace) >= Date.now() - since;
   const withUnrecorded = async (patterns: string[]): Promise<LossTrace[]> => [
     ...recorded.filter(({ crd }) => matches(patterns, crd)),
@@ -101,12 +113,36 @@ async function chooseTraces(
   }
   // Objects are Terminating in any busy cluster, so with no name only a CRD that has a snapshot is looked at for them.
   if (crds.length === 0 && recorded.some(isInRange)) {
-    const chosen = since === undefined ? (incidentsOf(recorded)[0] ?? []) : recorded.filter(isInRange);
+    const chosen = since === undefined ? await lastIncident(api, recorded, choice) : recorded.filter(isInRange);
     return { chosen, traces: await withUnrecorded(chosen.map(({ crd }) => crd)) };
   }
   const traces = await withUnrecorded(crds.length > 0 ? crds : ['*']);
   // An operator's CRD that lost nothing this time may have lost something on purpose last week.
   return { traces, chosen: since === undefined ? lastBurst(traces) : traces.filter(isInRange) };
+}
+
+function isOpenLoss(snapshot: StoredSnapshot): boolean {
+  return !snapshot.precaution && !snapshot.undoneAt && timeOf(snapshot) >= Date.now() - RECENT_MS;
+}
+
+/** It passes over an incident that has only harmless precautions, unless there is no other. */
+async function lastIncident(api: Api, recorded: LossTrace[], choice: UndoChoice): Promise<LossTrace[]> {
+  const options = { mayRollBack: true, folder: choice.folder };
+  const isHarmless = async (incident: LossTrace[]): Promise<boolean> => {
+    // One that was taken back shows no harm either, and a second run has to stop there.
+    if (!incident.every(({ snapshot }) => snapshot?.precaution && !snapshot.undoneAt)) return false;
+    for (const crd of new Set(incident.map((trace) => trace.crd))) {
+      const losses = lossesOf(recorded.filter((trace) => trace.crd === crd));
+      if ((await withoutOwnRollback(api, losses, choice)).length < losses.length) return false;
+      const own = losses.filter((loss) => loss.some((trace) => incident.includes(trace)));
+      const opened = await pMap(own, (loss) => openLoss(api, loss), { concurrency: 1 });
+      if ((await planLosses(api, opened, options, () => {})).some((plan) => needsRun(plan, {}))) return false;
+    }
+    return true;
+  };
+  const incidents = incidentsOf(recorded);
+  for (const incident of incidents) if (!(await isHarmless(incident))) return incident;
+  return incidents[0] ?? [];
 }
 
 /** Putting the old storage version back makes the server save a precaution too. That is no loss to take back. */
