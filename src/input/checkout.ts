@@ -51,8 +51,10 @@ export function isWithin(folder: string, path: string): boolean {
 
 /** Throws if the path leads out of the checkout, by `..` or through a link. */
 export function confine(checkout: string, path: string): string {
+  // Node's own realpath drops `link/..` without following the link, unlike whatever opens the file.
   const isInside =
-    isWithin(checkout, path) && (!existsSync(path) || isWithin(realpathSync(checkout), realpathSync(path)));
+    isWithin(checkout, path) &&
+    (!existsSync(path) || isWithin(realpathSync.native(checkout), realpathSync.native(path)));
   if (!isInside) throw new Error(`${path} is outside the repository`);
   return path;
 }

@@ -37,9 +37,8 @@ export async function pathRenderer(reading: Reading, resources: Resources, overl
   if (folders.length === 0 && !Object.values(overlay).some((value) => value?.length)) return async () => inputs;
   const { checkout } = reading.repository;
   const sources = await kustomizeSources([...folders, ...(overlay.components ?? [])], checkout);
-  const local = sources.others.find((named) => /^(git::)?file:/i.test(named));
-  if (local) throw new Error(`${local} is outside the repository`);
   for (const file of sources.files) await reading.addFile(file);
+  if (sources.refusal) throw new Error(sources.refusal);
   const madeFrom = [...reading.files];
   const file = folders.map(findKustomization)[0] ?? inputs[0]?.file;
   // A controller lets a kustomization use files above its folder. That is safe only if all of them are known.
