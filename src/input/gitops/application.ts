@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { all, any, flag, list, struct, text } from '../../kube/documents/crd-shape.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { parseValue } from '../../kube/documents/parse.ts';
+import { isObject } from '../../kube/json.ts';
 import { argoCdOwner } from '../../kube/ownership.ts';
-import type { ObjectMeta } from '../../kube/types.ts';
+import type { Json, ObjectMeta } from '../../kube/types.ts';
 import { matches } from '../../util/patterns.ts';
 import type { HelmFlags } from '../chart.ts';
 import { isFile } from '../checkout.ts';
@@ -53,6 +55,8 @@ interface ApplicationSpec {
 interface Application {
   reading: Reading;
   name: string;
+  /** Its name with its own namespace, as Argo CD writes it outside its own. */
+  fullName: string;
   namespace: string;
   sources: ApplicationSource[];
 }
@@ -80,10 +84,16 @@ const SPEC = struct({
 });
 
 /** An Application, as Argo CD syncs it. It only runs `helm template`, so there is no release, and `crds/` is applied. */
-export function argoApplication({ name }: ObjectMeta, written: unknown, reading: Reading): Installer {
+export function argoApplication({ name, namespace }: ObjectMeta, written: unknown, reading: Reading): Installer {
   const spec = reading.record(shaped<ApplicationSpec>(written, SPEC, 'spec'));
   const sources = spec.sources ?? (spec.source ? [spec.source] : []);
-  const application = { reading, name, namespace: spec.destination?.namespace ?? 'default', sources };
+  const application = {
+    reading,
+    name,
+    fullName: `${namespace}_${name}`,
+    namespace: spec.destination?.namespace ?? 'default',
+    sources,
+  };
   // An Application outside Argo CD's own namespace is tracked as `namespace_name`.
   const owns = (live: ObjectMeta): boolean => argoCdOwner(live)?.split('_').at(-1) === name;
   return {
@@ -98,20 +108,36 @@ export function argoApplication({ name }: ObjectMeta, written: unknown, reading:
     async prepare(): Promise<Render> {
       if (sources.length === 0) throw new Error('it names no source');
       const renders: Render[] = [];
-      for (const source of sources) {
-        // Such a source only holds values files for another.
-        if (!source.ref || source.path || source.chart) renders.push(await sourceRenderer(application, source));
+      const errors: unknown[] = [];
+      // A source with only a `ref` holds values files for another.
+      for (const source of sources.filter(({ ref, path, chart }) => !ref || path || chart)) {
+        try {
+          renders.push(await sourceRenderer(application, source));
+        } catch (error) {
+          // All the rest is still read, or a change to it would count as none.
+          errors.push(error);
+          await watchHelmFiles(application, source);
+        }
       }
+      if (errors.length > 0) throw errors[0];
       return async (capabilities) => (await Promise.all(renders.map((render) => render(capabilities)))).flat();
     },
   };
 }
 
-async function sourceRenderer(application: Application, source: ApplicationSource): Promise<Render> {
+async function watchHelmFiles(application: Application, { helm = {}, path = '.' }: ApplicationSource): Promise<void> {
+  const chart = { path: join(application.reading.repository.checkout, path), dependencies: [] };
+  for (const file of [...(helm.valueFiles ?? []), ...(helm.fileParameters ?? []).flatMap((one) => one.path ?? [])]) {
+    await helmFile(application, chart, file).catch(() => {});
+  }
+}
+
+async function sourceRenderer(application: Application, written: ApplicationSource): Promise<Render> {
   const { reading } = application;
-  const remote = remoteChartOf(source);
-  if (remote) return helmRenderer(application, source, remote);
-  const folder = await pathIn(reading, source, source.path ?? '.');
+  const remote = remoteChartOf(written);
+  if (remote) return helmRenderer(application, written, remote);
+  const folder = await pathIn(reading, written, written.path ?? '.');
+  const source = await withOverrides(application, written, folder);
   if (source.plugin) {
     await reading.addTree(folder);
     throw new Error('it is rendered by a plugin');
@@ -124,6 +150,33 @@ async function sourceRenderer(application: Application, source: ApplicationSourc
     return pathRenderer(reading, { folders: [folder], inputs: [] }, { patches: source.kustomize?.patches, components });
   }
   return pathRenderer(reading, { folders: [], inputs: await directoryInputs(reading, folder, source) });
+}
+
+/** Argo CD merges these files of a source's folder into the source. */
+async function withOverrides(
+  { reading, name, fullName }: Application,
+  source: ApplicationSource,
+  folder: string,
+): Promise<ApplicationSource> {
+  let merged = source;
+  for (const suffix of ['', `-${name}`, `-${fullName}`]) {
+    const file = reading.path(`.argocd-source${suffix}.yaml`, folder);
+    if (!isFile(file)) continue;
+    const overrides = parseValue(await reading.text(file), file) ?? {};
+    merged = shaped<ApplicationSource>(mergePatch(merged, overrides as Json), SOURCE, file);
+  }
+  return merged;
+}
+
+/** A JSON merge patch, in which null removes a field. */
+function mergePatch(value: unknown, patch: Json): Json {
+  if (!isObject(patch)) return patch;
+  const fields = new Map(Object.entries(isObject(value) ? value : {}));
+  for (const [key, field] of Object.entries(patch)) {
+    if (field === null) fields.delete(key);
+    else fields.set(key, mergePatch(fields.get(key), field));
+  }
+  return Object.fromEntries(fields);
 }
 
 /** A chart's registry is written without a scheme. With `oci://`, the URL is the chart's own. */
