@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { relative } from 'node:path';
 import { distinctBy } from '../impact/check.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { command } from '../kube/text.ts';
@@ -51,11 +52,12 @@ export async function readChanges(input: ChangeInput, { capabilities, progress }
     capabilities && !input.chart && [...head.inputs, ...base.inputs].some(({ text }) => mayHoldInstaller(text));
   const followed = follows ? await follow(head.inputs, base.inputs, { checkouts, capabilities, progress }) : undefined;
 
-  const own = readOwn(uncovered(head, followed?.head), origins);
+  const unlisted = followed?.unlisted ?? new Set<string>();
+  const own = readOwn(without(uncovered(head, followed?.head), unlisted), origins);
   const earlier = readEarlier(uncovered(base, followed?.base));
-  const applied = new Set([...namesOf(own.crds), ...appliedCrds(followed?.head)]);
+  const applied = new Set([...namesOf(own.crds), ...appliedCrds(followed?.head.installs)]);
   const installed = followed
-    ? effectsOf(followed, { origins, hasBase: Boolean(input.base), applied })
+    ? effectsOf(followed, { origins, hasBase: Boolean(input.base), own: namesOf(own.crds) })
     : { ...noEffects(), notes: installerNotes(own.others) };
   const removals = [...removalsOf(earlier, applied, origins), ...installed.removals];
 
@@ -65,6 +67,7 @@ export async function readChanges(input: ChangeInput, { capabilities, progress }
   const notes = [
     ...own.notes,
     ...missing.map((path) => `${path} does not exist, so what --base had there counts as removed`),
+    ...[...unlisted].map((file) => `no installer reads ${relative('.', file)} any more, so it counts as removed`),
     ...installed.notes,
   ];
   if (earlier.crds.length + installed.unrendered.length === 0 && !installsCrds(followed)) {

@@ -8,7 +8,7 @@ import { must, run } from '../../scripts/control-plane/process.ts';
 import { startChartServer } from '../support/chart-server.ts';
 import { fileOf, offline } from '../support/cli.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
-import { folderOf, withPrograms } from '../support/folders.ts';
+import { folderOf, withPrograms, writeFiles } from '../support/folders.ts';
 import {
   application,
   configMap,
@@ -527,5 +527,169 @@ describe.concurrent('what has changed and cannot be rendered', () => {
         0,
         expect.arrayContaining([expect.stringContaining('installs were not checked')]),
       ]);
+  });
+});
+
+describe.concurrent('a change is not missed', () => {
+  const repoURL = 'https://git.example.com/a/b';
+  const root = (spec) => ({ 'cluster/sync.yaml': kustomization('flux-system', './cluster', spec) });
+  const apps = (spec) => ({ 'cluster/apps.yaml': kustomization('apps', './apps', spec) });
+  const listing = (folder, ...resources) => ({ [`${folder}/kustomization.yaml`]: { resources } });
+  const DELETED = { code: 1, crds: expect.arrayContaining([expect.objectContaining({ operation: 'delete' })]) };
+  const unrendered = (cause) => ({ code: 2, causes: expect.stringContaining(cause) });
+
+  test.for([
+    ['an absolute path', (cwd) => `${cwd}/apps/link/../crd.yaml`],
+    ['a link that goes through another', () => 'through.yaml'],
+  ])('if %s leads out of the checkout', async ([, resource], { expect }) => {
+    const prepare = (cwd) => {
+      symlinkSync(join(folderOf(place, { 'crd.yaml': pruning, 'sub/.gitkeep': '' }), 'sub'), join(cwd, 'apps/link'));
+      symlinkSync('link/../crd.yaml', join(cwd, 'apps/through.yaml'));
+      writeFiles(cwd, listing('apps', resource(cwd)));
+    };
+    expect(await check({}, { ...apps(), 'apps/crd.yaml': crd }, { prepare })).toMatchObject(
+      unrendered('outside the repository'),
+    );
+  });
+
+  test.for(['extra.yaml', 'app.yaml', 'apps.yaml'])(
+    'if %s is unlisted, and its file stays',
+    async (name, { expect }) => {
+      const names = ['sync.yaml', 'charts.yaml', 'extra.yaml', 'app.yaml', 'apps.yaml'];
+      const files = {
+        ...root(),
+        ...repository(),
+        ...listing('cluster', ...names),
+        ...(name === 'apps.yaml'
+          ? { ...apps(), 'apps/crd.yaml': crd }
+          : { 'cluster/apps.yaml': configMap('none', {}) }),
+        ...release(at('operator', '0.9.0')),
+        'cluster/extra.yaml': extra,
+      };
+      expect(await check(files, listing('cluster', ...names.filter((one) => one !== name)))).toMatchObject(DELETED);
+    },
+  );
+
+  const oci = (tag) => source('OCIRepository', 'oci', { url: `${charts.oci}/operator`, insecure: true, ref: { tag } });
+  const fromOci = helmRelease({ chartRef: { kind: 'OCIRepository', name: 'oci' } });
+  const inBoth = (filesOf) => ({ ...filesOf('prod'), ...filesOf('staging') });
+
+  test.for([
+    ['cluster/prod/oci.yaml', (name) => ({ [`cluster/${name}/app.yaml`]: fromOci })],
+    [
+      'sources/prod/oci.yaml',
+      (name) => ({
+        [`cluster/${name}/all.yaml`]: documents(kustomization('apps', 'apps'), kustomization('oci', `sources/${name}`)),
+        'apps/app.yaml': fromOci,
+      }),
+    ],
+  ])('if %s has a namesake in another cluster', async ([file, filesOf], { expect }) => {
+    const files = inBoth((name) => ({ ...filesOf(name), [file.replace('prod', name)]: oci('1.0.0') }));
+    expect(await check(files, { [file]: oci('2.0.0') })).toMatchObject({
+      code: 1,
+      causes: '',
+      found: [`fields-pruned ${file}: tag: 2.0.0`],
+    });
+  });
+
+  test('if it is not known which namesake is meant', async ({ expect }) => {
+    const files = {
+      'cluster/app.yaml': fromOci,
+      ...inBoth((name) => ({ [`cluster/${name}/oci.yaml`]: oci('1.0.0') })),
+    };
+    expect(await check(files, { 'cluster/prod/oci.yaml': oci('2.0.0') })).toMatchObject(
+      unrendered('more than one OCIRepository oci'),
+    );
+  });
+
+  test.for([
+    ['prod', undefined],
+    ['staging', undefined],
+    ['prod', '0.9.0'],
+    ['staging', '0.9.0'],
+  ])('if one of two equal releases, in %s, goes to %s', async ([changed, number], { expect }) => {
+    const files = inBoth((name) => ({
+      [`cluster/${name}/apps.yaml`]: kustomization('apps', `apps/${name}`),
+      [`apps/${name}/charts.yaml`]: source('HelmRepository', 'charts', { url: charts.url }),
+      [`apps/${name}/app.yaml`]: helmRelease(at('operator', '1.0.0')),
+    }));
+    const after = number ? helmRelease(at('operator', number)) : null;
+    expect(await check(files, { [`apps/${changed}/app.yaml`]: after })).toMatchObject(DELETED);
+  });
+
+  test('if a CRD is dropped that another cluster keeps', async ({ expect }) => {
+    const files = inBoth((name) => ({
+      [`cluster/${name}/apps.yaml`]: kustomization('apps', `apps/${name}`),
+      [`apps/${name}/crd.yaml`]: crd,
+      [`apps/${name}/extra.yaml`]: extra,
+    }));
+    expect(await check(files, { 'apps/prod/extra.yaml': null })).toMatchObject(DELETED);
+  });
+
+  test.for(['crds/crd.yaml', 'values.yaml'])(
+    'in %s, behind a source that cannot be rendered',
+    async (file, { expect }) => {
+      const sources = [
+        { repoURL, path: 'chart', targetRevision: 'v1.0.0', helm: { valueFiles: ['$ours/values.yaml'] } },
+        { repoURL, path: 'crds' },
+        { repoURL, ref: 'ours' },
+      ];
+      const files = { 'cluster/app.yaml': application({ sources }), 'crds/crd.yaml': crd, 'values.yaml': {} };
+      expect(await check(files, { [file]: pruning })).toMatchObject(unrendered('Git revision v1.0.0'));
+    },
+  );
+
+  test("in a variable of a release's ConfigMap", async ({ expect }) => {
+    const postBuild = { substituteFrom: [{ kind: 'ConfigMap', name: 'variables' }] };
+    const variables = (SLIM) => ({ 'cluster/variables.yaml': configMap('variables', { SLIM }) });
+    const files = {
+      ...root({ postBuild }),
+      ...repository(),
+      ...variables('false'),
+      ...release(at('switched', '1.0.0', { valuesFrom: [{ kind: 'ConfigMap', name: 'values' }] })),
+      'cluster/values.yaml': configMap('values', { 'values.yaml': `slim: \${SLIM}` }),
+    };
+    expect((await check(files, variables('true'))).found).toEqual([
+      'fields-pruned cluster/variables.yaml: SLIM: "true"',
+    ]);
+  });
+
+  const [{ target }] = patches;
+  const transformer = {
+    apiVersion: 'builtin',
+    kind: 'PatchTransformer',
+    metadata: { name: 'a' },
+    path: 'patch.json',
+    target,
+  };
+  test.for([
+    ['a file', 'config/patch.yaml'],
+    ['a folder', 'config'],
+    ['the kustomization', stringify(transformer)],
+  ])('in a file that a transformer in %s names', async ([, entry], { expect }) => {
+    const files = {
+      ...apps(),
+      ...listing('apps/config', 'patch.yaml'),
+      'apps/kustomization.yaml': { resources: ['crd.yaml'], transformers: [entry] },
+      'apps/config/patch.yaml': transformer,
+      'apps/crd.yaml': crd,
+      'apps/patch.json': JSON.stringify([{ op: 'test', path: '/kind', value: crd.kind }]),
+    };
+    expect(await check(files, { 'apps/patch.json': NO_COLOUR })).toMatchObject(PRUNED);
+  });
+
+  test.for(['.argocd-source.yaml', '.argocd-source-app.yaml'])('in %s', async (name, { expect }) => {
+    const files = {
+      'cluster/app.yaml': application({ source: { repoURL, path: 'chart' } }),
+      ...chartIn('chart', { 'templates/crd.yaml': SWITCHED }),
+    };
+    const helm = { parameters: [{ name: 'slim', value: 'true' }] };
+    expect(await check(files, { [`chart/${name}`]: { helm } })).toMatchObject(PRUNED);
+  });
+
+  test.for(['.sourceignore', 'apps/.sourceignore'])('in %s', async (file, { expect }) => {
+    const files = { ...apps(), 'apps/crd.yaml': crd, [file]: '*.md\n' };
+    expect(await check(files, { [file]: 'crd.yaml\n' })).toMatchObject(unrendered('.sourceignore'));
+    expect(await check(files, { 'apps/extra.yaml': extra })).toMatchObject({ code: 0 });
   });
 });

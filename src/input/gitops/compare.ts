@@ -13,14 +13,14 @@ import {
 } from '../manifests.ts';
 import type { Origin, Origins } from '../origin.ts';
 import type { Followed } from './follow.ts';
-import type { Installation, Inventory } from './inventory.ts';
+import type { Installation } from './inventory.ts';
 import { FLUX_KUSTOMIZATION, uncheckedSentence } from './kinds.ts';
 
 export interface EffectOptions {
   origins: Origins;
   hasBase: boolean;
-  /** The CRDs that are applied as plain objects. A tool that prunes leaves alone what has only moved among them. */
-  applied: Set<string>;
+  /** The CRDs that the input itself holds. */
+  own: Set<string>;
 }
 
 interface EffectScope extends EffectOptions, Followed {
@@ -45,9 +45,17 @@ export function effectsOf(followed: Followed, options: EffectOptions): Effects {
 }
 
 /** Those of a Helm release are left out, since a CRD that moves into a chart is still pruned from where it was. */
-export function appliedCrds(inventory?: Inventory): Set<string> {
-  const plain = inventory?.installs.filter(({ installer }) => !installer?.helm) ?? [];
+export function appliedCrds(installs: Installation[] = []): Set<string> {
+  const plain = installs.filter(({ installer }) => !installer?.helm);
   return namesOf(plain.flatMap(({ contents }) => contents?.crds ?? []));
+}
+
+/** A tool that prunes leaves alone what has only moved. An installer's namesake is in another cluster, so that is no move. */
+function stillApplied({ own, head }: EffectScope, install: Installation): Set<string> {
+  return new Set([
+    ...own,
+    ...appliedCrds(head.installs.filter((one) => one === install || one.title !== install.title)),
+  ]);
 }
 
 function changedOrigin(install: Installation, origins: Origins): Origin {
@@ -82,7 +90,7 @@ function addWritten(scope: EffectScope, after: Installation, before?: Installati
     addUnchecked(scope, after, origin, `${after.failure}`, kind.generates || (!kind.read && !hasBase));
     return;
   }
-  for (const gap of [...reading.gaps, ...branchGaps(before, after)]) {
+  for (const gap of [...reading.gaps, ...branchGaps(before, after), ...ignoreGaps(before, after)]) {
     effects.unrendered.push({ ...origin, message: `${after.title} was not fully checked: ${gap}` });
   }
   effects.notes.push(...reading.notes.map((note) => `${after.title}: ${note}`));
@@ -105,6 +113,11 @@ function addWritten(scope: EffectScope, after: Installation, before?: Installati
 function branchGaps(before: Installation | undefined, after: Installation): string[] {
   const [old, current] = [before, after].map((install) => [...new Set(install?.reading.branches)].join(', '));
   return old && current && old !== current ? [`it moves to branch ${current}, and only the checkout is rendered`] : [];
+}
+
+function ignoreGaps(before: Installation | undefined, after: Installation): string[] {
+  const differ = before?.contents && before.reading.ignoreRules.join('\0') !== after.reading.ignoreRules.join('\0');
+  return differ ? ["its .sourceignore or its source's spec.ignore has changed, and neither is applied"] : [];
 }
 
 /** Flux uninstalls a release and installs it again if its name, one of its namespaces or its chart's name changes. */
@@ -152,8 +165,9 @@ function deletable({ installer }: Installation, contents: InputContents): Found[
 }
 
 /** Helm deletes what has left its templates, whoever else now has it. */
-function stayingCrds({ applied }: EffectScope, { installer, contents }: Installation): Set<string> {
-  return installer?.helm && contents ? namesOf(templatedCrdsOf(contents)) : applied;
+function stayingCrds(scope: EffectScope, install: Installation): Set<string> {
+  const { installer, contents } = install;
+  return installer?.helm && contents ? namesOf(templatedCrdsOf(contents)) : stillApplied(scope, install);
 }
 
 function addDropped(scope: EffectScope, before: InputContents, after: Installation, origin: Origin): void {
@@ -198,7 +212,7 @@ function addRemoved(scope: EffectScope, before: Installation): void {
 /** It goes from the cluster only if the Flux Kustomization that applied it prunes it. */
 function whyStillInstalled(scope: EffectScope, { installer, parent, document }: Installation): string | undefined {
   if (installer?.whyNotUninstalled || !parent) return installer?.whyNotUninstalled;
-  const current = scope.head.installs.find(({ title }) => title === parent.title);
+  const current = scope.successors.get(parent);
   if (current?.failure) return `what ${current.title} now holds is not known`;
   if (groupKind(parent.document) !== FLUX_KUSTOMIZATION) return undefined;
   const metadata = writtenMetadata(document);
@@ -215,9 +229,10 @@ function addUninstalled(scope: EffectScope, before: Installation, origin: Origin
       message: `${before.title} is uninstalled, and the CRDs that would go with it are not known: ${oneLine(`${cause}`).trim()}`,
     });
   }
+  const staying = stillApplied(scope, before);
   for (const { document } of contents ? deletable(before, contents) : []) {
     const written = writtenMetadata(document);
-    if (!installer?.helm && scope.applied.has(written.name)) continue;
+    if (!installer?.helm && staying.has(written.name)) continue;
     // An uninstall goes by Helm's stored manifest, and not by the live object.
     const whyKept: RemovedCrd['whyKept'] = (live) => installer?.whyKept(installer.helm ? written : live, 'uninstalled');
     scope.effects.removals.push({ ...origin, name: written.name, document, whyKept });

@@ -6,7 +6,7 @@ import type { ObjectMeta } from '../../kube/types.ts';
 import { isWithin } from '../checkout.ts';
 import { findKustomization } from '../kustomize.ts';
 import { type Input, listFiles } from '../read-input.ts';
-import { dataOf, pathInSource, REFERENCE, type SourceReference } from './flux-sources.ts';
+import { entriesOf, pathInSource, REFERENCE, readSourceIgnores, type SourceReference } from './flux-sources.ts';
 import { type Installer, type Render, shaped } from './installer.ts';
 import type { Reading } from './reading.ts';
 import { PATCHES, pathRenderer, type Resources } from './render-path.ts';
@@ -53,14 +53,16 @@ export function fluxKustomization({ namespace }: ObjectMeta, written: unknown, r
       const folder = await pathInSource(reading, { namespace, ...spec.sourceRef }, spec.path ?? '.');
       const components = spec.components?.map((component) => reading.existingPath(component, folder));
       const overlay = { namespace: spec.targetNamespace, patches: spec.patches, components };
-      return pathRenderer(reading, await resourcesIn(reading, folder), overlay);
+      const render = await pathRenderer(reading, await resourcesIn(reading, folder), overlay);
+      await readSourceIgnores(reading);
+      return render;
     },
     variables:
       postBuild &&
-      ((): Map<string, string> => {
-        const referred = (postBuild.substituteFrom ?? []).flatMap((reference) => {
-          const data = dataOf(reading, { ...reference, namespace });
-          return typeof data === 'string' ? [] : [...data];
+      ((user): Map<string, string> => {
+        const referred = (postBuild.substituteFrom ?? []).flatMap(({ kind = '', name = '' }) => {
+          const object = user.object(kind, name, namespace);
+          return object && !object.sops ? [...entriesOf(object)] : [];
         });
         const given = Object.entries(postBuild.substitute ?? {}).map(([name, value]) => [name, String(value)] as const);
         return new Map([...referred, ...given]);

@@ -1,5 +1,8 @@
+import { dirname, join, relative } from 'node:path';
 import { all, flag, struct, text } from '../../kube/documents/crd-shape.ts';
+import type { Fields } from '../../kube/documents/document.ts';
 import { isObject } from '../../kube/json.ts';
+import { isFile } from '../checkout.ts';
 import { requireCheckout, watchNamesake } from './git.ts';
 import { shaped } from './installer.ts';
 import type { Reading } from './reading.ts';
@@ -16,6 +19,7 @@ export interface SourceReference {
 interface SourceSpec {
   url?: string;
   insecure?: boolean;
+  ignore?: string;
   ref?: Partial<Record<'branch' | 'tag' | 'semver' | 'semverFilter' | 'name' | 'commit' | 'digest', string>>;
 }
 
@@ -23,6 +27,7 @@ export const REFERENCE = struct(all(text, 'kind name namespace'));
 const SOURCE = struct({
   url: text,
   insecure: flag,
+  ignore: text,
   ref: struct(all(text, 'branch tag semver semverFilter name commit digest')),
 });
 /** What `flux bootstrap` calls the repository that it is run for. */
@@ -50,11 +55,25 @@ export async function pathInSource(reading: Reading, reference: SourceReference,
     if (reading.path(path) === reading.path('.')) throw new Error(notInInput(reference));
     reading.notes.push(`${notInInput(reference)}, and is taken to be this repository`);
   }
+  if (source?.ignore) reading.ignoreRules.push(source.ignore);
   const ref = source?.ref ?? {};
   const pin = ref.commit ?? (ref.name?.startsWith('refs/heads/') ? undefined : ref.name) ?? ref.semver ?? ref.tag;
   const url = name === BOOTSTRAP ? undefined : source?.url;
   await requireCheckout(reading, { url, revision: pin ?? ref.name ?? ref.branch, pinned: pin !== undefined }, path);
   return reading.existingPath(path);
+}
+
+/** Reads each `.sourceignore` that could hide one of the files that have been read. */
+export async function readSourceIgnores(reading: Reading): Promise<void> {
+  const { checkout } = reading.repository;
+  const above = (path: string): string[] => (path === '.' ? [] : [dirname(path), ...above(dirname(path))]);
+  const folders = new Set([...reading.files].flatMap((file) => above(relative(checkout, file))));
+  for (const folder of [...folders].sort()) {
+    const name = join(folder, '.sourceignore');
+    if (!isFile(reading.path(name))) continue;
+    reading.ignoreRules.push(name, await reading.text(reading.path(name)));
+    reading.notes.push(`${name} is not applied, so the files that it hides count too`);
+  }
 }
 
 /** A HelmRepository, in which a chart is still to be named, or an OCIRepository, which is one chart. */
@@ -75,13 +94,17 @@ export function dataOf(reading: Reading, reference: SourceReference): Map<string
   const { kind = '', name = '', namespace } = reference;
   const object = reading.object(kind, name, namespace);
   if (!object) return notInInput(reference);
-  const entries = (field: unknown): [string, string][] =>
-    Object.entries(isObject(field) ? field : {}).map(([key, value]) => [key, String(value)]);
-  const decoded = entries(object.data).map(([key, value]): [string, string] => {
-    return [key, kind === 'Secret' && !object.sops ? Buffer.from(value, 'base64').toString() : value];
-  });
-  const data = new Map([...decoded, ...entries(object.stringData)]);
+  const data = entriesOf(object);
   if (!object.sops) return data;
   reading.record([...data]);
   return `${kind} ${name} is encrypted`;
+}
+
+export function entriesOf(object: Fields): Map<string, string> {
+  const entries = (field: unknown): [string, string][] =>
+    Object.entries(isObject(field) ? field : {}).map(([key, value]) => [key, String(value)]);
+  const decoded = entries(object.data).map(([key, value]): [string, string] => {
+    return [key, object.kind === 'Secret' && !object.sops ? Buffer.from(value, 'base64').toString() : value];
+  });
+  return new Map([...decoded, ...entries(object.stringData)]);
 }

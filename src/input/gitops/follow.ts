@@ -7,6 +7,7 @@
  * chart is fetched, at both versions. `compare.ts` then compares the two: the new chart's CRDs are written, and one that
  * only the old chart's templates hold is deleted. Both point at the line with the version.
  */
+import { resolve } from 'node:path';
 import pMap from 'p-map';
 import { messageOf } from '../../util/errors.ts';
 import type { Progress } from '../../util/progress.ts';
@@ -16,7 +17,7 @@ import type { Input } from '../read-input.ts';
 import { MissingTool } from '../run-tool.ts';
 import { remoteMatcher } from './git.ts';
 import type { AskCapabilities } from './installer.ts';
-import { type Installation, Inventory } from './inventory.ts';
+import { ancestorsOf, type Installation, Inventory } from './inventory.ts';
 import { FLUX_KUSTOMIZATION } from './kinds.ts';
 
 const RENDERS_AT_ONCE = 4;
@@ -39,14 +40,48 @@ export interface Followed {
   head: Inventory;
   base: Inventory;
   changes: InstallChange[];
+  /** What each install of the base has become, unless it was removed. */
+  successors: Map<Installation, Installation>;
+  /** The absolute paths of the input's files that an installer read in the base, and that none reads now. */
+  unlisted: Set<string>;
 }
 
 export async function follow(inputs: Input[], earlier: Input[], options: FollowOptions): Promise<Followed> {
   const { checkouts } = options;
   const isAt = await remoteMatcher(checkouts.head);
-  const head = new Inventory(checkouts.head, isAt, inputs);
-  const base = new Inventory(checkouts.base ?? checkouts.head, isAt, earlier);
   const render = renderer(options);
+  const unlisted = new Set<string>();
+  // An unlisted file may hold an installer that lists more files, so this repeats until it finds none.
+  for (;;) {
+    const listed = inputs.filter(({ file, rendered }) => rendered || !file || !unlisted.has(resolve(file)));
+    const head = new Inventory(checkouts.head, isAt, listed);
+    const base = new Inventory(checkouts.base ?? checkouts.head, isAt, earlier);
+    await complete(head, base, render);
+    const successors = successorsOf(base, head);
+    const followed = { head, base, changes: changesBetween(base, head), successors, unlisted };
+    const unread = noLongerRead(followed, checkouts);
+    const files = listed.flatMap(({ file, rendered }) => (file && !rendered ? resolve(file) : []));
+    const more = files.filter((file) => unread.has(file));
+    if (more.length === 0) return followed;
+    for (const file of more) unlisted.add(file);
+  }
+}
+
+/** What an installer that now fails would read is not known. */
+function noLongerRead({ head, base, successors }: Followed, checkouts: Checkouts): Set<string> {
+  const isKnown = (install: Installation): boolean =>
+    !install.failure && ![install, ...ancestorsOf(install)].some((one) => successors.get(one)?.failure);
+  const read = head.filesOf(() => true);
+  const earlier = [...base.filesOf(isKnown)].flatMap((file) => checkouts.inHead(file) ?? []);
+  return new Set(earlier.map((file) => resolve(file)).filter((file) => !read.has(file)));
+}
+
+/** Reads and renders until neither inventory finds another installer. */
+async function complete(
+  head: Inventory,
+  base: Inventory,
+  render: (install: Installation) => Promise<void>,
+): Promise<void> {
   for (let round = 1; head.hasPending() || base.hasPending(); round++) {
     if (round > MAX_ROUNDS) throw new Error(`the input's installers are nested more than ${MAX_ROUNDS} deep`);
     // A release may refer to what any Kustomization holds.
@@ -63,7 +98,6 @@ export async function follow(inputs: Input[], earlier: Input[], options: FollowO
       for (const install of due) inventory.add(install.contents?.others ?? [], install);
     }
   }
-  return { head, base, changes: changesBetween(base, head) };
 }
 
 /** These are rendered even if they are unchanged, because what they install or refer to may have changed. */
@@ -87,15 +121,27 @@ function renderer({ capabilities, progress }: FollowOptions): (install: Installa
   };
 }
 
-/** A repository for several clusters may have one title several times. */
+/** A repository for several clusters may have one title several times, so those in the same place are paired first. */
+function successorsOf(base: Inventory, head: Inventory): Map<Installation, Installation> {
+  const successors = new Map<Installation, Installation>();
+  const free = new Set(head.installs);
+  for (const fields of [['place', 'digest'], ['place', 'title'], ['digest'], ['title']] as const) {
+    for (const before of base.installs.filter((install) => !successors.has(install))) {
+      const after = [...free].find((install) => fields.every((field) => install[field] === before[field]));
+      if (!after) continue;
+      successors.set(before, after);
+      free.delete(after);
+    }
+  }
+  return successors;
+}
+
 function changesBetween(base: Inventory, head: Inventory): InstallChange[] {
-  const onlyIn = (one: Inventory, other: Inventory): Installation[] =>
-    one.installs.filter(({ digest }) => !other.installs.some((install) => install.digest === digest));
-  const added = onlyIn(head, base);
-  const changes = onlyIn(base, head).map((before): InstallChange => {
-    const namesakes = [...added, ...head.installs].filter(({ title }) => title === before.title);
-    return { before, after: namesakes.find(({ parent }) => parent?.title === before.parent?.title) ?? namesakes[0] };
-  });
-  const isNew = (install: Installation): boolean => !changes.some(({ after }) => after === install);
-  return [...changes, ...added.filter(isNew).map((after) => ({ after }))];
+  const successors = successorsOf(base, head);
+  const paired = new Set(successors.values());
+  const pairs = base.installs.map((before) => ({ before, after: successors.get(before) }));
+  return [
+    ...pairs.filter(({ before, after }) => before.digest !== after?.digest),
+    ...head.installs.filter((install) => !paired.has(install)).map((after) => ({ after })),
+  ];
 }

@@ -5,7 +5,15 @@ import type { ObjectMeta } from '../../kube/types.ts';
 import { isFile } from '../checkout.ts';
 import { isMarkedFor, whyHelmKeeps } from '../effects.ts';
 import type { Input } from '../read-input.ts';
-import { dataOf, notInInput, pathInSource, REFERENCE, remoteSource, type SourceReference } from './flux-sources.ts';
+import {
+  dataOf,
+  notInInput,
+  pathInSource,
+  REFERENCE,
+  readSourceIgnores,
+  remoteSource,
+  type SourceReference,
+} from './flux-sources.ts';
 import { type Installer, type Render, shaped } from './installer.ts';
 import type { Reading } from './reading.ts';
 import { type ChartRelease, chartRenderer, localChart, type ValuesFile } from './render-chart.ts';
@@ -82,6 +90,7 @@ export function helmRelease({ name, namespace }: ObjectMeta, written: unknown, r
     async prepare(): Promise<Render> {
       const given = valuesOf(reading, spec, namespace);
       const { values, ...chart } = await chartOf(reading, spec, namespace);
+      await readSourceIgnores(reading);
       const render = chartRenderer({ ...release, ...chart, values: [...values, ...given.values], flags: given.flags });
       return async (capabilities) => postRender(await render(capabilities), spec);
     },

@@ -27,8 +27,8 @@ export interface Installer {
   whyNotUninstalled?: string;
   /** Why something that it has applied stays in the cluster, when it is dropped or when the object itself is removed. */
   whyKept(metadata: ObjectMeta, removal: 'dropped' | 'uninstalled'): string | undefined;
-  /** The variables that it replaces in the objects that it applies. */
-  variables?(): Map<string, string>;
+  /** The variables that it replaces in the objects that it applies. `reading` is of the installer that needs them. */
+  variables?(reading: Reading): Map<string, string>;
 }
 
 export interface HelmBehaviour {

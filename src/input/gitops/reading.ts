@@ -4,20 +4,32 @@ import { readdir, readFile, realpath } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Fields } from '../../kube/documents/document.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
+import { isObject } from '../../kube/json.ts';
 import { confine, isFile } from '../checkout.ts';
 import type { Found } from '../contents.ts';
 import { readFileText } from '../read-input.ts';
 
-/** One state of the repository. */
+/** An object of the input, with the variables in it replaced. */
+export interface Referred {
+  found: Found;
+  object: Fields;
+}
+
+/** One state of the repository, as one installer sees it. */
 export interface Repository {
   checkout: string;
   /** Whether a Git URL is this repository's. */
   isAt(url: string): boolean;
-  /** An object of the input, with the variables in it replaced. */
-  find(kind: string, name: string, namespace?: string): { found: Found; object: Fields } | undefined;
+  /** Every object that a reference may mean, with the likeliest last. */
+  find(kind: string, name: string, namespace?: string): Referred[];
 }
 
 const INSTALLER = /toolkit\.fluxcd\.io\/|argoproj\.io\/v1/;
+
+/** How often a source is polled does not bear on what it gives. */
+function bodyOf({ spec, data, stringData }: Fields): string {
+  return stringifyExact([isObject(spec) ? { ...spec, interval: '', timeout: '' } : spec, data, stringData]);
+}
 
 /**
  * All that one installer reads from the repository goes through here. So nothing outside the checkout is opened, and
@@ -31,6 +43,8 @@ export class Reading {
   readonly notes: string[] = [];
   /** The branches of this repository that are asked for. The checkout stands in for each. */
   readonly branches: string[] = [];
+  /** What tells Flux to leave files out of its source. It is not applied. */
+  readonly ignoreRules: string[] = [];
   /** What it renders may install more in turn. */
   mentionsInstallers = false;
   readonly repository: Repository;
@@ -51,9 +65,15 @@ export class Reading {
 
   /** The caller records the part that it uses. */
   object(kind: string, name: string, namespace?: string): Fields | undefined {
-    const match = this.repository.find(kind, name, namespace);
-    if (match) this.objects.add(match.found);
-    return match?.object;
+    const matches = this.repository.find(kind, name, namespace);
+    for (const { found } of matches) this.objects.add(found);
+    const bodies = new Set(matches.map(({ object }) => bodyOf(object)));
+    const gap = `the input has more than one ${kind} ${name} that it may mean: check each cluster's folder on its own`;
+    if (bodies.size > 1 && !this.gaps.includes(gap)) {
+      this.record([...bodies]);
+      this.gaps.push(gap);
+    }
+    return matches.at(-1)?.object;
   }
 
   /** A path that starts with a slash is from the top of the repository. */
