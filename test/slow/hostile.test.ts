@@ -11,7 +11,7 @@ import { createCrd, mergePatch } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { logged, logOf } from '../support/log.ts';
-import { post, reviewOf } from '../support/reviews.ts';
+import { post, postAt, reviewOf } from '../support/reviews.ts';
 import { deleteCrd, eventually, expectDenied, expectIntact, setVersions } from '../support/verdicts.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-audit-'));
@@ -171,11 +171,10 @@ test('200 reviews at once, with 2 MB CRDs and dense ones among them, are all ans
   expect(kinds[0].length).toBeGreaterThan(2_000_000);
   const memory = async () =>
     Number((await plane.metrics()).match(/^crd_keeper_process_resident_memory_bytes (\d+)$/m)[1]);
+  const path = `${await plane.guard.pathOf('/validate')}?timeout=30s`;
   const readings = [memory()];
   const sampler = setInterval(() => readings.push(memory()), 250);
-  const answers = await Promise.all(
-    Array.from({ length: 200 }, (_, i) => post(plane.guard, kinds[i % 5], '/validate?timeout=30s')),
-  );
+  const answers = await Promise.all(Array.from({ length: 200 }, (_, i) => postAt(plane.guard, kinds[i % 5], path)));
   clearInterval(sampler);
 
   expect(Math.max(...(await Promise.all(readings)))).toBeLessThan(256 * 2 ** 20);

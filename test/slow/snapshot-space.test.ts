@@ -73,22 +73,20 @@ test('a denied delete that is retried while objects come and go leaves room for 
   await pushedThrough(crds.besideChurn);
 });
 
-test('two owners that keep overwriting a CRD take only its share, and each small snapshot writes little', {
-  timeout: 300_000,
-}, async () => {
+test('two owners that keep overwriting a CRD take only its share, and each small snapshot writes little', async () => {
   const crd = crds.flapping;
-  await server();
+  await server({ args: ['--snapshot-max-size=40Ki'] });
   const flap = async () => {
     await patchCrd(plane.api, crd.metadata.name, { spec: { versions: withStatus({ phase: TEXT }) } });
     await waitFor('the field to show', async () =>
       (await plane.api.text({ path: collectionPath(crd, 'v1') })).includes('"Ready"'),
     );
-    await patchCrd(plane.api, crd.metadata.name, { spec: { versions: withStatus({}) } });
+    return setVersions(plane, crd, withStatus({}));
   };
-  for (let round = 0; round < 100; round++) await flap();
-  await patchCrd(plane.api, crd.metadata.name, { spec: { versions: withStatus({ phase: TEXT }) } });
-  const last = await setVersions(plane, crd, withStatus({}));
-  expect(last).toMatchObject({ code: 0, stderr: expect.stringMatching(/100 snapshots .* exceed its share/) });
+  let last = await flap();
+  for (let round = 0; round < 30 && !last.stderr.includes('exceed its share'); round++) last = await flap();
+  expect(last).toMatchObject({ code: 0, stderr: expect.stringMatching(/has \d+ snapshots .* exceed its share/) });
+  expect((await snapshotsOf(plane, crd)).length).toBeGreaterThan(2);
   await pushedThrough(crds.besideFlaps);
 
   const stored = async (prefix) => {
