@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
+import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { createObject, objectPath } from '../support/cluster.ts';
 import { gate, STILL, useSlowScans } from '../support/slow-scans.ts';
-import { deleteCrd, eventually, expectAdmitted, expectDenied } from '../support/verdicts.ts';
+import { deleteCrd, eventually, expectDenied } from '../support/verdicts.ts';
 
 const rig = useSlowScans({ timeoutSeconds: 2 });
 const { plane, stalling } = rig;
-const UNPROVEN = 'this cluster gives no proof that it has seen the latest writes';
 
 test.concurrent('one scan outlives its requests, and answers a retry only after taking in every write since', async () => {
   const scan = await stalling();
@@ -24,7 +24,8 @@ test.concurrent('one scan outlives its requests, and answers a retry only after 
   await plane.api.json({ method: 'DELETE', path: objectPath(scan.crd, scan.named(60)) });
   // A write elsewhere moves etcd past anything that the collection's watch will report.
   await must(plane.kubectl(['create', 'configmap', 'elsewhere']));
-  expect(expectAdmitted(await scan.verdict(), 'check-incomplete')).toContain(UNPROVEN);
+  // scan-proof.test.ts shows when the answer comes with a warning, which depends on the etcd.
+  expect(await scan.verdict()).toMatchObject({ code: 0 });
 
   await createObject(plane, scan.crd, scan.named(99, { dropped: 'x' }));
   expect(expectDenied(await scan.verdict(), 'fields-pruned')).toContain('1 Widget (default/w99)');
@@ -54,10 +55,8 @@ test('a scan goes on when its continue token has expired', async () => {
   // The restart would otherwise expire the watch, and the scan would be dropped for that.
   scan.watches = gate();
   await scan.until(STILL);
-  const etcd = async (path, body) =>
-    (await fetch(`${plane.etcdUrl}/v3/kv/${path}`, { method: 'POST', body: JSON.stringify(body) })).json();
-  const { header } = await etcd('put', { key: btoa('later'), value: '' });
-  await etcd('compaction', { revision: header.revision, physical: true });
+  const { header } = await callEtcd(plane, 'put', { key: btoa('later'), value: '' });
+  await callEtcd(plane, 'compaction', { revision: header.revision, physical: true });
   // The API server would otherwise serve the page from its own copy of the snapshot.
   await plane.restartApiServer();
   const scanned = async () => Number((await rig.guard.metrics()).match(/^crd_keeper_scanned_objects_total (\d+)$/m)[1]);
