@@ -375,7 +375,8 @@ export const STORIES = [
       const { snapshots } = await cliJson(plane, ['snapshots', `widgets.${group}`]);
       const { id } = snapshots.find(({ base }) => base);
       await must(cli(plane, ['undo', `widgets.${group}`, '--snapshot', id, '--yes']));
-      await untilSpecs(plane, crdIn(group), [{ kept: 'edited' }]);
+      // The object that went between the two tries belongs to the same loss, and comes back from the base.
+      await untilSpecs(plane, crdIn(group), [{ kept: 'edited' }, { kept: 'b' }]);
     },
   },
 ];
