@@ -17,7 +17,7 @@ export interface PlaneOptions {
   controllers?: boolean;
   apiServerArgs?: string[];
   etcdArgs?: string[];
-  /** Overrides `ETCD_VERSION`, for a test of what happens on only one of them. */
+  /** Overrides `CRD_KEEPER_ETCD`, for a test of what happens on only one of them. */
   etcdVersion?: '3.4' | '3.5';
   /** For a cluster with a real node, in a network namespace of its own: where pods reach the API server. */
   node?: { address: string; serviceRange: string };

@@ -10,13 +10,13 @@ import { DEBIAN_KEYRING, unpackDebian } from './debian.ts';
 import { must, run } from './process.ts';
 
 /**
- * The etcd to run. `ETCD_VERSION` is `3.4` or `3.5`, and the latter insists on Debian's. Unset, it is 3.5 where that can
+ * The etcd to run. `CRD_KEEPER_ETCD` is `3.4` or `3.5`, and the latter insists on Debian's. Unset, it is 3.5 where that can
  * be had, except on Kubernetes 1.30, and otherwise the one that comes with the other programs.
  */
-export async function etcdBinary(requested = process.env.ETCD_VERSION): Promise<string> {
+export async function etcdBinary(requested = process.env.CRD_KEEPER_ETCD): Promise<string> {
   if (requested === '3.5') return debianEtcd();
   if (requested && requested !== '3.4') {
-    throw new Error(`ETCD_VERSION must be 3.4 or 3.5, not ${JSON.stringify(requested)}`);
+    throw new Error(`CRD_KEEPER_ETCD must be 3.4 or 3.5, not ${JSON.stringify(requested)}`);
   }
   const isFromConda = !process.env.KUBEBUILDER_ASSETS && findConda();
   if (!requested && isFromConda && !KUBERNETES_VERSION.startsWith('1.30') && existsSync(DEBIAN_KEYRING)) {
@@ -25,7 +25,7 @@ export async function etcdBinary(requested = process.env.ETCD_VERSION): Promise<
     } catch (error) {
       console.error(`Using etcd 3.4, because Debian's 3.5 cannot be had: ${messageOf(error)}`);
       // The processes that this one starts should not try again.
-      process.env.ETCD_VERSION = '3.4';
+      process.env.CRD_KEEPER_ETCD = '3.4';
     }
   }
   return kubernetesBinary('etcd');

@@ -4,7 +4,7 @@ import { request } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { crdPath } from '../../src/client/paths.ts';
 import { BODY_LIMIT, VALUE_LIMIT } from '../../src/server/bodies.ts';
 import { createCrd, mergePatch } from '../support/cluster.ts';
@@ -174,6 +174,7 @@ test('200 reviews at once, with 2 MB CRDs and dense ones among them, are all ans
   const path = `${await plane.guard.pathOf('/validate')}?timeout=30s`;
   const readings = [memory()];
   const sampler = setInterval(() => readings.push(memory()), 250);
+  onTestFinished(() => clearInterval(sampler));
   const answers = await Promise.all(Array.from({ length: 200 }, (_, i) => postAt(plane.guard, kinds[i % 5], path)));
   clearInterval(sampler);
 

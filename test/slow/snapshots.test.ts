@@ -80,7 +80,8 @@ describe.concurrent('after a delete', () => {
     expect(await undo(crd, '--snapshot', id)).toMatchObject({ code: 0, restored: { restored: 2 } });
   });
 
-  test('in warn mode, a snapshot in several Secrets can be written out and restored as a backup', async () => {
+  // It runs alone, because warn mode admits the delete even if a busy machine has not finished the snapshot in time.
+  test.sequential('in warn mode, a snapshot in several Secrets can be written out and restored as a backup', async () => {
     const crd = await withObjects(plane, 5, incompressible(400), inMode('warn'));
     const before = await contentsOf(plane, crd);
     undoIdIn((await deleteCrd(plane, crd)).stderr, crd);
