@@ -37,6 +37,8 @@ export async function startRelay(plane, kubeconfig) {
       };
       relay.answers.push(seen);
       answer.on('end', () => relay.completed.add(seen));
+      // The client may have given up by now, and Node 24 throws on a pipe to a closed stream.
+      if (outgoing.destroyed) return answer.destroy();
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       pipeline(answer, outgoing, () => {});
     });
