@@ -4,6 +4,8 @@ import { interleave, printRatio } from './measure.ts';
 import { startOpa } from './opa.ts';
 import { dryDelete, type Rig } from './rig.ts';
 
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
+
 export async function deleteVerdict(rig: Rig): Promise<void> {
   const opa = await startOpa(rig);
   try {
@@ -18,7 +20,7 @@ export async function deleteVerdict(rig: Rig): Promise<void> {
       guard: await arm('guard', '1,000 Widgets'),
       opa: await arm('opa', '1000 objects'),
     };
-    const samples = await interleave(arms, { rounds: 2000, warmUp: 200 });
+    const samples = await interleave(arms, { rounds: ROUNDS, warmUp: ROUNDS / 10 });
     printRatio('delete verdict, 1,000 objects: guard / OPA', samples.guard, samples.opa);
     printRatio('delete verdict, 1,000 objects: guard / no webhook', samples.guard, samples.none);
   } finally {

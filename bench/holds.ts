@@ -44,7 +44,7 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   await compare('no hold');
 
   await deleteCrd(api, held.metadata.name).catch(() => {});
-  const probe = { method: 'DELETE', path: collectionPath(held, 'v1'), query: { dryRun: 'All' } } as const;
+  const probe = { method: 'DELETE', path: collectionPath(held, 'v1', 'default'), query: { dryRun: 'All' } } as const;
   await waitFor('the policy to refuse', () =>
     api.text(probe).then(
       () => false,
