@@ -8,6 +8,7 @@ const project = (name: string, options = {}) => ({
     env: { CRD_KEEPER_TEST_IN_FLIGHT_MS: '0' },
     // A worker keeps its modules from one file to the next, and with them its control plane.
     isolate: false,
+    setupFiles: 'test/support/watchdog.mjs',
     maxConcurrency: 12,
     testTimeout: 120_000,
     hookTimeout: 300_000,
