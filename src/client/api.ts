@@ -146,15 +146,6 @@ function queryString({ query = {} }: ApiRequest): string {
   return new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)])).toString();
 }
 
-/** Resolves at the last byte. Node puts the connection away before `end`, which a delete verdict need not wait for. */
-function read(response: http.IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    const take = (): void => {
-      for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) chunks.push(chunk);
-      if (response.complete) resolve(Buffer.concat(chunks.splice(0)).toString());
-    };
-    response.on('readable', take).on('error', reject);
-    take();
-  });
+async function read(response: http.IncomingMessage): Promise<string> {
+  return Buffer.concat(await response.toArray()).toString();
 }
