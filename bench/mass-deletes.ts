@@ -8,6 +8,7 @@ import { deleteCrd } from '../src/cluster/crds.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../src/kube/names.ts';
 import type { Crd } from '../src/kube/types.ts';
 import { listSnapshots } from '../src/recovery/snapshots/list.ts';
+import { openAsOneCopy } from '../src/recovery/snapshots/merge.ts';
 import { messageOf } from '../src/util/errors.ts';
 import { installMany, widgetCrd } from './fixtures.ts';
 import { startFloor } from './floor.ts';
@@ -66,8 +67,13 @@ export async function populatedDeletes(rig: Rig): Promise<void> {
     await settle();
   });
   const snapshots = await listSnapshots(plane.api, DEFAULT_NAMESPACE);
-  const saved = new Set(snapshots.filter(({ contents }) => contents?.objects === 3).map(({ crd }) => crd));
-  print('  with a snapshot of all their objects', `${saved.size} of ${crds.length}`);
+  let saved = 0;
+  for (const { metadata } of crds) {
+    // Objects that were saved as they went may be spread over several snapshots.
+    const [newest, ...older] = snapshots.filter(({ crd, contents }) => crd === metadata.name && contents);
+    if (newest && (await openAsOneCopy(plane.api, [newest, ...older])).manifest.objects === 3) saved++;
+  }
+  print('  with all their objects in snapshots', `${saved} of ${crds.length}`);
 }
 
 /** Returns why each refused delete was refused. */

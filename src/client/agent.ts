@@ -7,7 +7,7 @@ import { SocksProxyAgent } from 'socks-proxy-agent';
 import { systemCertsSync } from 'system-ca';
 
 /** The client library makes an agent for each request, which costs a TLS handshake each time. */
-const POOL = { keepAlive: true, maxFreeSockets: 16 };
+const POOL = { keepAlive: true, maxFreeSockets: 32 };
 
 /** Which certificates are accepted. As in kubectl, the same goes for an `https://` proxy. */
 export type Trust = Pick<https.RequestOptions, 'ca' | 'rejectUnauthorized'>;

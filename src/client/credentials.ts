@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import type http from 'node:http';
 import type https from 'node:https';
+import { createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../util/errors.ts';
 import { createAgent, systemCas } from './agent.ts';
@@ -55,7 +56,9 @@ export function loadCredentials(options: ClusterOptions): Credentials {
       login ??= readLogin(pinned);
       const request = { ...(await authenticate(login, options)), ...trust };
       agent ??= createAgent(url, cluster['proxy-url'] || environmentProxy(url, process.env), request);
-      latest = { ...request, agent };
+      // Node would otherwise parse the certificates again for each connection.
+      const secureContext = createSecureContext(request);
+      latest = Object.assign({ ...request, agent }, { secureContext });
       const until = Math.min(Date.now() + REFRESH_MS, login.issued?.expires ?? Number.POSITIVE_INFINITY);
       cached = { until, value: Promise.resolve(latest) };
       return latest;

@@ -2,6 +2,8 @@ import { clip } from '../kube/text.ts';
 import { setVersions, version } from './example.ts';
 import type { Rule } from './rule.ts';
 
+export const STILL_BEING_MADE = 'it is still being made';
+
 /** It is raised by `decide`. The policy key `snapshots` says whether it denies. Only an approval of its own lifts it. */
 export const snapshotFailed: Rule<'snapshot-failed'> = {
   id: 'snapshot-failed',
@@ -9,6 +11,7 @@ export const snapshotFailed: Rule<'snapshot-failed'> = {
   fixed: true,
   summary: 'a change that loses data could not be saved first. The policy key `snapshots` says when it denies',
   sentence({ crd, reason = '' }): string {
+    if (reason.startsWith(STILL_BEING_MADE)) return `there is no snapshot of ${crd} to undo from yet: ${reason}`;
     return `no snapshot of ${crd} was taken, so there is nothing to undo this change from: ${clip(reason, 400)}`;
   },
   advice: () => [

@@ -1,8 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { hasCode } from '../client/errors.ts';
+import { limitRequests } from '../client/limit.ts';
 import { pause } from '../client/poll.ts';
 import { namesNeverAccepted } from '../kube/crd.ts';
 import { clip, oneLine } from '../kube/text.ts';
+import { STILL_BEING_MADE } from '../rules/snapshot-failed.ts';
 import type { Decision, SnapshotAttempt } from '../verdict/decide.ts';
 import { deletionProtection, type Settings } from '../verdict/policy/policy.ts';
 import type { Call } from './call.ts';
@@ -22,6 +24,10 @@ import { isWorthSaving, saveBeforeUpdate, updateKey } from './snapshots/updates.
 const MARGIN_MS = 200;
 /** How long a stopping server waits for the snapshots that are under way. */
 const DRAIN_MS = 10_000;
+/** More would only slow the API server down, and keep this replica from accepting its calls. */
+const REQUESTS_AT_ONCE = 16;
+/** In a burst, a call waits about this long to be accepted for each one before it, while the API server's clock runs. */
+const QUEUED_MS = 25;
 /** An update stays in memory until its snapshot is done. */
 const MAX_WAITING_BYTES = 32 * 2 ** 20;
 
@@ -44,7 +50,7 @@ export class Safeguards {
 
   constructor(options: SafeguardsOptions) {
     const { api, metrics, maxAgeMs, signal } = options;
-    const store = new SnapshotStore(options);
+    const store = new SnapshotStore({ ...options, api: limitRequests(api, REQUESTS_AT_ONCE) });
     const copies = new Copies(store, maxAgeMs);
     const account = new HoldsAccount(api, options);
     this.#options = options;
@@ -140,14 +146,15 @@ export class Safeguards {
         return isCompacted ? { failure: 'etcd was compacted meanwhile', retry: true } : { failure };
       },
     );
+    const queuedMs = Math.min(QUEUED_MS * this.#underWay.size, (call.deadline - Date.now()) / 2);
     this.#underWay.add(attempt);
     void attempt.then(() => this.#underWay.delete(attempt));
-    const result = await until(attempt, call.deadline - MARGIN_MS);
+    const result = await until(attempt, call.deadline - MARGIN_MS - queuedMs);
     if (result) return result;
     // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure };
     const progress = this.#copies.progressOf(key);
-    return { failure: `it is still being made${progress ? ` (${progress})` : ''}`, retry: true };
+    return { failure: `${STILL_BEING_MADE}${progress ? ` (${progress})` : ''}`, retry: true };
   }
 
   async #inTime(work: Promise<unknown>, { deadline }: Call<unknown>): Promise<void> {
