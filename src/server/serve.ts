@@ -17,9 +17,6 @@ import { Scanner, scanThread } from './scans/scanner.ts';
 import { drainOnSignal } from './shutdown.ts';
 import { keepWebhookPaths } from './webhook-paths.ts';
 
-/** So that starting the scan thread does not compete with getting ready. */
-const SCANNER_DELAY_MS = 1000;
-
 export interface ServeOptions {
   cluster: ClusterOptions;
   name: string;
@@ -122,10 +119,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   await health.listen({ host, port: options.healthPort });
   log.info({ port: options.port, healthPort: options.healthPort, namespace, install: name }, 'listening');
 
-  const warmUp = setTimeout(() => scanner.start(), SCANNER_DELAY_MS);
-
   await shutdown.drained;
-  clearTimeout(warmUp);
   await safeguards.stop();
   stop.abort();
   scanner.stop();

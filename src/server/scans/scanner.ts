@@ -11,6 +11,7 @@ import type { ScanRequest } from './request.ts';
 const HEAD_START_MS = 250;
 /** A thread that is this late is stuck on some object, and is replaced. */
 const STUCK_MS = 30_000;
+/** The thread starts with the first task, and ends after this long without one, which gives its memory back. */
 const IDLE_MS = 5 * 60_000;
 const HEAP = { maxOldGenerationSizeMb: 160, maxYoungGenerationSizeMb: 12, stackSizeMb: 8 };
 
@@ -42,12 +43,6 @@ export class Scanner {
     this.#onEvent = onEvent;
   }
 
-  /** Starting the thread takes longer than a small scan, so one is kept ready. */
-  start(): Worker {
-    this.#worker ??= this.#spawn();
-    return this.#worker;
-  }
-
   scan(request: ScanRequest): Promise<Report> {
     return this.#ask({ type: 'scan', ...request }, new StillChecking()) as Promise<Report>;
   }
@@ -70,7 +65,8 @@ export class Scanner {
   #ask(task: Task, ifLate: Error): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const id = ++this.#lastId;
-      this.start().postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
+      this.#worker ??= this.#spawn();
+      this.#worker.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
       clearTimeout(this.#idle);
       const left = task.deadline - Date.now();
       const timers = [
@@ -99,13 +95,7 @@ export class Scanner {
       this.#log.warn({ crd: message.crd, problem: message.obstacle }, 'a scan is held up');
     if (message.type === 'load') this.#jobs = message.running + message.kept;
     clearTimeout(this.#idle);
-    if (this.#worker && this.#jobs + this.#pending.size === 0) this.#idle = setTimeout(() => this.#renew(), IDLE_MS);
-  }
-
-  /** Ending a used thread gives its memory back. */
-  #renew(): void {
-    this.stop();
-    this.start();
+    if (this.#worker && this.#jobs + this.#pending.size === 0) this.#idle = setTimeout(() => this.stop(), IDLE_MS);
   }
 
   #take(id: number): PendingCall | undefined {
