@@ -41,23 +41,24 @@ function rig(faulty) {
   return { threads, scan };
 }
 
-test('a used thread is replaced once, five minutes after its last work', async () => {
+test('a thread starts with the first scan, and ends five minutes after its last work', async () => {
   const { threads, scan } = rig();
+  expect(threads).toHaveLength(0);
   await scan();
   vi.advanceTimersByTime(4 * MINUTE);
   await scan();
   vi.advanceTimersByTime(4 * MINUTE);
+  await scan();
   expect(threads).toHaveLength(1);
 
-  vi.advanceTimersByTime(MINUTE);
-  expect(threads).toHaveLength(2);
+  vi.advanceTimersByTime(5 * MINUTE);
   await once(threads[0], 'exit');
-  vi.advanceTimersByTime(60 * MINUTE);
+  expect(threads).toHaveLength(1);
   expect(await scan()).toMatchObject(PRUNED);
   expect(threads).toHaveLength(2);
 });
 
-test('a thread is not replaced under a scan that was asked for at the last moment', async () => {
+test('a thread does not end under a scan that was asked for at the last moment', async () => {
   const { threads, scan } = rig();
   await scan();
   vi.advanceTimersByTime(5 * MINUTE - 1);
