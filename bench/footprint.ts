@@ -3,6 +3,7 @@ import pMap from 'p-map';
 import { startGuard } from '../scripts/control-plane/guard.ts';
 import { freePort, run } from '../scripts/control-plane/process.ts';
 import type { Schema } from '../src/kube/types.ts';
+import { messageOf } from '../src/util/errors.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print, printRatio, timed } from './measure.ts';
 import { dryUpdate, type Rig } from './rig.ts';
@@ -70,4 +71,20 @@ export async function largeBurst(rig: Rig): Promise<void> {
   const update = (): Promise<string> => dryUpdate(rig, crd.metadata.name, edited(crd, tighten));
   await pMap(Array.from({ length: 200 }), update, { concurrency: 16 });
   print('peak memory over 200 tightenings of the Prometheus CRD, 16 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
+}
+
+/** The costliest input that is known: a review at the limit of values, in which every field gets a new pattern. */
+export async function burstAtTheLimit(rig: Rig): Promise<void> {
+  const fields = (schema: Schema): Schema => ({
+    type: 'object',
+    properties: Object.fromEntries(Array.from({ length: 39_000 }, (_, i) => [`f${i.toString(36)}`, schema])),
+  });
+  const crd = await install(rig.plane, widgetCrd('guard', fields({ type: 'string' })), 20, { f0: 'a' });
+  const update = (round: number): Promise<string> => {
+    const strict = edited(crd, (spec) => Object.assign(spec, fields({ type: 'string', pattern: `a|${round}` })));
+    return dryUpdate(rig, crd.metadata.name, strict).then(() => 'admitted', messageOf);
+  };
+  const answers = await pMap([...Array(12).keys()], update, { concurrency: 2 });
+  print('peak memory over 12 new patterns for 39,000 fields, 2 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
+  for (const answer of new Set(answers)) print('  answered', answer.slice(0, 300));
 }

@@ -5,9 +5,9 @@ import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { certificateFields } from './fixtures.ts';
 import { fleetCheck } from './fleet.ts';
-import { largeBurst, manySchemas, startUp } from './footprint.ts';
+import { burstAtTheLimit, largeBurst, manySchemas, startUp } from './footprint.ts';
 import { deletesUnderHolds } from './holds.ts';
-import { emptyDeletes, populatedDeletes } from './mass-deletes.ts';
+import { emptyDeletes, populatedDeletes, snapshotWrites } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
 import { restoreAgainstCreates, undoAgainstCreates } from './restore.ts';
 import { type Rig, withRig } from './rig.ts';
@@ -19,6 +19,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
   empty: emptyDeletes,
   populated: populatedDeletes,
+  writes: snapshotWrites,
   holds: deletesUnderHolds,
   update: harmlessUpdates,
   replace: replaceFloor,
@@ -34,6 +35,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   start: startUp,
   schemas: manySchemas,
   burst: largeBurst,
+  worst: burstAtTheLimit,
   snapshot: (rig) => snapshotTime(rig, 15_000, 7),
   restore: restoreAgainstCreates,
   undo: (rig) => undoAgainstCreates(rig, 10, 200),

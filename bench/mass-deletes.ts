@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import pMap from 'p-map';
+import { callEtcd } from '../scripts/control-plane/etcd-client.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
 import { type Api, MERGE_PATCH } from '../src/client/api.ts';
 import { collectionPath, corePath, subPath } from '../src/client/paths.ts';
@@ -52,9 +53,7 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
 export async function populatedDeletes(rig: Rig): Promise<void> {
   const { plane } = rig;
   const api = await packageManager(rig);
-  const path = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
-  const body = { data: { [POLICY_KEY]: 'apiVersion: crd-keeper/v1\nmode: warn\n' } };
-  await plane.api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
+  await setWarnMode(rig);
   const crds = await installMany(plane, 300, () => widgetCrd('guard'), 3);
   await withTwoReplicas(rig, async () => {
     await settle();
@@ -74,6 +73,42 @@ export async function populatedDeletes(rig: Rig): Promise<void> {
     if (newest && (await openAsOneCopy(plane.api, [newest, ...older])).manifest.objects === 3) saved++;
   }
   print('  with all their objects in snapshots', `${saved} of ${crds.length}`);
+}
+
+/** What 500 small snapshots write to etcd, and what the holds of their CRDs write. Eight CRDs are deleted at a time. */
+export async function snapshotWrites(rig: Rig): Promise<void> {
+  const { plane } = rig;
+  await setWarnMode(rig);
+  const crds = await installMany(plane, 500, () => widgetCrd('guard'), 3);
+  await pMap(crds, ({ metadata }) => deleteCrd(plane.api, metadata.name), { concurrency: 8 });
+  await settle();
+  print('snapshots', String((await listSnapshots(plane.api, DEFAULT_NAMESPACE)).length));
+  const keys = { secrets: 'snapshot-', leases: 'snapshot-', serviceaccounts: 'holds' };
+  for (const [resource, name] of Object.entries(keys)) {
+    const bytes = await bytesWritten(rig, `/registry/${resource}/${DEFAULT_NAMESPACE}/${DEFAULT_NAME}-${name}`);
+    print(`  written to their ${resource}`, `${(bytes / 1e6).toFixed(1)} MB`);
+  }
+}
+
+/** Every revision of the keys with this prefix, as far back as etcd has them. */
+async function bytesWritten({ plane }: Rig, prefix: string): Promise<number> {
+  type Range = { kvs?: { key: string; value: string; mod_revision: string }[] };
+  const range = (request: object): Promise<Range> => callEtcd(plane, 'range', request);
+  let bytes = 0;
+  for (const latest of (await range({ key: btoa(prefix), range_end: btoa(`${prefix}~`) })).kvs ?? []) {
+    let entry: typeof latest | undefined = latest;
+    while (entry) {
+      bytes += atob(entry.value).length;
+      entry = (await range({ key: entry.key, revision: Number(entry.mod_revision) - 1 })).kvs?.[0];
+    }
+  }
+  return bytes;
+}
+
+async function setWarnMode({ plane }: Rig): Promise<void> {
+  const path = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
+  const body = { data: { [POLICY_KEY]: 'apiVersion: crd-keeper/v1\nmode: warn\n' } };
+  await plane.api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
 }
 
 /** Returns why each refused delete was refused. */

@@ -4,6 +4,7 @@ import { MAIN } from '../scripts/control-plane/guard.ts';
 import { must, run, waitFor } from '../scripts/control-plane/process.ts';
 import { CRDS, collectionPath, subPath } from '../src/client/paths.ts';
 import { deleteCrd, findCrd } from '../src/cluster/crds.ts';
+import { patchMetadata } from '../src/cluster/objects.ts';
 import { waitUntilServed } from '../src/cluster/serving.ts';
 import { DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import type { Crd, KubeObject } from '../src/kube/types.ts';
@@ -50,10 +51,15 @@ export async function undoAgainstCreates(rig: Rig, amount: number, objects: numb
     const output = await cli(rig, 'undo', '--yes');
     if (!output.includes(`${amount * objects} restored`)) throw new Error(`not all came back: ${output}`);
   };
-  const arms = { plain: () => createPlainly(rig, crds, objects), undo };
+  const arms = {
+    plain: () => createPlainly(rig, crds, objects),
+    floor: () => createPlainly(rig, crds, objects, { setsManagers: true }),
+    undo,
+  };
   await arms.plain();
   const times = await interleave(arms, { rounds: 3, before: causeIncident });
   printRatio(`undo of ${amount} CRDs of ${objects} / plain creates and status writes`, times.undo, times.plain);
+  printRatio('  the floor, which also puts field managers back / the same', times.floor, times.plain);
 }
 
 function cli({ plane }: Rig, ...args: string[]): Promise<string> {
@@ -61,7 +67,12 @@ function cli({ plane }: Rig, ...args: string[]): Promise<string> {
 }
 
 /** Like the commands, it starts with no CRD. It has as many requests in flight as they have. */
-async function createPlainly({ plane: { api } }: Rig, crds: Crd[], objects: number): Promise<void> {
+async function createPlainly(
+  { plane: { api } }: Rig,
+  crds: Crd[],
+  objects: number,
+  { setsManagers = false } = {},
+): Promise<void> {
   await pMap(crds, (body) => api.text({ method: 'POST', path: CRDS, body }), { concurrency: CONCURRENCY });
   await waitUntilServed(
     api,
@@ -71,7 +82,11 @@ async function createPlainly({ plane: { api } }: Rig, crds: Crd[], objects: numb
     const path = collectionPath(crd, 'v1', 'default');
     const body = { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, metadata: { name }, spec: WIDGET };
     const created = await api.json<KubeObject>({ method: 'POST', path, body });
-    await api.text({ method: 'PUT', path: subPath(path, name, 'status'), body: { ...created, status: STATUS } });
+    const ready = { ...created, status: STATUS };
+    const written = await api.json<KubeObject>({ method: 'PUT', path: subPath(path, name, 'status'), body: ready });
+    if (!setsManagers) return;
+    const managedFields = written.metadata.managedFields?.map((entry) => ({ ...entry, manager: 'operator' }));
+    await patchMetadata(api, subPath(path, name), { managedFields });
   };
   const all = crds.flatMap((crd) => Array.from({ length: objects }, (_, index) => ({ crd, name: `object-${index}` })));
   await pMap(all, createOne, { concurrency: CONCURRENCY });
