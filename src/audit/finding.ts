@@ -9,6 +9,7 @@ export type Severity = (typeof SEVERITIES)[number];
 export const SEVERITY_OF = {
   'guard-missing': 'high',
   'guard-not-answering': 'high',
+  'guard-holds-missing': 'high',
   'policy-invalid': 'high',
   'recent-loss': 'high',
   'stuck-terminating': 'high',

@@ -71,9 +71,8 @@ export async function readListedGroups(api: Api, install: string): Promise<strin
   return role?.rules?.find(({ resources, verbs }) => resources?.includes('*') && verbs.includes('list'))?.apiGroups;
 }
 
-/** Whether the policy that limits the server exists, and is bound so that it denies. */
-export async function hasLimits(api: Api, install: string): Promise<boolean> {
-  const name = limitsName(install);
+/** Whether the admission policy exists, and its binding of the same name makes it deny. */
+export async function isEnforced(api: Api, name: string): Promise<boolean> {
   const [policy, binding] = await Promise.all([
     ifFound(api.json({ path: subPath(POLICIES, name) })),
     ifFound(api.json<PolicyBinding>({ path: subPath(BINDINGS, name) })),
@@ -81,7 +80,7 @@ export async function hasLimits(api: Api, install: string): Promise<boolean> {
   return policy !== undefined && enforces(binding, name);
 }
 
-/** Reports what `hasLimits` would say, first and after each change, until the signal aborts. */
+/** Reports whether the limits are enforced, first and after each change, until the signal aborts. */
 export function followLimits(
   api: Api,
   install: string,

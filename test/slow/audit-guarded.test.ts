@@ -108,9 +108,9 @@ test('a group that the server cannot read is named, with the value to set', asyn
   ]);
 });
 
-test('a missing admission policy is found', async () => {
-  const missing = async () => (await cliJson(plane, ['audit', '--only', 'guard-limits-missing'])).findings;
+test.each(['limits', 'holds'])('a missing admission policy for %s is found', async (purpose) => {
+  const missing = async () => (await cliJson(plane, ['audit', '--only', `guard-${purpose}-missing`])).findings;
   expect(await missing()).toEqual([]);
-  await paste('kubectl delete validatingadmissionpolicybinding crd-keeper-limits');
+  await paste(`kubectl delete validatingadmissionpolicybinding crd-keeper-${purpose}`);
   expect(await missing()).toHaveLength(1);
 });

@@ -4,7 +4,7 @@ import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
 import { collectionPath, corePath, crdPath } from '../../src/client/paths.ts';
-import { findGrant, hasLimits, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
+import { findGrant, isEnforced, readGrantedCrds, readListedGroups } from '../../src/cluster/server-rights.ts';
 import { OPTIONS } from '../support/chart.ts';
 import { cliJson, fileOf } from '../support/cli.ts';
 import { createCrd, mergePatch, useControlPlane } from '../support/cluster.ts';
@@ -150,10 +150,10 @@ describe('by default', () => {
     for (const kind of ['validatingadmissionpolicy', 'validatingadmissionpolicybinding']) {
       await kubectl('delete', kind, 'crd-keeper-limits');
       await expect.poll(metrics).toContain('\ncrd_keeper_admission_policy_present 0\n');
-      expect(await hasLimits(plane.api, 'crd-keeper')).toBe(false);
+      expect(await isEnforced(plane.api, 'crd-keeper-limits')).toBe(false);
       await rig.installed.apply();
       await expect.poll(metrics).toContain('\ncrd_keeper_admission_policy_present 1\n');
-      expect(await hasLimits(plane.api, 'crd-keeper')).toBe(true);
+      expect(await isEnforced(plane.api, 'crd-keeper-limits')).toBe(true);
     }
     expect(rig.server.output().match(/the ValidatingAdmissionPolicy or its binding is missing/g)).toHaveLength(2);
   });

@@ -8,7 +8,7 @@ import { helmReleases } from './helm.ts';
 import { helmReleaseGone } from './helm-owner.ts';
 import { ownerReferences } from './owners.ts';
 import { protectionUnmatched } from './protection.ts';
-import { guardCannotRead, guardLimitsMissing } from './rights.ts';
+import { guardCannotRead, guardHoldsMissing, guardLimitsMissing } from './rights.ts';
 import { stuckTerminating } from './terminating.ts';
 import { deprecatedVersionInUse, migrationPending, noVersionServed, preferredVersionLossy } from './versions.ts';
 
@@ -19,6 +19,7 @@ export const CLUSTER_CHECKS: ClusterCheck[] = [
   recentDecisions,
   guardCannotRead,
   guardLimitsMissing,
+  guardHoldsMissing,
   protectionUnmatched,
   ownerReferences,
   helmReleaseGone,

@@ -1,12 +1,14 @@
 import { hasCode } from '../../client/errors.ts';
 import type { Install } from '../../cluster/install.ts';
 import { isGrantable } from '../../cluster/rbac.ts';
-import { grantName, hasLimits, limitsName, readGrantedCrds, readListedGroups } from '../../cluster/server-rights.ts';
+import { grantName, isEnforced, limitsName, readGrantedCrds, readListedGroups } from '../../cluster/server-rights.ts';
 import { command } from '../../kube/text.ts';
+import { holdsAccountName } from '../../recovery/holds/format.ts';
 import type { Cluster, ClusterCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';
 
 const UNREAD = 'so it cannot judge their deletion or a risky change';
+const REINSTALL = "Upgrade crd-keeper's chart, or apply its manifests again";
 
 export const guardCannotRead = installCheck("the server's rights", 'ClusterRoles', async (install, cluster) => {
   const listed = await readListedGroups(cluster.api, install.name);
@@ -17,16 +19,24 @@ export const guardLimitsMissing = installCheck(
   "the server's limits",
   'admission policies',
   async ({ name }, { api }) => {
-    if (await hasLimits(api, name)) return [];
+    if (await isEnforced(api, limitsName(name))) return [];
     return [
       {
         id: 'guard-limits-missing',
         message: `the ValidatingAdmissionPolicy ${limitsName(name)} or its binding is missing, so nothing holds the server's rights to their purpose`,
-        fix: "Upgrade crd-keeper's chart, or apply its manifests again",
+        fix: REINSTALL,
       },
     ];
   },
 );
+
+/** The server may not read this policy, so it goes on saying that dependents are held. */
+export const guardHoldsMissing = installCheck('the holds', 'admission policies', async ({ name }, { api }) => {
+  const policy = holdsAccountName(name);
+  if (await isEnforced(api, policy)) return [];
+  const message = `the ValidatingAdmissionPolicy ${policy} or its binding is missing, so no hold keeps objects or what they own`;
+  return [{ id: 'guard-holds-missing', message, fix: REINSTALL }];
+});
 
 /** A check of the install, which few who may audit have the permission for. */
 function installCheck(
