@@ -6,7 +6,7 @@ import type { Schema } from '../src/kube/types.ts';
 import { messageOf } from '../src/util/errors.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print, printRatio, timed } from './measure.ts';
-import { dryUpdate, type Rig } from './rig.ts';
+import { dryUpdate, type Rig, restartGuard } from './rig.ts';
 import { installPrometheus, tighten } from './updates.ts';
 
 const SCHEMAS = 500;
@@ -73,18 +73,25 @@ export async function largeBurst(rig: Rig): Promise<void> {
   print('peak memory over 200 tightenings of the Prometheus CRD, 16 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
 }
 
-/** The costliest input that is known: a review at the limit of values, in which every field gets a new pattern. */
+/** The costliest input that is known: a review at the limit of values, in which every field gets another type. */
 export async function burstAtTheLimit(rig: Rig): Promise<void> {
-  const fields = (schema: Schema): Schema => ({
-    type: 'object',
-    properties: Object.fromEntries(Array.from({ length: 39_000 }, (_, i) => [`f${i.toString(36)}`, schema])),
-  });
-  const crd = await install(rig.plane, widgetCrd('guard', fields({ type: 'string' })), 20, { f0: 'a' });
-  const update = (round: number): Promise<string> => {
-    const strict = edited(crd, (spec) => Object.assign(spec, fields({ type: 'string', pattern: `a|${round}` })));
-    return dryUpdate(rig, crd.metadata.name, strict).then(() => 'admitted', messageOf);
+  const names = Array.from({ length: 49_000 }, (_, i) => `f${i.toString(36)}`);
+  const fields = (retyped: number, round = 0): Schema => {
+    const typeOf = (i: number): Schema => ({ type: i < retyped ? 'integer' : 'string' });
+    const properties = Object.fromEntries(names.map((name, i) => [name, typeOf(i)]));
+    // A new bound for each round keeps the server from using an earlier scan.
+    return { type: 'object', maxProperties: 100 - round, properties };
   };
-  const answers = await pMap([...Array(12).keys()], update, { concurrency: 2 });
-  print('peak memory over 12 new patterns for 39,000 fields, 2 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
-  for (const answer of new Set(answers)) print('  answered', answer.slice(0, 300));
+  const crd = await install(rig.plane, widgetCrd('guard', fields(0)), 20, {});
+  for (const retyped of [1, names.length]) {
+    await restartGuard(rig);
+    const update = (round: number): Promise<string> => {
+      const changed = edited(crd, (spec) => Object.assign(spec, fields(retyped, round)));
+      return dryUpdate(rig, crd.metadata.name, changed).then(() => 'admitted', messageOf);
+    };
+    const answers = await pMap([...Array(8).keys()], update, { concurrency: 2 });
+    const measure = `peak memory over 8 updates that retype ${retyped} of ${names.length} fields, 2 at once`;
+    print(measure, `${memoryOf(rig.guard, 'VmHWM')} MiB`);
+    for (const answer of new Set(answers)) print('  answered', answer.slice(0, 300));
+  }
 }

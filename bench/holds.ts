@@ -1,5 +1,5 @@
 import { waitFor } from '../scripts/control-plane/process.ts';
-import { MERGE_PATCH } from '../src/client/api.ts';
+import { type Api, MERGE_PATCH } from '../src/client/api.ts';
 import { type ApiPath, apiPath, collectionPath, corePath, subPath } from '../src/client/paths.ts';
 import { deleteCrd } from '../src/cluster/crds.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
@@ -11,14 +11,16 @@ import type { Rig } from './rig.ts';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
 const NAME = holdsAccountName(DEFAULT_NAME);
+const BINDINGS = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings`;
 const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
 
-/** What the policy that enforces holds costs the deletes that it lets pass. It is made to skip the objects of one arm. */
+/** What the policy that enforces holds costs the deletes that it lets pass. It is made to skip the other arms' objects. */
 export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   const { api } = plane;
   const crd = await install(plane, widgetCrd('none'), 0);
   const held = await install(plane, widgetCrd('guard'), 1);
-  const objectSelector = { matchExpressions: [{ key: 'arm', operator: 'NotIn', values: ['none'] }] };
+  await addFloorPolicy(api);
+  const objectSelector = { matchExpressions: [{ key: 'arm', operator: 'NotIn', values: ['none', 'floor'] }] };
   const patch = { spec: { matchConstraints: { objectSelector } } };
   await api.text({ method: 'PATCH', path: subPath(POLICIES, NAME), body: patch, contentType: MERGE_PATCH });
 
@@ -31,14 +33,15 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   };
   const compare = async (situation: string): Promise<void> => {
     for (const [kind, [path, body]] of Object.entries(kinds)) {
-      const before = (arm: 'policy' | 'none'): Promise<unknown> =>
+      const before = (arm: 'policy' | 'floor' | 'none'): Promise<unknown> =>
         api.text({ method: 'POST', path, body: { ...body, metadata: { name: 'doomed', labels: { arm } } } });
       const remove = (): Promise<unknown> => api.text({ method: 'DELETE', path: subPath(path, 'doomed') });
       const samples = await interleave(
-        { policy: remove, none: remove },
+        { policy: remove, floor: remove, none: remove },
         { rounds: ROUNDS, warmUp: ROUNDS / 10, before },
       );
       printRatio(`delete of a ${kind}, ${situation}: hold policy / none`, samples.policy, samples.none);
+      printRatio('  the floor, whose condition is `false` / none', samples.floor, samples.none);
     }
   };
   await compare('no hold');
@@ -59,4 +62,21 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
     }
   });
   await compare('100 holds');
+}
+
+/** The least that a policy with this parameter can cost: a copy that evaluates nothing. */
+async function addFloorPolicy(api: Api): Promise<void> {
+  const copy = async (path: ApiPath, changes: (spec: Record<string, object>) => object): Promise<void> => {
+    const { spec } = await api.json<{ spec: Record<string, object> }>({ path: subPath(path, NAME) });
+    await api.text({
+      method: 'POST',
+      path,
+      body: { metadata: { name: 'floor' }, spec: { ...spec, ...changes(spec) } },
+    });
+  };
+  await copy(POLICIES, ({ matchConstraints }) => ({
+    matchConstraints: { ...matchConstraints, objectSelector: { matchLabels: { arm: 'floor' } } },
+    matchConditions: [{ name: 'never', expression: 'false' }],
+  }));
+  await copy(BINDINGS, () => ({ policyName: 'floor' }));
 }
