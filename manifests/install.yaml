@@ -395,7 +395,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 384Mi
+              memory: 640Mi
             requests:
               cpu: 50m
               memory: 128Mi

@@ -154,7 +154,8 @@ resources:
     cpu: 50m
     memory: 128Mi
   limits:
-    memory: 384Mi
+    # Real CRDs take about 200 MiB at most. The rest is for an update that changes tens of thousands of fields.
+    memory: 640Mi
 # Keeps a replica up during node drains.
 podDisruptionBudget:
   enabled: true

@@ -32,9 +32,9 @@ async function narrow(crd) {
   return vi.waitFor(attempt, { timeout: 240_000, interval: 1000 });
 }
 
-test("eight scans of 100 objects of 300 KiB at once pass within the chart's memory limit", async () => {
+test('eight scans of 100 objects of 300 KiB at once pass in 384 MiB', async () => {
   // One replica, so that it gets all eight.
-  await install({ flags: ['--set=replicas=1'] });
+  await install({ flags: ['--set=replicas=1', '--set=resources.limits.memory=384Mi'] });
   const [, ...crds] = await Promise.all([protectedCrd(), ...Array.from({ length: 8 }, largeCrd)]);
   const [pod] = await serverPods();
   const memory = async (file) =>
