@@ -235,11 +235,13 @@ describe('when the guard cannot list', () => {
     // A priority level always has one seat. A list that hangs in conversion holds it.
     const converter = await startConverter();
     const versions = [version('v1'), version('v2', FREE_FORM, { storage: false })];
-    const slow = await populated(widgets(versions, { conversion: converter.conversion }));
+    // It hangs from the start, or the watch cache could convert the object and then answer by itself.
     converter.state = 'hanging';
+    const slow = await populated(widgets(versions, { conversion: converter.conversion }));
+    const list = { path: collectionPath(slow, 'v2'), query: { limit: 1 } };
     const asGuard = connect({ kubeconfig: plane.installed.kubeconfig });
     const holding = (async () => {
-      while (converter.state === 'hanging') await asGuard.text({ path: collectionPath(slow, 'v2') }).catch(() => {});
+      while (converter.state === 'hanging') await asGuard.text(list).catch(() => {});
     })();
     await eventually(
       () => dryDelete(crd),
