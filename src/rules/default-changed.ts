@@ -1,5 +1,6 @@
 import type { Check, Hit, Risk } from '../impact/check.ts';
 import { outermostAtomic } from '../impact/merging.ts';
+import { mayLoseFields } from '../impact/stored-fields.ts';
 import {
   findVersion,
   isAtVersion,
@@ -11,7 +12,7 @@ import {
 } from '../kube/crd.ts';
 import { fieldsAt } from '../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
-import type { JsonObject, KubeObject, Update } from '../kube/types.ts';
+import type { Crd, JsonObject, KubeObject, Update } from '../kube/types.ts';
 import { type ChangedDefault, diffDefaults } from '../schema/defaults-diff.ts';
 import { formatPath, valuesAt } from '../schema/path.ts';
 import { schemaAt } from '../schema/structure.ts';
@@ -59,7 +60,9 @@ function checkAt({ before, after }: Update, storedAt: string): Check<typeof id>[
   if (usesConversionWebhook(before) && !readable.includes(storedAt)) {
     return [{ needs: 'count', risks: changed.map(riskOf) }];
   }
-  const inspect = (object: KubeObject): Hit<typeof id>[] => changed.filter((one) => reliesOn(one, object)).map(riskOf);
+  const alike = versionsLike(before, storedAt);
+  const inspect = (object: KubeObject): Hit<typeof id>[] =>
+    changed.filter((one) => reliesOn(one, object, alike)).map(riskOf);
   const readAt = readable.includes(storedAt) ? storedAt : readable[0];
   return [{ needs: 'content', readAt, risks: changed.map(riskOf), prepare: async () => inspect }];
 }
@@ -75,7 +78,7 @@ function checkAppliesAt({ before, after }: Update, version: string): Check<typeo
   const inspect = (object: KubeObject): Hit<typeof id>[] => {
     const { managedFields = [] } = object.metadata;
     const isApplied = managedFields.some((entry) => entry.operation === 'Apply' && isAtVersion(entry, version));
-    return changed.filter((one) => isApplied && reliesOn(one, object)).map(riskOf);
+    return changed.filter((one) => isApplied && reliesOn(one, object, [version])).map(riskOf);
   };
   return [{ needs: 'content', readAt: version, risks: changed.map(riskOf), prepare: async () => inspect }];
 }
@@ -84,15 +87,20 @@ function riskAt(version: string | undefined, { parent, field }: ChangedDefault):
   return { rule: id, version, path: formatPath([...parent, field]) };
 }
 
-/** A read does not show whether a default is stored. It is if a field manager owns the field. */
-function reliesOn({ parent, field, before }: ChangedDefault, object: KubeObject): boolean {
+/** A manager that wrote at any other version may own a field that was dropped on its way to etcd. */
+function versionsLike(crd: Crd, storedAt: string): string[] {
+  return crd.spec.versions.map(({ name }) => name).filter((name) => !mayLoseFields(crd, name, storedAt));
+}
+
+/** A read does not show whether a default is stored. It is if a field manager owns the field at one of `versions`. */
+function reliesOn({ parent, field, before }: ChangedDefault, object: KubeObject, versions: string[]): boolean {
   const content = object as JsonObject;
+  const { managedFields = [] } = object.metadata;
+  const entries = managedFields.filter((entry) => versions.some((name) => isAtVersion(entry, name)));
   return valuesAt(content, parent).some(({ location, value }) => {
     if (!isObject(value) || !jsonEqual(own(value, field), before)) return false;
-    const { managedFields = [] } = object.metadata;
     return (
-      before === undefined ||
-      !managedFields.some(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, content, [...location, field]))
+      before === undefined || !entries.some(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, content, [...location, field]))
     );
   });
 }

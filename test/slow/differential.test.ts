@@ -13,7 +13,7 @@ import { judge, STRING } from '../support/judge.ts';
 const CHANGES = Number(process.env.DIFFERENTIAL_CHANGES ?? 30);
 const SEEDS = (process.env.DIFFERENTIAL_SEEDS ?? '1,5,6,7').split(',').map(Number);
 /** Histories in which longer runs have found a fault. */
-const ONCE_WRONG = [500_063, 700_027];
+const ONCE_WRONG = [500_063, 500_130, 700_027];
 /** A file for the schemas, objects and answers of every disagreement. It is kept up to date during the run. */
 const DETAILS = process.env.DIFFERENTIAL_DETAILS;
 const CHANGES_PER_CRD = 10;

@@ -2,7 +2,11 @@ import { FREE_FORM, object, version } from '../../support/crds.ts';
 import { crdOf, findingsTable, keyedBy, list, STRING, UNSTORED } from '../../support/judge.ts';
 
 const onDelete = (value) => object({ onDelete: { ...STRING, default: value } });
-const showing = (value, fieldsV1) => ({ spec: { onDelete: value }, metadata: { managedFields: [{ fieldsV1 }] } });
+const showing = (value, fieldsV1, at = 'v1') => ({
+  spec: { onDelete: value },
+  metadata: { managedFields: [{ apiVersion: `example.com/${at}`, fieldsV1 }] },
+});
+const OWNED = { 'f:spec': { 'f:onDelete': {} } };
 const changed = (path) => [`[default-changed] ${path}`];
 const [KEEP, DESTROY, NONE] = [onDelete('Keep'), onDelete('Destroy'), onDelete()];
 const disks = (item) => object({ disks: list(object({ name: STRING, ...item.properties }), keyedBy('name')) });
@@ -10,11 +14,12 @@ const twoDisks = (...owned) => ({
   spec: { disks: ['a', 'b'].map((name) => ({ name, onDelete: 'Keep' })) },
   metadata: {
     managedFields: owned.map((name) => ({
+      apiVersion: 'example.com/v1',
       fieldsV1: { 'f:spec': { 'f:disks': { [`k:{"name":"${name}"}`]: { 'f:onDelete': {} } } } },
     })),
   },
 });
-const served = (schema) => crdOf([version('v1', KEEP), version('v1beta1', schema, UNSTORED)]);
+const served = (schema, stored = KEEP) => crdOf([version('v1', stored), version('v1beta1', schema, UNSTORED)]);
 
 findingsTable(
   [
@@ -27,7 +32,21 @@ findingsTable(
     ['a default for a new field', object({}), DESTROY, { spec: {} }, []],
     ['an object without the parent', NONE, DESTROY, {}, []],
     ['a value of its own', KEEP, DESTROY, showing('Archive'), []],
-    ['a value that a manager owns', KEEP, DESTROY, showing('Keep', { 'f:spec': { 'f:onDelete': {} } }), []],
+    ['a value that a manager owns', KEEP, DESTROY, showing('Keep', OWNED), []],
+    [
+      'one that it owns at another version with the same schema',
+      served(KEEP),
+      served(KEEP, DESTROY),
+      showing('Keep', OWNED, 'v1beta1'),
+      [],
+    ],
+    [
+      'one that it owns at a version with another schema',
+      served(NONE),
+      served(NONE, DESTROY),
+      showing('Keep', OWNED, 'v1beta1'),
+      changed('spec.onDelete'),
+    ],
     ['one item of two is owned', disks(KEEP), disks(DESTROY), twoDisks('a'), changed('spec.disks[*].onDelete')],
     ['both items are owned', disks(KEEP), disks(DESTROY), twoDisks('a', 'b'), []],
     ['a version at which nothing is stored', served(KEEP), served(DESTROY), showing('Keep'), []],
