@@ -92,6 +92,6 @@ export async function burstAtTheLimit(rig: Rig): Promise<void> {
     const answers = await pMap([...Array(8).keys()], update, { concurrency: 2 });
     const measure = `peak memory over 8 updates that retype ${retyped} of ${names.length} fields, 2 at once`;
     print(measure, `${memoryOf(rig.guard, 'VmHWM')} MiB`);
-    for (const answer of new Set(answers)) print('  answered', answer.slice(0, 300));
+    print('  admitted', `${answers.filter((answer) => answer === 'admitted').length} of ${answers.length}`);
   }
 }

@@ -154,7 +154,7 @@ resources:
     cpu: 50m
     memory: 128Mi
   limits:
-    # Real CRDs take about 200 MiB at most. The rest is for an update that changes tens of thousands of fields.
+    # Real CRDs take under 256 MiB. The rest is for an update that changes tens of thousands of fields.
     memory: 640Mi
 # Keeps a replica up during node drains.
 podDisruptionBudget:
