@@ -2,7 +2,6 @@ import { afterAll, describe, expect, test, vi } from 'vitest';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { APPLY_PATCH, JSON_PATCH } from '../../src/client/api.ts';
 import { pause, poll } from '../../src/client/poll.ts';
-import { waitUntilServed } from '../../src/cluster/serving.ts';
 import { cli } from '../support/cli.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
@@ -35,7 +34,13 @@ function populated(...names) {
 
 async function switchToV2(crd) {
   expect((await changeCrd(plane, crd, { spec: { versions: versions('v2') } })).error).toBeUndefined();
-  await waitUntilServed(plane.api, [crd.metadata.name]);
+  // Discovery can show the new storage version a moment before writes use it.
+  await waitFor('a write to be stored at v2', async () => {
+    await createObject(plane, crd, widget(crd, 'probe'));
+    const probe = (await storedObjects(plane, crd)).find(({ name }) => name === 'probe');
+    await plane.api.text({ method: 'DELETE', path: pathOf(crd, 'probe') });
+    return probe.storedAt === 'v2';
+  });
 }
 
 /** The first answer to a trim that is not "try again". */
@@ -143,6 +148,7 @@ describe.concurrent('a migrator that rewrites everything and trims at once', () 
     const crd = await populated('a');
     await switchToV2(crd);
     await rewrite(crd, (await listObjects(plane, crd, 'v2'))[0]);
+    expect(await storedAt(crd)).toEqual(['v2']);
     expect((await trim(crd)).error?.message).toContain('try again in');
     expect(await finalTrim(crd)).toMatchObject({ warnings: '' });
     await expectRemovable(crd);
