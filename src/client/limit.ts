@@ -1,4 +1,4 @@
-import pLimit from 'p-limit';
+import { semaphore } from '../util/semaphore.ts';
 import type { Api, ApiRequest } from './api.ts';
 
 /** After this long a request gives up its place and goes on. A hanging conversion webhook can hold one for 30 seconds. */
@@ -6,9 +6,7 @@ const SLOW_MS = 2000;
 
 /** The same client, with at most this many requests in flight. Streams are not counted, since a watch stays open. */
 export function limitRequests(api: Api, atOnce: number): Api {
-  const limit = pLimit(atOnce);
-  const takePlace = (): Promise<() => void> =>
-    new Promise((given) => void limit(() => new Promise<void>((giveUp) => given(giveUp))));
+  const takePlace = semaphore(atOnce);
 
   async function inTurn<T>(send: () => Promise<T>): Promise<T> {
     const giveUpPlace = await takePlace();

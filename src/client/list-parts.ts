@@ -1,4 +1,4 @@
-import pLimit from 'p-limit';
+import { semaphore } from '../util/semaphore.ts';
 
 /** A list up to this size is read whole. It is above the size that pages aim for, so most are not cut. */
 const PART_BYTES = 2.5 * 2 ** 20;
@@ -10,8 +10,7 @@ export type ByteBudget = () => Promise<() => void>;
 
 /** Readers that share a budget hold about `bytes` of JSON between them. The rest of it waits in their sockets. */
 export function byteBudget(bytes: number): ByteBudget {
-  const limit = pLimit(Math.ceil(bytes / PART_BYTES));
-  return () => new Promise((grant) => void limit(() => new Promise<void>((release) => grant(release))));
+  return semaphore(Math.ceil(bytes / PART_BYTES));
 }
 
 export interface ListPart {
