@@ -1,7 +1,8 @@
 import { waitFor } from '../scripts/control-plane/process.ts';
 import { type Api, MERGE_PATCH } from '../src/client/api.ts';
-import { type ApiPath, apiPath, collectionPath, corePath, subPath } from '../src/client/paths.ts';
+import { type ApiPath, collectionPath, corePath, subPath } from '../src/client/paths.ts';
 import { deleteCrd } from '../src/cluster/crds.ts';
+import { BINDINGS, POLICIES } from '../src/cluster/server-rights.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import { holdsAccountName } from '../src/recovery/holds/format.ts';
 import { changeHolds } from '../src/recovery/holds/holds.ts';
@@ -11,8 +12,6 @@ import type { Rig } from './rig.ts';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
 const NAME = holdsAccountName(DEFAULT_NAME);
-const BINDINGS = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings`;
-const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
 
 /** What the policy that enforces holds costs the deletes that it lets pass. It is made to skip the other arms' objects. */
 export async function deletesUnderHolds({ plane }: Rig): Promise<void> {

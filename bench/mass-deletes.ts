@@ -2,11 +2,11 @@ import assert from 'node:assert';
 import pMap from 'p-map';
 import { callEtcd } from '../scripts/control-plane/etcd-client.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
-import { type Api, MERGE_PATCH } from '../src/client/api.ts';
-import { collectionPath, corePath, subPath } from '../src/client/paths.ts';
+import type { Api } from '../src/client/api.ts';
+import { collectionPath } from '../src/client/paths.ts';
 import { listCrdNames } from '../src/cluster/crd-names.ts';
 import { deleteCrd } from '../src/cluster/crds.ts';
-import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../src/kube/names.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import type { Crd } from '../src/kube/types.ts';
 import { listSnapshots } from '../src/recovery/snapshots/list.ts';
 import { openAsOneCopy } from '../src/recovery/snapshots/merge.ts';
@@ -14,7 +14,7 @@ import { messageOf } from '../src/util/errors.ts';
 import { installMany, widgetCrd } from './fixtures.ts';
 import { startFloor } from './floor.ts';
 import { interleave, print, printRatio, timed } from './measure.ts';
-import { packageManager, type Rig, settle, withTwoReplicas } from './rig.ts';
+import { packageManager, type Rig, setPolicy, settle, withTwoReplicas } from './rig.ts';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
@@ -53,7 +53,7 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
 export async function populatedDeletes(rig: Rig): Promise<void> {
   const { plane } = rig;
   const api = await packageManager(rig);
-  await setWarnMode(rig);
+  await setPolicy(rig, 'mode: warn');
   const crds = await installMany(plane, 300, () => widgetCrd('guard'), 3);
   await withTwoReplicas(rig, async () => {
     await settle();
@@ -78,7 +78,7 @@ export async function populatedDeletes(rig: Rig): Promise<void> {
 /** What 500 small snapshots write to etcd, and what the holds of their CRDs write. Eight CRDs are deleted at a time. */
 export async function snapshotWrites(rig: Rig): Promise<void> {
   const { plane } = rig;
-  await setWarnMode(rig);
+  await setPolicy(rig, 'mode: warn');
   const crds = await installMany(plane, 500, () => widgetCrd('guard'), 3);
   await pMap(crds, ({ metadata }) => deleteCrd(plane.api, metadata.name), { concurrency: 8 });
   await settle();
@@ -103,12 +103,6 @@ async function bytesWritten({ plane }: Rig, prefix: string): Promise<number> {
     }
   }
   return bytes;
-}
-
-async function setWarnMode({ plane }: Rig): Promise<void> {
-  const path = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
-  const body = { data: { [POLICY_KEY]: 'apiVersion: crd-keeper/v1\nmode: warn\n' } };
-  await plane.api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
 }
 
 /** Returns why each refused delete was refused. */

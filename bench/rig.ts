@@ -11,11 +11,11 @@ import {
   startGuard,
 } from '../scripts/control-plane/guard.ts';
 import { freePort, must } from '../scripts/control-plane/process.ts';
-import { type Api, connect, JSON_PATCH } from '../src/client/api.ts';
+import { type Api, connect, JSON_PATCH, MERGE_PATCH } from '../src/client/api.ts';
 import { hasCode } from '../src/client/errors.ts';
-import { crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
+import { corePath, crdPath, MUTATING_WEBHOOKS, subPath, VALIDATING_WEBHOOKS } from '../src/client/paths.ts';
 import { poll } from '../src/client/poll.ts';
-import { DEFAULT_NAME } from '../src/kube/names.ts';
+import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../src/kube/names.ts';
 import type { Crd } from '../src/kube/types.ts';
 import { startBackgroundWrites } from './background-writes.ts';
 
@@ -56,6 +56,13 @@ export async function restartGuard(rig: Rig, options: GuardOptions = {}): Promis
   await rig.guard.stop();
   rig.guard = await startGuard(rig.plane, rig.installed, { wait: 'ready', ...options });
   await sleep(2000);
+}
+
+/** `settings` are lines of YAML. */
+export async function setPolicy({ plane }: Rig, settings: string): Promise<void> {
+  const path = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
+  const body = { data: { [POLICY_KEY]: `apiVersion: crd-keeper/v1\n${settings}\n` } };
+  await plane.api.text({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
 }
 
 /** Runs `work` with two replicas behind a balancer, as the chart has them, in place of the rig's one. */

@@ -1,14 +1,13 @@
 import { waitFor } from '../scripts/control-plane/process.ts';
-import { MERGE_PATCH } from '../src/client/api.ts';
-import { CRDS, collectionPath, corePath, subPath } from '../src/client/paths.ts';
+import { CRDS, collectionPath } from '../src/client/paths.ts';
 import { findCrd } from '../src/cluster/crds.ts';
 import { retryWhileChecking } from '../src/cluster/failures.ts';
-import { DEFAULT_NAME, DEFAULT_NAMESPACE, POLICY_KEY, policyConfigMapName } from '../src/kube/names.ts';
+import { DEFAULT_NAMESPACE } from '../src/kube/names.ts';
 import { listSnapshots } from '../src/recovery/snapshots/list.ts';
 import { byteSize } from '../src/recovery/snapshots/size.ts';
 import { install, widgetCrd } from './fixtures.ts';
 import { interleave, memoryOf, print, printRatio } from './measure.ts';
-import { type Rig, settle } from './rig.ts';
+import { type Rig, setPolicy, settle } from './rig.ts';
 import { download } from './scans.ts';
 
 /** From a delete's being sent until it is admitted with its snapshot. */
@@ -16,9 +15,7 @@ export async function snapshotTime(rig: Rig, count: number, rounds: number): Pro
   const { api } = rig.plane;
   const definition = widgetCrd('guard');
   const { name } = definition.metadata;
-  const policy = subPath(corePath(DEFAULT_NAMESPACE, 'configmaps'), policyConfigMapName(DEFAULT_NAME));
-  const body = { data: { [POLICY_KEY]: 'apiVersion: crd-keeper/v1\nmode: warn\nsnapshots: required\n' } };
-  await api.text({ method: 'PATCH', path: policy, body, contentType: MERGE_PATCH });
+  await setPolicy(rig, 'mode: warn\nsnapshots: required');
   const crd = await install(rig.plane, definition, count);
   // A delete of a collection leaves the objects in etcd, so they are back as soon as the CRD is.
   const snapshot = (): Promise<string> =>

@@ -6,7 +6,7 @@ import type { ObjectMeta } from '../kube/types.ts';
 import { type PolicyRule, readableIn } from './rbac.ts';
 
 const CLUSTER_ROLES = apiPath`/apis/rbac.authorization.k8s.io/v1/clusterroles`;
-const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
+export const POLICIES = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies`;
 export const BINDINGS = apiPath`/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings`;
 
 export interface ClusterRole {
