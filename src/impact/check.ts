@@ -86,8 +86,11 @@ export type Check<Id extends string> =
 
 /** Every rule under which the check may find something, each once. */
 export function stakesOf<Id extends string>({ risks, mayAlsoFind = [] }: PredictedRisks<Id>): Stake<Id>[] {
-  const stakes = [...risks, ...mayAlsoFind].map(({ rule, unproven }) => ({ rule, unproven }));
-  return distinctBy(stakes, ({ rule, unproven }) => `${rule} ${Boolean(unproven)}`);
+  const stakes: Stake<Id>[] = [];
+  for (const { rule, unproven } of [...risks, ...mayAlsoFind]) {
+    if (!stakes.some((known) => known.rule === rule && !known.unproven === !unproven)) stakes.push({ rule, unproven });
+  }
+  return stakes;
 }
 
 /** Keeps the first of the items that have the same key. */

@@ -24,15 +24,18 @@ export interface LossWay {
 }
 
 /** Finds the values that one schema keeps and another drops. */
-export interface LossCheck extends LossWay {
+export interface LossTrial extends LossWay {
   from: Schema;
   to: Schema;
-  /** Where that can happen. */
-  paths: Path[];
   /** The storage version's old schema, whose defaults come back on every read. */
   storage: Schema;
   /** The schemas of the versions at which other readings already look for the same loss. */
   seenIn?: Schema[];
+}
+
+export interface LossCheck extends LossTrial {
+  /** Where the diff shows that a value may be lost. */
+  paths: Path[];
 }
 
 /** For values that pass from version `from` of the old CRD to version `to` of the new one. */
@@ -61,7 +64,7 @@ export function lossRisks(checks: LossCheck[]): Risk<LossRule>[] {
 }
 
 export function lossHits(
-  checks: LossCheck[],
+  checks: LossTrial[],
   object: KubeObject,
   isWanted = (_: Path): boolean => true,
 ): Hit<LossRule>[] {
@@ -80,7 +83,7 @@ function lossAt({ label, minor }: LossWay, path: Path): Risk<LossRule> {
   return { rule, ...label, path: formatPath(path) };
 }
 
-function isMinorFor({ through, from, storage }: LossCheck, object: KubeObject, dropped: DroppedValue): boolean {
+function isMinorFor({ through, from, storage }: LossTrial, object: KubeObject, dropped: DroppedValue): boolean {
   if (through !== undefined && writersAt(object.metadata, through).length === 0) return true;
   return [from, storage].some((schema) => isDefaultAt(schema, dropped.location, dropped.value));
 }
@@ -91,7 +94,7 @@ function onePerPath(losses: Risk<LossRule>[]): Risk<LossRule>[] {
   return distinctBy([...major, ...losses], ({ path }) => path);
 }
 
-function droppedValues({ from, to, applies, seenIn = [] }: LossCheck, object: KubeObject): DroppedValue[] {
+function droppedValues({ from, to, applies, seenIn = [] }: LossTrial, object: KubeObject): DroppedValue[] {
   if (applies?.(object.metadata) === false) return [];
   const content = object as JsonObject;
   // Most objects lose nothing, which one pass shows.

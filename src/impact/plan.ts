@@ -19,12 +19,13 @@ import { usesConversionWebhook } from '../kube/crd.ts';
 import type { Update } from '../kube/types.ts';
 import type { Check, ContentCheck, Inspect } from './check.ts';
 import { CrdComparison } from './comparison.ts';
-import { type LossRule, lossHits, lossRisks } from './losses.ts';
+import { type LossRule, type LossTrial, lossHits, lossRisks } from './losses.ts';
 import type { VersionReading } from './reading.ts';
 import { unreadableChecks } from './unreadable.ts';
 import { readingsWithWebhook } from './with-webhook.ts';
 import { readingsWithoutWebhook } from './without-webhook.ts';
 import { prepareWriteHits, type WriteRule, writeRisks, writeStakes } from './write-hits.ts';
+import type { WriteTrial } from './writes.ts';
 
 export type ImpactRule = LossRule | WriteRule;
 
@@ -58,6 +59,19 @@ function checkOf({ readAt, losses, writes }: VersionReading): ContentCheck<Impac
     risks: [...lossRisks(losses), ...writeRisks(writes)],
     // Any loss may turn out to be minor, as when the value is the default.
     mayAlsoFind: [...(losses.length > 0 ? [{ rule: 'minor-fields-pruned' } as const] : []), ...writeStakes(writes)],
+    ...inspection(
+      losses.map(({ paths, ...loss }) => loss),
+      writes.map(({ constraints, ...write }) => write),
+    ),
+  };
+}
+
+/** It is given no paths or constraints. They are most of a large plan, and a scan would keep them in memory. */
+function inspection(
+  losses: LossTrial[],
+  writes: WriteTrial[],
+): Pick<ContentCheck<ImpactRule>, 'inspectLosses' | 'prepare'> {
+  return {
     inspectLosses: (object) => lossHits(losses, object),
     async prepare(): Promise<Inspect<ImpactRule>> {
       const writeHits = await prepareWriteHits(writes);

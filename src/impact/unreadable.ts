@@ -32,8 +32,8 @@ function notEvaluated({ version, paths }: Unreadable): Risk<UnreadableRule>[] {
 
 /** Narrows the losses to those that no reading looks for. */
 function withHiddenLosses(part: Unreadable): Unreadable {
-  const isHidden = (path: Path): boolean => part.paths?.includes(path) ?? false;
-  const losses = part.losses?.map((loss) => ({ ...loss, paths: loss.paths.filter(isHidden) }));
+  const hidden = new Set(part.paths);
+  const losses = part.losses?.map((loss) => ({ ...loss, paths: loss.paths.filter((path) => hidden.has(path)) }));
   return { ...part, losses: losses?.filter(({ paths, minor }) => paths.length > 0 && !minor) };
 }
 

@@ -14,7 +14,7 @@ import type { Violation } from '../schema/violation.ts';
 import { distinctBy, type Hit, type Inspect, type Risk, type Stake } from './check.ts';
 import { brokenFor, mayDropUnowned, UNOWNED } from './merging.ts';
 import { isWithin, mayRead, restoredFields } from './restored.ts';
-import { RATCHETS_STATUS_SINCE, type WriteCheck, type WritePath } from './writes.ts';
+import { RATCHETS_STATUS_SINCE, type WriteCheck, type WritePath, type WriteTrial } from './writes.ts';
 
 export type WriteRule = 'objects-stuck' | 'objects-invalid' | 'apply-broken' | 'not-evaluated';
 
@@ -52,28 +52,27 @@ export function writeStakes(checks: WriteCheck[]): Stake<WriteRule>[] {
   return [...stuck, ...apply, { rule: 'objects-invalid' }, { rule: 'not-evaluated' }];
 }
 
-export async function prepareWriteHits(all: WriteCheck[]): Promise<Inspect<WriteRule>> {
+export async function prepareWriteHits(all: WriteTrial[]): Promise<Inspect<WriteRule>> {
   if (all.length === 0) return () => [];
   const checks = inOrder(all);
   const { loadValidator } = await import('../schema/validate.ts');
-  const withRules = checks.some(({ constraints }) => constraints.some(({ isRule }) => isRule));
-  const validate = await loadValidator({ withRules });
+  const validate = await loadValidator({ withRules: checks.some(({ withRules }) => withRules) });
   return (object) => {
     const used = checks.filter(({ always, version }) => always || writersAt(object.metadata, version).length > 0);
     return onePerViolation(used.flatMap((check) => hitsOn(object, check, validate)));
   };
 }
 
-function likelihood(check: WriteCheck, { sticks, isRule, path, reason }: RatedConstraint): RatedConstraint['sticks'] {
+function likelihood(check: WriteTrial, { sticks, isRule, path, reason }: RatedConstraint): RatedConstraint['sticks'] {
   return reason !== DUPLICATES && runsOnStatusWrite(check, isRule, path[0]) ? 'yes' : sticks;
 }
 
-function runsOnStatusWrite({ strictStatus }: WriteCheck, isRule: boolean, topField: unknown): boolean {
+function runsOnStatusWrite({ strictStatus }: WriteTrial, isRule: boolean, topField: unknown): boolean {
   return strictStatus && (isRule || topField === 'status');
 }
 
 /** The version at which every object is validated comes first, so that it stands for the others. */
-function inOrder(checks: WriteCheck[]): WriteCheck[] {
+function inOrder<T extends WriteTrial>(checks: T[]): T[] {
   return checks.toSorted((a, b) => Number(b.always) - Number(a.always));
 }
 
@@ -84,7 +83,7 @@ function onePerViolation(risks: Risk<WriteRule>[]): Risk<WriteRule>[] {
 }
 
 function riskAt(
-  { named, version, warnOnly }: WriteCheck,
+  { named, version, warnOnly }: WriteTrial,
   rule: WriteRule,
   path: Path,
   reason: string,
@@ -97,7 +96,7 @@ function riskAt(
   };
 }
 
-function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit<WriteRule>[] {
+function hitsOn(object: KubeObject, check: WriteTrial, validate: Validator): Hit<WriteRule>[] {
   const stored = decode(object as JsonObject, check.before.stored);
   const before = labelEdit(stored, check.before);
   // Sharing what the change leaves alone is what lets the validator skip it.
@@ -127,7 +126,7 @@ function hitsOn(object: KubeObject, check: WriteCheck, validate: Validator): Hit
 }
 
 /** A label edit leaves the status as it is. A status write adds the version's defaults, and so changes it. */
-function onStatusWrite(before: Place, after: Place, check: WriteCheck, validate: Validator): Violation[] {
+function onStatusWrite(before: Place, after: Place, check: WriteTrial, validate: Validator): Violation[] {
   const statusWrite = ({ schema, old }: Place): Place => {
     const { status } = applyDefaults(old as JsonObject, schema);
     return rootPlace(schema, withFields(old as JsonObject, [['status', status]]), old as JsonObject);
@@ -138,7 +137,7 @@ function onStatusWrite(before: Place, after: Place, check: WriteCheck, validate:
   return violations.filter(({ location, effect }) => location[0] === 'status' && effect === 'stuck');
 }
 
-function hitsFor(violations: Violation[], object: KubeObject, check: WriteCheck): Hit<WriteRule>[] {
+function hitsFor(violations: Violation[], object: KubeObject, check: WriteTrial): Hit<WriteRule>[] {
   if (violations.length === 0) return [];
   const restored = restoredFields(object.metadata, check.before.stored, check.after.stored);
   return violations.map(({ location, reason, effect, rule }) => {

@@ -36,7 +36,7 @@ export interface WriteOptions {
 }
 
 /** Finds how a write at one version newly fails. */
-export interface WriteCheck extends WriteOptions {
+export interface WriteTrial extends WriteOptions {
   before: WritePath;
   after: WritePath;
   /** Whether decoding a stored object may give another result after the change. */
@@ -44,9 +44,15 @@ export interface WriteCheck extends WriteOptions {
   /** Whether status writes run every rule, and all constraints on `status`, without ratcheting. */
   strictStatus: boolean;
   delta?: Delta;
-  constraints: RatedConstraint[];
+  /** Whether any CEL rule is at risk. */
+  withRules: boolean;
   scale: ScaleField[];
   merging: MergeChange[];
+}
+
+export interface WriteCheck extends WriteTrial {
+  /** What the diff shows that a write may newly fail. */
+  constraints: RatedConstraint[];
 }
 
 export function writeCheck(comparison: CrdComparison, options: WriteOptions): WriteCheck {
@@ -66,7 +72,8 @@ export function writeCheck(comparison: CrdComparison, options: WriteOptions): Wr
   const alters = lost.length + defaulted.length > 0;
   const strictStatus = after.hasStatusSubresource && comparison.kubernetes < RATCHETS_STATUS_SINCE;
   const merging = options.warnOnly ? [] : mergeChanges(before.served, after.served);
-  return { ...options, before, after, alters, strictStatus, delta: diff.delta, constraints, scale, merging };
+  const withRules = constraints.some(({ isRule }) => isRule);
+  return { ...options, before, after, alters, strictStatus, delta: diff.delta, withRules, constraints, scale, merging };
 }
 
 function alterations(comparison: CrdComparison, before: WritePath, after: WritePath): Alterations {

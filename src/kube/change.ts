@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import { CLEANUP_FINALIZER, findVersion, storedVersions } from './crd.ts';
 import { isObject, memoize } from './json.ts';
-import type { Change, Crd, CrdSpec, Update } from './types.ts';
+import type { Change, Crd, CrdSpec, Json, JsonObject, Update } from './types.ts';
 
 /** The versions that the update takes out of `status.storedVersions`. */
 export function trimmedVersions({ before, after }: Update): string[] {
@@ -57,6 +57,8 @@ function canonicalValue(key: string, value: unknown): unknown {
     const isZero = value === '' || (value === false && key !== 'additionalProperties');
     return isZero || (Array.isArray(value) && value.length === 0) ? undefined : value;
   }
-  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
-  return key === 'properties' && entries.length === 0 ? undefined : Object.fromEntries(entries);
+  const names = Object.keys(value).sort();
+  const sorted: JsonObject = Object.create(null);
+  for (const name of names) sorted[name] = value[name] as Json;
+  return key === 'properties' && names.length === 0 ? undefined : sorted;
 }

@@ -4,6 +4,7 @@ import { refusingDefault, rulesAt, unratchetedAround, watching } from './depende
 import type { Constraint } from './keyword-diff.ts';
 import type { Path } from './path.ts';
 import { nodeAt, nodesOn, overlaps, type PathTree, treeOf } from './path-tree.ts';
+import { counted } from './place-limit.ts';
 import { wrongType } from './reasons.ts';
 import { escapesRatcheting, type Likelihood } from './rule-errors.ts';
 import type { ShapeDiff } from './shape-diff.ts';
@@ -74,7 +75,7 @@ function mayNotMatch(schema: Schema | undefined): boolean {
 }
 
 function rated({ path, field, reason, rule }: Constraint, sticks: Likelihood): RatedConstraint {
-  return { path: field === undefined ? path : [...path, field], reason, sticks, isRule: rule !== undefined };
+  return { path: counted(field === undefined ? path : [...path, field]), reason, sticks, isRule: rule !== undefined };
 }
 
 /** Where ratcheting takes an untouched value for a changed one. */

@@ -4,6 +4,7 @@ import { filledDefault } from './defaults.ts';
 import { COMBINATORS, type Constraint, diffKeywords, hasDuplicates, isUnique } from './keyword-diff.ts';
 import { EACH, type Path, valuesAt } from './path.ts';
 import { type Node, nodeAt, nodesBelow, nodesOn, type PathTree } from './path-tree.ts';
+import { counted } from './place-limit.ts';
 import { DUPLICATES, fails, quoteRule, REQUIRED } from './reasons.ts';
 import { ANY, listKeys, rulesOf } from './structure.ts';
 import { diffValidation } from './validation-diff.ts';
@@ -16,14 +17,14 @@ export function rulesAt({ schema, path }: Node): Constraint[] {
 
 /** The constraints that may notice when values at these paths go or come. */
 export function watching(root: Schema, paths: Path[], event: 'lost' | 'defaulted'): Constraint[] {
-  const ancestors = nodesOn(root, paths).filter(({ tree }) => tree.next.size > 0);
+  const ancestors = nodesOn(root, paths).filter(({ tree }) => tree.next);
   return ancestors.flatMap(({ schema, path, tree }): Constraint[] => {
     const bound = event === 'lost' ? 'minProperties' : 'maxProperties';
-    const counts = [...tree.next.values()].some(({ ends }) => ends);
+    const counts = [...(tree.next?.values() ?? [])].some(({ ends }) => ends);
     const keywords = (['enum', ...COMBINATORS, ...(counts ? ([bound] as const) : [])] as const).filter(
       (keyword) => schema[keyword] !== undefined,
     );
-    const touchesKey = listKeys(schema)?.some((key) => tree.next.get(EACH)?.next.has(key)) ?? true;
+    const touchesKey = listKeys(schema)?.some((key) => tree.next?.get(EACH)?.next?.has(key)) ?? true;
     return [
       ...rulesAt({ schema, path }),
       ...keywords.map((keyword) => ({ path, reason: fails(keyword) })),
@@ -34,7 +35,7 @@ export function watching(root: Schema, paths: Path[], event: 'lost' | 'defaulted
 }
 
 function requiredIn({ required = [], properties }: Schema, { next }: PathTree): string[] {
-  return required.filter((field) => next.get(field)?.ends || (next.get(EACH)?.ends && !own(properties, field)));
+  return required.filter((field) => next?.get(field)?.ends || (next?.get(EACH)?.ends && !own(properties, field)));
 }
 
 /** A default is only known to be valid in the version that sets it, and even there it may hold duplicates. */
@@ -44,7 +45,7 @@ export function refusingDefault(root: Schema, source: Schema, path: Path): Const
   if (!here || !there) return [];
   const tightened = jsonEqual(here.default, there.default) ? [] : diffValidation(there, here).tightened;
   const found = [...tightened, ...duplicatesIn(here, filledDefault(there) ?? null)];
-  return found.map((constraint) => ({ ...constraint, path: [...path, ...constraint.path] }));
+  return found.map((constraint) => ({ ...constraint, path: counted([...path, ...constraint.path]) }));
 }
 
 function duplicatesIn(schema: Schema, filled: Json): Constraint[] {

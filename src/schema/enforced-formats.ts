@@ -1,4 +1,5 @@
 import type { Crd, Json, Schema } from '../kube/types.ts';
+import { nodesOf } from './structure.ts';
 import { BOUNDS_MUST_FIT_SINCE, fitsRange, unfitKeyword } from './unfit-bounds.ts';
 
 // Older API servers accept these formats in a schema and ignore them.
@@ -38,16 +39,12 @@ export function fitsEnforcedFormat({ enforcedFormat = '' }: Schema, value: Json)
 export function withEnforcedFormats(crd: Crd, kubernetes: number): Crd {
   if ([...LATE_FORMATS.values()].every(({ since }) => kubernetes < since)) return crd;
   const versions = structuredClone(crd.spec.versions);
-  const pending = versions.flatMap(({ schema }) => schema?.openAPIV3Schema ?? []);
-  for (const node of pending) {
+  for (const node of nodesOf(versions)) {
     const format = LATE_FORMATS.get(node.format ?? '');
     if (format && kubernetes >= format.since && (node.type ?? 'string') === format.type) {
       node.enforcedFormat = node.format;
     }
     if (kubernetes >= BOUNDS_MUST_FIT_SINCE && unfitKeyword(node)) node.refusesNumbers = true;
-    const { properties = {}, items, additionalProperties, allOf = [], anyOf = [], oneOf = [], not } = node;
-    const children = [...Object.values(properties), items, additionalProperties, ...allOf, ...anyOf, ...oneOf, not];
-    for (const child of children) if (typeof child === 'object') pending.push(child);
   }
   return { ...crd, spec: { ...crd.spec, versions } };
 }

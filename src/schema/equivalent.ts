@@ -1,7 +1,8 @@
 import { jsonEqual, own } from '../kube/json.ts';
 import type { Schema } from '../kube/types.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
-import { declaredAt } from './structure.ts';
+import { counted } from './place-limit.ts';
+import { declaredAt, declaredNames } from './structure.ts';
 
 const ANNOTATIONS = new Set(['description', 'title', 'example', 'externalDocs']);
 
@@ -60,11 +61,10 @@ export function changedNodes(before: Schema, after: Schema, childrenOf = declare
   const changed: ChangedNode[] = isEquivalent(before, after, 0) ? [] : [{ path: [], before, after }];
   for (const parent of changed) {
     if (parent.path.length > MAX_DEPTH) continue;
-    const names = new Set(Object.keys({ ...parent.before.properties, ...parent.after.properties }));
-    for (const step of [...names, EACH] as Path) {
+    for (const step of [...declaredNames(parent.before, parent.after), EACH] as Path) {
       const [old, node] = childrenOf(parent, step);
       if (!old || !node || isEquivalent(old, node, parent.path.length + 1)) continue;
-      changed.push({ path: [...parent.path, step], before: old, after: node });
+      changed.push({ path: counted([...parent.path, step]), before: old, after: node });
     }
   }
   return changed;

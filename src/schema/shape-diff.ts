@@ -1,6 +1,7 @@
 import type { Schema } from '../kube/types.ts';
 import { isEquivalent } from './equivalent.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
+import { counted } from './place-limit.ts';
 import {
   ANY,
   acceptedTypes,
@@ -8,6 +9,7 @@ import {
   keptField,
   keptItems,
   keptOthers,
+  namedFields,
   OBJECT_META,
   RESOURCE_FIELDS,
   TYPE_META,
@@ -34,7 +36,7 @@ export function diffShapes(from: Schema, to: Schema): ShapeDiff {
 function diffNode(from: Schema, to: Schema, walk: ShapeWalk): void {
   if (to === ANY || (to === OBJECT_META ? from === to : isEquivalent(from, to, walk.path.length))) return;
   if (walk.path.length > MAX_DEPTH) {
-    walk.lost.push([...walk.path]);
+    walk.lost.push(counted([...walk.path]));
     return;
   }
   const types = acceptedTypes(from);
@@ -47,7 +49,7 @@ function diffNode(from: Schema, to: Schema, walk: ShapeWalk): void {
 
 function diffItems(from: Schema, to: Schema, walk: ShapeWalk): void {
   walk.path.push(EACH);
-  if (from.nullable && !to.nullable && hasDefault(to)) walk.lost.push([...walk.path]);
+  if (from.nullable && !to.nullable && hasDefault(to)) walk.lost.push(counted([...walk.path]));
   diffNode(from, to, walk);
   walk.path.pop();
 }
@@ -58,7 +60,7 @@ function diffFields(from: Schema, to: Schema, walk: ShapeWalk): void {
     if (isRoot && RESOURCE_FIELDS.includes(key)) continue;
     const before = keptField(from, key);
     const after = keptField(to, key);
-    if (hasDefault(after) && !hasDefault(before)) walk.defaulted.push([...walk.path, key]);
+    if (hasDefault(after) && !hasDefault(before)) walk.defaulted.push(counted([...walk.path, key]));
     diffField(key, before, after, walk);
   }
   diffField(EACH, keptOthers(from), to === OBJECT_META ? undefined : keptOthers(to), walk);
@@ -68,17 +70,7 @@ function diffField(step: Path[number], from: Schema | undefined, to: Schema | un
   if (!from) return;
   walk.path.push(step);
   if (!to || (from.nullable && !to.nullable) || (to === TYPE_META && from.type !== 'string'))
-    walk.lost.push([...walk.path]);
+    walk.lost.push(counted([...walk.path]));
   if (to) diffNode(from, to, walk);
   walk.path.pop();
-}
-
-/** The fields that either schema knows by name. */
-export function namedFields(a: Schema, b: Schema): Iterable<string> {
-  const embedded = a['x-kubernetes-embedded-resource'] || b['x-kubernetes-embedded-resource'];
-  return new Set([
-    ...Object.keys(a.properties ?? {}),
-    ...Object.keys(b.properties ?? {}),
-    ...(embedded ? RESOURCE_FIELDS : []),
-  ]);
 }

@@ -1,7 +1,8 @@
 import { findVersion } from '../kube/crd.ts';
 import { memoize, own } from '../kube/json.ts';
-import type { Crd, Schema } from '../kube/types.ts';
+import type { Crd, CrdVersion, Schema } from '../kube/types.ts';
 import { EACH, isPlainName, type Location, type Path } from './path.ts';
+import { countedNames } from './place-limit.ts';
 
 /** Governs undeclared data that is kept whole. */
 export const ANY: Schema = { nullable: true, 'x-kubernetes-preserve-unknown-fields': true };
@@ -17,6 +18,16 @@ export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
 export function schemaAt(crd: Crd, version: string): Schema {
   const schema = findVersion(crd, version)?.schema?.openAPIV3Schema;
   return crd.spec.preserveUnknownFields ? keepingAll(schema ?? ANY) : (schema ?? BARE);
+}
+
+/** Every node of the versions' schemas, with those inside `allOf` and its kin. */
+export function nodesOf(versions: CrdVersion[]): Schema[] {
+  const nodes = versions.flatMap(({ schema }) => schema?.openAPIV3Schema ?? []);
+  for (const { properties = {}, items, additionalProperties, allOf = [], anyOf = [], oneOf = [], not } of nodes) {
+    const children = [...Object.values(properties), items, additionalProperties, ...allOf, ...anyOf, ...oneOf, not];
+    for (const child of children) if (typeof child === 'object') nodes.push(child);
+  }
+  return nodes;
 }
 
 function keepingUnknown(schema: Schema): Schema {
@@ -44,6 +55,18 @@ export const keepingAll = memoize((schema: Schema): Schema => {
 /** The schema of a map's values. */
 export function mapValues({ additionalProperties }: Schema): Schema | undefined {
   return typeof additionalProperties === 'object' ? additionalProperties : undefined;
+}
+
+/** The names in the `properties` of either schema, each once. */
+export function declaredNames({ properties: a = {} }: Schema, { properties: b = {} }: Schema): string[] {
+  return countedNames(Object.keys(a).concat(Object.keys(b).filter((name) => !Object.hasOwn(a, name))));
+}
+
+/** The fields that either schema knows by name, with those of an embedded resource. */
+export function namedFields(a: Schema, b: Schema): string[] {
+  const names = declaredNames(a, b);
+  const embedded = a['x-kubernetes-embedded-resource'] || b['x-kubernetes-embedded-resource'];
+  return embedded ? [...new Set([...names, ...RESOURCE_FIELDS])] : names;
 }
 
 export function declaredField(schema: Schema, key: string): Schema | undefined {

@@ -58,7 +58,7 @@ function isAltered(before: Place | undefined, after: Place): boolean {
 }
 
 function deltaAt(delta: Delta | undefined, step: string | number): Delta | undefined {
-  return delta?.everything ? delta : (delta?.fields.get(`${step}`) ?? delta?.each);
+  return delta?.everything ? delta : (delta?.fields?.get(`${step}`) ?? delta?.each);
 }
 
 function newKeywordViolations(before: Place | undefined, after: Place): Violation[] {

@@ -3,8 +3,8 @@ import type { Schema, ValidationRule } from '../kube/types.ts';
 import { isEquivalent } from './equivalent.ts';
 import { type Constraint, diffKeywords, sameListType } from './keyword-diff.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
+import { counted } from './place-limit.ts';
 import { fails, quoteRule, wrongType } from './reasons.ts';
-import { namedFields } from './shape-diff.ts';
 import {
   ANY,
   appliesAnyScalar,
@@ -15,6 +15,7 @@ import {
   keptOthers,
   listKeys,
   mapValues,
+  namedFields,
   RESOURCE_FIELDS,
   rulesOf,
 } from './structure.ts';
@@ -25,7 +26,7 @@ export interface Delta {
   rules: ValidationRule[];
   /** Everything at and below this node must run. */
   everything?: boolean;
-  fields: Map<string, Delta>;
+  fields?: Map<string, Delta>;
   /** For list items, and for map values that are not in `fields`. */
   each?: Delta;
   /** A value here or below has another CEL type, or is matched with its old value in another way. */
@@ -64,26 +65,26 @@ export function hasRule(schema: Schema, rule: ValidationRule): boolean {
 function diffNode(before: Schema, after: Schema, walk: DiffWalk): Delta | undefined {
   if (isEquivalent(before, after, walk.path.length)) return undefined;
   if (walk.path.length > MAX_DEPTH) return diffTooDeep(walk);
-  const path = [...walk.path];
+  const path = counted([...walk.path]);
   const tightened = diffKeywords(before, after, path);
   const rules = rulesOf(after).filter((rule) => !hasRule(before, rule));
   for (const constraint of tightened) walk.tightened.push(constraint);
   for (const rule of rules) walk.tightened.push({ path, reason: fails(quoteRule(rule)), rule });
-  const delta: Delta = { keywords: tightened.length > 0, rules, fields: new Map(), reshaped: false };
+  const delta: Delta = { keywords: tightened.length > 0, rules, reshaped: false };
   if (after.items) diffItems(before, after, after.items, delta, walk);
   else if (after.type === 'object' || !after.type) diffFields(before, after, delta, walk);
   if (appliesAnyScalar(before) && after.type === 'string' && !appliesAnyScalar(after)) walk.unformatted.push(path);
   if (!sameCelType(before, after)) {
-    walk.retyped.push([...walk.path]);
+    walk.retyped.push(path);
     delta.reshaped = true;
   }
   if (delta.reshaped) return { ...delta, keywords: true, rules: rulesOf(after) };
-  return delta.keywords || rules.length > 0 || delta.each || delta.fields.size > 0 ? delta : undefined;
+  return delta.keywords || rules.length > 0 || delta.each || delta.fields ? delta : undefined;
 }
 
 function diffTooDeep(walk: DiffWalk): Delta {
   walk.tightened.push({ path: [...walk.path], reason: 'is nested too deeply to judge', ratcheted: 'never' });
-  return { keywords: true, rules: [], fields: new Map(), everything: true, reshaped: false };
+  return { keywords: true, rules: [], everything: true, reshaped: false };
 }
 
 function sameCelType(a: Schema, b: Schema): boolean {
@@ -103,7 +104,7 @@ function diffItems(before: Schema, after: Schema, items: Schema, delta: Delta, w
   ) {
     // A null field is dropped, but a null item stays and fails.
     walk.tightened.push({ path: [...walk.path, EACH], reason: wrongType('null', items) });
-    delta.each = { rules: [], fields: new Map(), reshaped: false, ...delta.each, keywords: true };
+    delta.each = { rules: [], reshaped: false, ...delta.each, keywords: true };
   }
   if (listKeys(after) && !sameListType(before, after)) {
     walk.rekeyed.push([...walk.path]);
@@ -118,7 +119,7 @@ function diffFields(before: Schema, after: Schema, delta: Delta, walk: DiffWalk)
     const old = governing(before, key, isRoot);
     const field = declaredField(after, key);
     const child = old && field && diffChild(key, old, field, delta, walk);
-    if (child) delta.fields.set(key, child);
+    if (child) delta.fields = (delta.fields ?? new Map()).set(key, child);
     if (!field && declaredField(before, key) && keptField(after, key)) undeclare(key, delta, walk);
   }
   const others = keptOthers(before);
@@ -135,7 +136,7 @@ function governing(parent: Schema, key: string, isRoot: boolean): Schema | undef
 }
 
 function undeclare(step: Path[number], delta: Delta, walk: DiffWalk): void {
-  walk.undeclared.push([...walk.path, step]);
+  walk.undeclared.push(counted([...walk.path, step]));
   delta.reshaped = true;
 }
 

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Change } from '../kube/types.ts';
+import type { Change, Update } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
 import { type Circumstances, type Decision, decide, mayNeedSnapshot, rulesSureToDeny } from '../verdict/decide.ts';
 import { type JudgeOptions, judge } from '../verdict/judge.ts';
@@ -9,18 +9,20 @@ import type { ObjectSource, Page } from '../verdict/source.ts';
 import type { Call } from './call.ts';
 import type { AwaitGrant } from './grant.ts';
 import type { Safeguards } from './safeguards.ts';
-import { type ScanRequest, scanRequest } from './scans/request.ts';
+import type { ScanTask } from './scans/request.ts';
 
 /** Reviews that wait for a scan are held in memory. One of the largest size fits. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
 
 /** Of JSON. Real CRDs stay under 100, and a far deeper one would hold up the thread that answers reviews. */
 const MAX_DEPTH = 1000;
+/** Versions are compared in pairs, so thousands would do the same. */
+const MAX_VERSIONS = 200;
 
 export interface ReviewerDependencies {
   source: ObjectSource;
   awaitGrant: AwaitGrant;
-  scan(request: ScanRequest): Promise<Report>;
+  scan(task: ScanTask): Promise<Report>;
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
@@ -42,12 +44,12 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
   const { source, awaitGrant, scan, policy, kubernetes, safeguards, log } = dependencies;
   let waitingBytes = 0;
 
-  async function runScans(request: Omit<ScanRequest, 'key'>, { bytes, signal }: Call<unknown>): Promise<Report> {
+  async function runScans(task: ScanTask, { bytes, signal }: Call<unknown>): Promise<Report> {
     if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new TryAgain('too many checks are waiting, try again later');
     waitingBytes += bytes;
     try {
-      await awaitGrant(request.change.before, signal);
-      return await scan(scanRequest(request));
+      await awaitGrant(task.change.before, signal);
+      return await scan(task);
     } finally {
       waitingBytes -= bytes;
     }
@@ -59,9 +61,8 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
       const gap = gapOver([{ rule: 'check-incomplete' }, { rule: loss }], cause);
       return decide(change, { ...NOTHING_FOUND, gap }, circumstances);
     };
-    if (change.type === 'update' && nestsDeeper(change, MAX_DEPTH)) {
-      return unchecked(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
-    }
+    const excess = change.type === 'update' && pastLimit(change);
+    if (excess) return unchecked(excess);
     try {
       const granted = readOnceGranted(() => awaitGrant(change.before, options.signal), source);
       return await judge(change, granted, circumstances, options);
@@ -111,6 +112,13 @@ function readOnceGranted(granted: () => Promise<void>, source: ObjectSource): Ob
       yield* source.pages(...args);
     },
   };
+}
+
+function pastLimit(update: Update): string | undefined {
+  if ([update.before, update.after].some(({ spec }) => spec.versions.length > MAX_VERSIONS)) {
+    return `it has more than the limit of ${MAX_VERSIONS} versions`;
+  }
+  return nestsDeeper(update, MAX_DEPTH) ? `it is nested deeper than the limit of ${MAX_DEPTH} levels` : undefined;
 }
 
 function nestsDeeper(value: unknown, levels: number): boolean {

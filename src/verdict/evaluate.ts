@@ -1,8 +1,8 @@
-import { type Check, type ServiceCheck, stakesOf } from '../impact/check.ts';
+import { type Check, type ServiceCheck, type Stake, stakesOf } from '../impact/check.ts';
 import { objectName } from '../kube/crd.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import type { RuleId } from '../rules/all.ts';
-import { checksFor } from './checks.ts';
+import { checksFor, QUICK_PLAN } from './checks.ts';
 import { type Finding, gapOver, mergeReports, NOTHING_FOUND, type Report, SAMPLES, TryAgain } from './report.ts';
 import { type ObjectCheck, planScans, readsObjects, type Scan } from './scan.ts';
 import type { ObjectSource } from './source.ts';
@@ -22,18 +22,21 @@ export interface EvaluateOptions {
 
 /** What the change would do to the objects in `source`. Whatever cannot be read becomes the report's gap. */
 export async function evaluate(change: Change, source: ObjectSource, options: EvaluateOptions = {}): Promise<Report> {
-  const checks = checksFor(change, options.ignored);
-  if (options.strict) return reportOfRisks(checks.filter(({ needs }) => needs !== 'service'));
+  return mergeReports(await Promise.all(startChecks(change, source, options)));
+}
+
+/** This waits for nothing, so that the checks are not kept in memory while a scan runs somewhere else. */
+function startChecks(change: Change, source: ObjectSource, options: EvaluateOptions): (Report | Promise<Report>)[] {
+  const checks = checksFor(change, options.ignored, options.runScans && QUICK_PLAN);
+  if (options.strict) return [reportOfRisks(checks.filter(({ needs }) => needs !== 'service'))];
   const onObjects = checks.filter(readsObjects);
   const services = checks.filter((check) => check.needs === 'service');
-  return mergeReports(
-    await Promise.all([
-      reportOfRisks(checks.filter(({ needs }) => needs === 'nothing')),
-      ...onObjects.map((check) => reportIfEarly(check, options.now)),
-      settle(onObjects, () => checkObjects(change, onObjects, source, options)),
-      ...services.map((check) => settle([check], () => checkService(check, source, options.signal))),
-    ]),
-  );
+  return [
+    reportOfRisks(checks.filter(({ needs }) => needs === 'nothing')),
+    ...onObjects.map((check) => reportIfEarly(check, options.now)),
+    checkObjects(change, onObjects, source, options),
+    ...services.map((check) => orGap(checkService(check, source, options.signal), stakesOf(check))),
+  ];
 }
 
 function reportIfEarly(check: ObjectCheck, now = Number.POSITIVE_INFINITY): Report {
@@ -43,12 +46,9 @@ function reportIfEarly(check: ObjectCheck, now = Number.POSITIVE_INFINITY): Repo
   return { ...NOTHING_FOUND, gap: gapOver(stakesOf(check), new TryAgain(cause)) };
 }
 
-async function settle(checks: Check<RuleId>[], run: () => Promise<Report>): Promise<Report> {
-  try {
-    return checks.length > 0 ? await run() : NOTHING_FOUND;
-  } catch (error) {
-    return { ...NOTHING_FOUND, gap: gapOver(checks.flatMap(stakesOf), error) };
-  }
+/** A failure leaves the stakes open, beside what was `known` without the work. */
+function orGap(work: Promise<Report>, stakes: Stake<RuleId>[], known = NOTHING_FOUND): Promise<Report> {
+  return work.catch((error: unknown) => ({ ...known, gap: gapOver(stakes, error) }));
 }
 
 async function checkObjects(
@@ -57,14 +57,18 @@ async function checkObjects(
   source: ObjectSource,
   options: EvaluateOptions,
 ): Promise<Report> {
+  if (checks.length === 0) return NOTHING_FOUND;
+  const stakes = checks.flatMap(stakesOf);
+  if (checks.every(({ needs }) => needs === 'count')) {
+    return orGap(count(change.before, checks, source, options.signal), stakes);
+  }
   const scans = planScans(
     checks,
     async (metadata) => source.lastWrite?.(change.before, metadata, options.signal) ?? 'unknown',
   );
-  if (scans.length === 0) return count(change.before, checks, source, options.signal);
   if (options.runScans) {
-    const unscanned = (error: unknown): Report => mergeReports(scans.map((scan) => scan.report(error)));
-    return options.runScans(change, options.ignored ?? []).catch(unscanned);
+    const unscanned = mergeReports(scans.map((scan) => scan.report()));
+    return orGap(options.runScans(change, options.ignored ?? []), stakes, unscanned);
   }
   const reports: Report[] = [];
   for (const scan of scans) reports.push(await runScan(change.before, scan, source, options));

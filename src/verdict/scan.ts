@@ -20,32 +20,35 @@ export type ObjectCheck = CountCheck<RuleId> | MetadataCheck<RuleId> | ContentCh
 export type ReadLastWrite = (metadata: ObjectMeta) => Promise<LastWrite>;
 type Inspector = (object: KubeObject, lastWrite?: LastWrite) => Hit<RuleId>[];
 
+/** What a scan keeps of a check. A scan may last for hours, and a large change has megabytes of risks. */
+interface Inspection extends Pick<MetadataCheck<RuleId>, 'needsLastWrite'> {
+  prepare(): Promise<Inspector>;
+}
+
 /** One pass over a CRD's objects, shared by the checks that can use the same listing. */
 export class Scan {
   readonly listing: Listing;
+  /** The rules that stay open if the scan does not finish. */
+  readonly stakes: Stake<RuleId>[];
   readonly tally = new Tally();
   checked = 0;
   total?: number;
   /** Why the scan may have missed something, even once it has finished. */
   doubt?: string;
-  readonly #checks: ObjectCheck[];
+  readonly #inspections: Inspection[];
   readonly #readLastWrite?: ReadLastWrite;
   #inspectors?: Promise<Inspector[]>;
 
   constructor(version: string | undefined, checks: ObjectCheck[], readLastWrite?: ReadLastWrite) {
     const onContent = checks.filter(({ needs }) => needs === 'content');
-    const paths = onContent.flatMap(({ risks }) => risks.map(({ path = '' }) => path));
+    const paths = [...new Set(onContent.flatMap(({ risks }) => risks.map(({ path = '' }) => path)))];
     this.listing = { version, metadataOnly: onContent.length === 0, paths };
-    this.#checks = checks;
+    this.stakes = checks.flatMap(stakesOf);
+    this.#inspections = checks.map(inspectionOf);
     this.#readLastWrite = readLastWrite;
     for (const check of checks) {
       if (check.needs === 'metadata' && check.certain) for (const risk of check.risks) this.tally.expect(risk);
     }
-  }
-
-  /** The rules that stay open if the scan does not finish. */
-  get stakes(): Stake<RuleId>[] {
-    return this.#checks.flatMap(stakesOf);
   }
 
   /** Counts a page in, before its objects are added. */
@@ -60,10 +63,8 @@ export class Scan {
   }
 
   async hitsOn(object: KubeObject): Promise<Hit<RuleId>[]> {
-    this.#inspectors ??= Promise.all(this.#checks.map(inspectorOf));
-    const isNeeded = this.#checks.some(
-      (check) => check.needs === 'metadata' && check.needsLastWrite?.(object.metadata),
-    );
+    this.#inspectors ??= Promise.all(this.#inspections.map(({ prepare }) => prepare()));
+    const isNeeded = this.#inspections.some(({ needsLastWrite }) => needsLastWrite?.(object.metadata));
     const lastWrite = isNeeded ? await this.#readLastWrite?.(object.metadata) : undefined;
     return (await this.#inspectors).flatMap((inspect) => inspect(object, lastWrite));
   }
@@ -80,10 +81,10 @@ export function readsObjects(check: Check<RuleId>): check is ObjectCheck {
   return check.needs !== 'service' && check.needs !== 'nothing';
 }
 
-/** One scan for each version that has to be read, and none if a count settles everything. */
+/** One scan for each version that has to be read. */
 export function planScans(all: Check<RuleId>[], readLastWrite?: ReadLastWrite): Scan[] {
   const checks = all.filter(readsObjects);
-  if (checks.every(({ needs }) => needs === 'count')) return [];
+  if (checks.length === 0) return [];
   const readAt = (check: ObjectCheck): string | undefined => (check.needs === 'content' ? check.readAt : undefined);
   const [first, ...others] = new Set(checks.flatMap((check) => readAt(check) ?? []));
   return [first, ...others].map((version) => {
@@ -92,8 +93,9 @@ export function planScans(all: Check<RuleId>[], readLastWrite?: ReadLastWrite): 
   });
 }
 
-async function inspectorOf(check: ObjectCheck): Promise<Inspector> {
-  if (check.needs === 'content') return check.prepare();
-  if (check.needs === 'metadata') return ({ metadata }, lastWrite) => check.inspect(metadata, lastWrite);
-  return () => check.risks;
+function inspectionOf(check: ObjectCheck): Inspection {
+  if (check.needs === 'content') return { prepare: check.prepare };
+  if (check.needs === 'count') return { prepare: async () => () => check.risks };
+  const inspect: Inspector = ({ metadata }, lastWrite) => check.inspect(metadata, lastWrite);
+  return { prepare: async () => inspect, needsLastWrite: check.needsLastWrite };
 }

@@ -4,7 +4,7 @@ import type { Change, Crd } from '../kube/types.ts';
 import { RULE, type RuleId } from '../rules/all.ts';
 import { isAtOrBelow } from '../schema/path.ts';
 import { matches } from '../util/patterns.ts';
-import { checksFor } from './checks.ts';
+import { checksFor, QUICK_PLAN } from './checks.ts';
 import type { Policy, Waiver } from './policy/policy.ts';
 import type { Gap } from './report.ts';
 
@@ -65,7 +65,9 @@ export function liftsWhole({ rules, versions, paths }: Waiver, rule: RuleId): bo
 function waiverForAllUnder(rule: RuleId, change: Change, waivers: Waiver[]): Waiver | undefined {
   const whole = waivers.find((waiver) => liftsWhole(waiver, rule));
   if (whole || rule === 'check-incomplete' || !waivers.some(({ rules }) => rules.includes(rule))) return whole;
-  const checks = checksFor(change).filter((check) => stakesOf(check).some((stake) => stake.rule === rule));
+  const checks = checksFor(change, [], QUICK_PLAN).filter((check) =>
+    stakesOf(check).some((stake) => stake.rule === rule),
+  );
   // Where fields are concerned, objects may show harm that the diff did not predict.
   if (checks.some(({ needs, risks }) => needs === 'content' || risks.some(({ path }) => path))) return undefined;
   const risks = checks.flatMap((check) => check.risks).filter((risk) => risk.rule === rule);

@@ -4,7 +4,6 @@ import { Worker } from 'node:worker_threads';
 import { pino } from 'pino';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
-import { scanRequest } from '../../src/server/scans/request.ts';
 import { Scanner, scanThread } from '../../src/server/scans/scanner.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets } from '../support/crds.ts';
@@ -37,7 +36,7 @@ function rig(faulty) {
     scanner.stop();
     vi.useRealTimers();
   });
-  const scan = () => scanner.scan(scanRequest({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE }));
+  const scan = () => scanner.scan({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE });
   return { threads, scan };
 }
 

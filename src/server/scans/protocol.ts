@@ -1,6 +1,6 @@
 import type { ClusterOptions } from '../../client/kubeconfig.ts';
 import type { Secret } from '../../helm/release.ts';
-import type { ScanRequest } from './request.ts';
+import type { ScanTask } from './request.ts';
 
 /** What the scan thread is started with. */
 export interface ThreadOptions {
@@ -14,7 +14,7 @@ export type ScanEvent =
   | { type: 'held up'; crd: string; obstacle: string }
   | { type: 'load'; running: number; kept: number };
 
-export type Task = ({ type: 'scan' } & ScanRequest) | { type: 'release'; secret: Secret; deadline: number };
+export type Task = ({ type: 'scan' } & ScanTask) | { type: 'release'; secret: Secret; deadline: number };
 
 export type ToWorker = Task & { id: number };
 export type FromWorker = ScanEvent | { type: 'answer'; id: number; result?: unknown; failure?: string };

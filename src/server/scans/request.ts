@@ -2,11 +2,9 @@ import { changeDigest } from '../../kube/change.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../../kube/names.ts';
 import type { Change, Crd } from '../../kube/types.ts';
 import type { RuleId } from '../../rules/all.ts';
-import { type Rewrite, rewriteVersion } from '../../schema/rewrite.ts';
+import { nodesOf } from '../../schema/structure.ts';
 
-export interface ScanRequest {
-  /** Equal for requests that can share a scan. */
-  key: string;
+export interface ScanTask {
   change: Change;
   ignored: readonly RuleId[];
   /** A harmed object under one of these rules settles the verdict, so the rest of the scan is not waited for. */
@@ -15,19 +13,24 @@ export interface ScanRequest {
   deadline: number;
 }
 
-export function scanRequest({ change, ...rest }: Omit<ScanRequest, 'key'>): ScanRequest {
-  const { metadata, status } = change.before;
-  const record = metadata.annotations?.[STORAGE_RECORD_ANNOTATION];
-  const after = change.type === 'update' && { after: withoutProse(change.after) };
-  const lean = { ...change, before: withoutProse(change.before), ...after };
-  // The digest is canonical, so the Helm preflight's scan also serves the update that follows it.
-  const state = [metadata.generation, status?.storedVersions, record, change.type === 'update' && change.kubernetes];
-  const key = JSON.stringify([changeDigest(lean), ...state, rest.ignored]);
-  return { ...rest, key, change: lean };
+export interface ScanRequest extends ScanTask {
+  /** Equal for requests that can share a scan. */
+  key: string;
 }
 
-/** Descriptions are most of a real CRD, and would be digested and copied to the scan thread. */
-function withoutProse(crd: Crd): Crd {
-  const bare: Rewrite = ({ description, ...node }) => node;
-  return { ...crd, spec: { ...crd.spec, versions: crd.spec.versions.map((version) => rewriteVersion(version, bare)) } };
+/** This changes the task's CRDs, which are the scan thread's own copies. */
+export function scanRequest(task: ScanTask): ScanRequest {
+  const { change, ignored } = task;
+  dropDescriptions(change.before);
+  if (change.type === 'update') dropDescriptions(change.after);
+  const { metadata, status } = change.before;
+  const record = metadata.annotations?.[STORAGE_RECORD_ANNOTATION];
+  // The digest is canonical, so the Helm preflight's scan also serves the update that follows it.
+  const state = [metadata.generation, status?.storedVersions, record, change.type === 'update' && change.kubernetes];
+  return { ...task, key: JSON.stringify([changeDigest(change), ...state, ignored]) };
+}
+
+/** They are most of a real CRD, and a job may keep its CRDs for hours. */
+function dropDescriptions({ spec }: Crd): void {
+  for (const node of nodesOf(spec.versions)) if (node.description) node.description = undefined;
 }

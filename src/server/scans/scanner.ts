@@ -5,7 +5,7 @@ import type { ReleaseCrds } from '../../helm/release-crds.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Report, StillChecking } from '../../verdict/report.ts';
 import type { FromWorker, ScanEvent, Task, ThreadOptions, ToWorker } from './protocol.ts';
-import type { ScanRequest } from './request.ts';
+import type { ScanTask } from './request.ts';
 
 /** The thread is asked to answer this much early, so that its progress report makes the deadline. */
 const HEAD_START_MS = 250;
@@ -13,7 +13,8 @@ const HEAD_START_MS = 250;
 const STUCK_MS = 30_000;
 /** The thread starts with the first task, and ends after this long without one, which gives its memory back. */
 const IDLE_MS = 5 * 60_000;
-const HEAP = { maxOldGenerationSizeMb: 160, maxYoungGenerationSizeMb: 12, stackSizeMb: 8 };
+/** This is the bound on whatever a scan may meet. A thread that needs more fails its scans, and is replaced. */
+const HEAP = { maxOldGenerationSizeMb: 80, maxYoungGenerationSizeMb: 12, stackSizeMb: 8 };
 
 interface PendingCall {
   resolve(result: unknown): void;
@@ -43,8 +44,8 @@ export class Scanner {
     this.#onEvent = onEvent;
   }
 
-  scan(request: ScanRequest): Promise<Report> {
-    return this.#ask({ type: 'scan', ...request }, new StillChecking()) as Promise<Report>;
+  scan(task: ScanTask): Promise<Report> {
+    return this.#ask({ type: 'scan', ...task }, new StillChecking()) as Promise<Report>;
   }
 
   readRelease(secret: Secret, deadline: number): Promise<ReleaseCrds> {
@@ -61,14 +62,18 @@ export class Scanner {
     this.#receive({ type: 'load', running: 0, kept: 0 });
   }
 
-  /** Settles by the task's deadline, whatever the thread does. */
-  #ask(task: Task, ifLate: Error): Promise<unknown> {
+  async #ask(task: Task, ifLate: Error): Promise<unknown> {
+    const id = ++this.#lastId;
+    this.#worker ??= this.#spawn();
+    this.#worker.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
+    clearTimeout(this.#idle);
+    return this.#answerTo(id, task.deadline, ifLate);
+  }
+
+  /** Settles by the deadline, whatever the thread does. */
+  #answerTo(id: number, deadline: number, ifLate: Error): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      const id = ++this.#lastId;
-      this.#worker ??= this.#spawn();
-      this.#worker.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
-      clearTimeout(this.#idle);
-      const left = task.deadline - Date.now();
+      const left = deadline - Date.now();
       const timers = [
         setTimeout(() => reject(ifLate), left),
         setTimeout(() => this.#fail(new Error('it stopped answering')), left + STUCK_MS),

@@ -1,4 +1,5 @@
 import { parentPort, workerData } from 'node:worker_threads';
+import pLimit from 'p-limit';
 import { connect } from '../../client/api.ts';
 import { byteBudget } from '../../client/list-parts.ts';
 import { VALIDATING_WEBHOOKS } from '../../client/paths.ts';
@@ -6,6 +7,7 @@ import { messageOf } from '../../util/errors.ts';
 import { startJob } from './job.ts';
 import { Jobs } from './jobs.ts';
 import type { FromWorker, Task, ThreadOptions, ToWorker } from './protocol.ts';
+import { scanRequest } from './request.ts';
 
 /** The JSON that all scans together hold at one time. Parsed, it takes several times as much. */
 const PAGE_BUDGET_BYTES = 5 * 2 ** 20;
@@ -21,9 +23,13 @@ const resources = {
 };
 const jobs = new Jobs((request, listener) => startJob(resources, request, listener), send);
 
+/** A release takes tens of megabytes while it is read. */
+const oneRelease = pLimit(1);
+
 async function perform(task: Task): Promise<unknown> {
-  if (task.type === 'scan') return jobs.answer(task);
-  return (await import('../../helm/release-crds.ts')).readReleaseCrds(task.secret);
+  if (task.type === 'scan') return jobs.answer(scanRequest(task));
+  const { readReleaseCrds } = await import('../../helm/release-crds.ts');
+  return oneRelease(readReleaseCrds, task.secret);
 }
 
 parentPort?.on('message', async ({ id, ...task }: ToWorker) => {

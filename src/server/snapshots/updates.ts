@@ -7,7 +7,7 @@ import type { KubeObject, Update } from '../../kube/types.ts';
 import type { CopyOptions } from '../../recovery/copy/write.ts';
 import { newSnapshotId } from '../../recovery/snapshots/format.ts';
 import { RULE, type RuleId } from '../../rules/all.ts';
-import { checksFor } from '../../verdict/checks.ts';
+import { checksFor, QUICK_PLAN } from '../../verdict/checks.ts';
 import { changesValues, type Decision, losesData } from '../../verdict/decide.ts';
 import type { Copies } from './copies.ts';
 import type { IndexEntry } from './entries.ts';
@@ -81,7 +81,7 @@ async function savedWritesSince(
 async function hitBy(update: Update): Promise<CopyOptions['keep']> {
   const isSaved = ({ rule }: { rule: RuleId }): boolean => Boolean(RULE[rule].losesData || RULE[rule].changesValues);
   const inspections: { readAt?: string; inspect: Inspect<RuleId> }[] = [];
-  for (const check of checksFor(update).filter((one) => stakesOf(one).some(isSaved))) {
+  for (const check of checksFor(update, [], QUICK_PLAN).filter((one) => stakesOf(one).some(isSaved))) {
     if (check.needs === 'metadata') inspections.push({ inspect: ({ metadata }) => check.inspect(metadata) });
     else if (check.needs !== 'content') return undefined;
     else inspections.push({ readAt: check.readAt, inspect: check.inspectLosses ?? (await check.prepare()) });

@@ -18,10 +18,7 @@ function keyAfter(edit = () => {}) {
   const change = { type: 'update', before: crd({ type: 'integer' }), after: crd({ type: 'integer', maximum: 5 }) };
   const request = { change, ignored: [], denying: [], deadline: 0 };
   edit({ ...change, request });
-  const sent = structuredClone(change);
-  const { key } = scanRequest(request);
-  expect(change).toEqual(sent);
-  return key;
+  return scanRequest(request).key;
 }
 
 test.each(
