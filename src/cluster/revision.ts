@@ -1,7 +1,11 @@
+import { once } from 'node:events';
 import type { Api, ApiRequest } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
 import { type List, METADATA_LIST } from '../client/list.ts';
 import { CRDS } from '../client/paths.ts';
+import { pause } from '../client/poll.ts';
+
+const GATHER_MS = 50;
 
 /**
  * The cluster's present revision, from a list of CRDs that matches none. CRDs share one etcd with their objects, and
@@ -11,6 +15,18 @@ export async function currentRevision(api: Api, signal?: AbortSignal): Promise<s
   const { metadata } = await listNothing(api, {}, signal);
   if (!metadata.resourceVersion) throw new Error('the API server gave no resourceVersion');
   return metadata.resourceVersion;
+}
+
+/** The same for many callers at once. Those who ask within a moment share one request, which is sent after they asked. */
+export function sharedRevision(api: Api): (signal: AbortSignal) => Promise<string> {
+  let next: Promise<string> | undefined;
+  return (signal) => {
+    next ??= pause(GATHER_MS).then(() => {
+      next = undefined;
+      return currentRevision(api);
+    });
+    return Promise.race([next, once(signal, 'abort').then(() => Promise.reject(signal.reason))]);
+  };
 }
 
 /** The first revision from `from` on that etcd has not compacted. No API tells, so it is found by bisection. */

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
+import { sharedRevision } from '../cluster/revision.ts';
 import { conversionService } from '../kube/crd.ts';
 import { jsonEqual } from '../kube/json.ts';
 import { MIGRATED_WRITERS_ANNOTATION } from '../kube/migrated-writers.ts';
@@ -20,6 +21,8 @@ import { type AdmissionRequest, readCrdReview } from './review.ts';
  * open, and a webhook of its own would make the API server convert every updated CRD for CEL once more.
  */
 export function annotationsRoute(api: Api, validate: Route<Crd>, log: Logger): Route<Crd> {
+  // A provider's upgrade switches the storage version of hundreds of CRDs at once.
+  const revisionNow = sharedRevision(api);
   return {
     path: '/mutate/storage-record',
     read: readCrdReview,
@@ -31,7 +34,7 @@ export function annotationsRoute(api: Api, validate: Route<Crd>, log: Logger): R
         ? await validate.handle({ ...call, request: { ...call.request, object: update.after } })
         : ADMIT;
       if (!verdict.allowed) return verdict;
-      const { record, warnings } = await nextStorageRecord(api, update, call, log);
+      const { record, warnings } = await nextStorageRecord(revisionNow, update, call, log);
       const wanted = { [STORAGE_RECORD_ANNOTATION]: record, ...otherAnnotations(update, Date.now()) };
       const patch = annotate(update.after.metadata, wanted);
       return { ...verdict, ...patch, warnings: [...(verdict.warnings ?? []), ...warnings] };

@@ -1,6 +1,4 @@
 import type { Logger } from 'pino';
-import type { Api } from '../client/api.ts';
-import { currentRevision } from '../cluster/revision.ts';
 import { storedVersions } from '../kube/crd.ts';
 import { STORAGE_RECORD_ANNOTATION } from '../kube/names.ts';
 import { changesStorage, recordOfChange, settledRecord } from '../kube/storage-record.ts';
@@ -17,14 +15,19 @@ export interface NextRecord {
 }
 
 /** The storage record as it must be after the update. A change of the storage version notes the present revision. */
-export async function nextStorageRecord(api: Api, update: Update, call: Call<Crd>, log: Logger): Promise<NextRecord> {
+export async function nextStorageRecord(
+  revisionNow: (signal: AbortSignal) => Promise<string>,
+  update: Update,
+  call: Call<Crd>,
+  log: Logger,
+): Promise<NextRecord> {
   if (!changesStorage(update)) return { record: keptRecord(call.request), warnings: [] };
   const { name, resourceVersion = '0' } = update.before.metadata;
   const recordAt = (revision: string): string => JSON.stringify(recordOfChange(update, revision, Date.now()));
   // A late answer is dropped with its record, and on a busy cluster the review may have waited long to get here.
   const patience = AbortSignal.timeout(Math.max(0, Math.floor((call.deadline - Date.now()) / 2)));
   try {
-    return { record: recordAt(await currentRevision(api, patience)), warnings: [] };
+    return { record: recordAt(await revisionNow(patience)), warnings: [] };
   } catch (error) {
     const problem = clip(oneLine(messageOf(error)), 100);
     log.warn({ crd: name, problem }, 'a storage version change was recorded only in part');
