@@ -374,6 +374,12 @@ spec:
             - --log-level=info
             - --snapshot-max-age=7d
             - --snapshot-max-size=128Mi
+          env:
+            # Without these two, glibc keeps tens of MiB that were freed after large reviews.
+            - name: MALLOC_ARENA_MAX
+              value: "1"
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: "131072"
           ports:
             - name: webhook
               containerPort: 10250
@@ -395,7 +401,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 640Mi
+              memory: 384Mi
             requests:
               cpu: 50m
               memory: 128Mi

@@ -154,8 +154,8 @@ resources:
     cpu: 50m
     memory: 128Mi
   limits:
-    # Real CRDs take under 256 MiB. The rest is for an update that changes tens of thousands of fields.
-    memory: 640Mi
+    # The costliest inputs that are known take under 256 MiB.
+    memory: 384Mi
 # Keeps a replica up during node drains.
 podDisruptionBudget:
   enabled: true

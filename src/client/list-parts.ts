@@ -1,3 +1,4 @@
+import { StringDecoder } from 'node:string_decoder';
 import { semaphore } from '../util/semaphore.ts';
 
 /** A list up to this size is read whole. It is above the size that pages aim for, so most are not cut. */
@@ -44,14 +45,15 @@ export async function* listParts(body: AsyncIterable<Buffer>, budget?: ByteBudge
 const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 /** Inside the list's own braces, and the brackets of `items`, which is its only array. */
 const ITEMS_DEPTH = 2;
-const CLOSING = Buffer.from(']}');
 
 /** Follows just enough of JSON's grammar to know which commas stand between two items. */
 class ListCutter {
   held = 0;
-  #chunks: Buffer[] = [];
+  readonly #decoder = new StringDecoder();
+  /** Text and not bytes, since V8 is slow to free what lies outside its heap. */
+  #text = '';
   /** Everything up to the first item. Each part starts with it. */
-  #opening?: Buffer;
+  #opening?: string;
   #depth = 0;
   #inItems = false;
   #inString = false;
@@ -62,18 +64,18 @@ class ListCutter {
   push(chunk: Buffer): string | undefined {
     const cut = this.#lastCommaBetweenItems(chunk);
     if (cut === undefined || !this.#opening || this.held + cut < PART_BYTES) {
-      this.#chunks.push(chunk);
+      this.#text += this.#decoder.write(chunk);
       this.held += chunk.length;
       return undefined;
     }
-    const part = Buffer.concat([...this.#chunks, chunk.subarray(0, cut), CLOSING]).toString();
-    this.#chunks = [this.#opening, chunk.subarray(cut + 1)];
+    const part = `${this.#text}${this.#decoder.write(chunk.subarray(0, cut))}]}`;
+    this.#text = this.#opening + this.#decoder.write(chunk.subarray(cut + 1));
     this.held = chunk.length - cut;
     return part;
   }
 
   rest(): string {
-    return Buffer.concat(this.#chunks.splice(0)).toString();
+    return this.#text;
   }
 
   #lastCommaBetweenItems(chunk: Buffer): number | undefined {
@@ -101,6 +103,6 @@ class ListCutter {
   #descend(chunk: Buffer, at: number): void {
     if (++this.#depth !== ITEMS_DEPTH) return;
     this.#inItems = chunk[at] === OPEN_ARRAY;
-    if (this.#inItems) this.#opening = Buffer.concat([...this.#chunks, chunk.subarray(0, at + 1)]);
+    if (this.#inItems) this.#opening = this.#text + chunk.toString('utf8', 0, at + 1);
   }
 }

@@ -3,6 +3,9 @@ import { type Manifest, toManifest } from '../kube/documents/manifest.ts';
 import { folderCrds, templatedCrds } from './contents.ts';
 import { decodeRelease, type Secret } from './release.ts';
 
+/** A larger release would not fit in the heap of the scan thread, which reads it. */
+const MAX_BYTES = 12 * 2 ** 20;
+
 export interface ReleaseCrds {
   /** Helm applies these with the release. */
   templated: Manifest[];
@@ -12,7 +15,7 @@ export interface ReleaseCrds {
 
 /** Everything that the preflight takes from a release. */
 export async function readReleaseCrds(secret: Secret): Promise<ReleaseCrds> {
-  const release = await decodeRelease(secret);
+  const release = await decodeRelease(secret, MAX_BYTES);
   return {
     templated: templatedCrds(release).map((crd) => read(crd, true)),
     folder: folderCrds(release).map((crd) => read(crd, false)),

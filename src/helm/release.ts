@@ -28,16 +28,16 @@ export interface Release {
 }
 
 /** A release holds its values, so no error quotes it. */
-export async function decodeRelease({ type, data }: Secret): Promise<Release> {
+export async function decodeRelease({ type, data }: Secret, maxBytes = MAX_BYTES): Promise<Release> {
   if (type !== SECRET_TYPE || !data?.release) throw unknownFormat(`is not a Secret of type ${SECRET_TYPE}`);
   // Helm encodes once, and the Secret once more.
   const packed = Buffer.from(Buffer.from(data.release, 'base64').toString(), 'base64');
   let release: unknown;
   try {
-    release = parseExact((await promisify(gunzip)(packed, { maxOutputLength: MAX_BYTES })).toString());
+    release = parseExact((await promisify(gunzip)(packed, { maxOutputLength: maxBytes })).toString());
   } catch (error) {
     const tooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
-    throw unknownFormat(tooLarge ? `inflates past the limit of ${MAX_BYTES / 2 ** 20} MiB` : 'is not gzipped JSON');
+    throw unknownFormat(tooLarge ? `inflates past the limit of ${maxBytes / 2 ** 20} MiB` : 'is not gzipped JSON');
   }
   if (!isRelease(release)) throw unknownFormat('lacks the fields of a Helm 3 or 4 release');
   return release;

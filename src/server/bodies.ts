@@ -11,14 +11,14 @@ import { numeral } from '../kube/text.ts';
 
 /** An update carries the CRD twice. By default etcd stores none over 1.5 MiB. */
 export const BODY_LIMIT = 5 * 2 ** 20;
-/** The largest schemas of 588 public API groups have about 27,000. */
+/** The largest public CRD, Argo's Workflow, has 35,000. */
 export const VALUE_LIMIT = 200_000;
 export const TOO_MANY_VALUES = `the request has more than the limit of ${numeral(VALUE_LIMIT)} JSON values`;
 
 /** A review counts for its size, or this much for each value if that is more. A real CRD with descriptions has 43. */
 const VALUE_BYTES = 48;
-/** Parsed reviews may hold this much before the next one waits. Those that wait for scans leave a third of it. */
-const ROOM_BYTES = 24 * 2 ** 20;
+/** Parsed reviews may hold this much. Those that wait for scans leave enough of it for one of the largest size. */
+const ROOM_BYTES = 26 * 2 ** 20;
 
 /** Bodies up to this size are read at once, however many arrive. */
 const SMALL_BYTES = 128 * 1024;
@@ -47,7 +47,7 @@ export function boundBodies(app: FastifyInstance): void {
   let held = 0;
 
   async function parse(text: Buffer, bytes: number): Promise<ParsedBody> {
-    while (held >= ROOM_BYTES) await once(releases, 'release');
+    while (held + bytes > ROOM_BYTES) await once(releases, 'release');
     const json = JSON.parse(text.toString());
     let share = bytes;
     held += share;

@@ -85,16 +85,17 @@ export class Safeguards {
         await this.#inTime(this.#tries.letCallersGo(change.before.metadata.name), call);
       }
       if (settings.snapshots === 'never' || !isWorthSaving(draft, change)) return undefined;
-      if (this.#waitingBytes + call.bytes > MAX_WAITING_BYTES) {
+      const { bytes } = call;
+      if (this.#waitingBytes + bytes > MAX_WAITING_BYTES) {
         return { failure: 'too many snapshots are waiting', retry: true };
       }
-      this.#waitingBytes += call.bytes;
+      this.#waitingBytes += bytes;
       const saving = saveBeforeUpdate({ store: this.#store, copies: this.#copies }, draft, change, userOf(call));
       return this.#attempt(
         updateKey(change),
         draft,
         call,
-        saving.finally(() => (this.#waitingBytes -= call.bytes)),
+        saving.finally(() => (this.#waitingBytes -= bytes)),
       );
     }
     const tried = deleteTry(draft, settings, call);

@@ -91,10 +91,15 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.extraEnv }}
           env:
+            # Without these two, glibc keeps tens of MiB that were freed after large reviews.
+            - name: MALLOC_ARENA_MAX
+              value: "1"
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: "131072"
+            {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
-          {{- end }}
+            {{- end }}
           ports:
             - name: webhook
               containerPort: {{ .Values.port }}

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Api } from '../../client/api.ts';
 import { hasCode } from '../../client/errors.ts';
 import { type ListOptions, listPages } from '../../client/list.ts';
+import type { ByteBudget } from '../../client/list-parts.ts';
 import { collectionPath } from '../../client/paths.ts';
 import { findCrd } from '../../cluster/crds.ts';
 import type { Owned } from '../../cluster/owned.ts';
@@ -34,6 +35,8 @@ export interface CopyOptions {
   /** Whether an object, as read at this version, belongs in the copy. By default all do. */
   keep?(object: KubeObject, version: string): boolean;
   signal?: AbortSignal;
+  /** Shared with other copies, to bound the pages that they hold between them. */
+  budget?: ByteBudget;
   progress?: Progress;
   cluster?: BackupManifest['cluster'];
   madeBy?: BackupManifest['madeBy'];
@@ -145,11 +148,12 @@ async function writeAtBestVersion(copying: Copying): Promise<ObjectsFile> {
 }
 
 async function writeObjects(copying: Copying, version: string, file: string): Promise<ObjectsFile> {
-  const { api, crd, sink, signal, progress } = copying;
+  const { api, crd, sink, signal, budget, progress } = copying;
   const reading: ListOptions<KubeObject> = {
     snapshot: true,
     parse: parseExact,
     signal,
+    budget,
   };
   const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
   const listed = new Set<string>();

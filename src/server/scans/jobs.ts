@@ -27,7 +27,7 @@ import type { ScanRequest } from './request.ts';
 /** Each may have the API server build one page at a time. */
 const MAX_UNATTENDED = 12;
 /** A finished job holds a watch, its findings, and schemas that take several times their size once compiled. */
-const MAX_KEPT = { jobs: 200, schemaBytes: 8 * 2 ** 20 };
+const MAX_KEPT = { jobs: 200, schemaBytes: 4 * 2 ** 20 };
 /** How long a job lasts after it was last asked for. */
 const KEEP_MS = 6 * 60 * 60_000;
 /** A new scan is expected to take this much longer than the last, at worst. */

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { byteBudget } from '../../client/list-parts.ts';
 import { poll } from '../../client/poll.ts';
 import { findExactCrd } from '../../cluster/crds.ts';
 import { numeral } from '../../kube/text.ts';
@@ -7,8 +8,9 @@ import { type CopyOptions, writeCopy } from '../../recovery/copy/write.ts';
 import { fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
 import type { SavedChange, SnapshotStore } from './store.ts';
 
-/** Each copy holds a few pages of objects in memory. */
 const AT_ONCE = 4;
+/** The JSON that they hold between them. Parsed and written out again, it takes several times as much. */
+const PAGE_BUDGET_BYTES = 5 * 2 ** 20;
 /** A replica whose copy has not grown for this long may have been killed. */
 const SILENCE_MS = 15_000;
 /** After this, a retry makes a new copy, which then has its full age before it. */
@@ -22,6 +24,7 @@ export class Copies {
   readonly #store: SnapshotStore;
   readonly #reuseMs: number;
   readonly #places = pLimit(AT_ONCE);
+  readonly #budget = byteBudget(PAGE_BUDGET_BYTES);
   /** By change. */
   readonly #running = new Map<string, { result: Promise<IndexEntry>; progress: string }>();
 
@@ -76,6 +79,7 @@ export class Copies {
     const fingerprints = new Set<string>();
     const options: CopyOptions = {
       time: new Date(),
+      budget: this.#budget,
       keep: (object, version) => {
         if (!loss.requested && fingerprints.size <= MAX_FINGERPRINTS) fingerprints.add(fingerprint(object.metadata));
         return keep?.(object, version) ?? true;

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { keptManifest } from '../../../src/helm/keep-manifest.ts';
 import { decodeRelease, encodeRelease } from '../../../src/helm/release.ts';
+import { readReleaseCrds } from '../../../src/helm/release-crds.ts';
 import { newerOf, staleness } from '../../../src/helm/stale.ts';
 import { FREE_FORM, object, version, widgets } from '../../support/crds.ts';
 
@@ -25,6 +26,12 @@ describe('a stored release', () => {
     await expect(decodeRelease(secret)).rejects.toMatchObject({
       message: `the stored release has an unknown format: it ${cause}`,
     });
+  });
+
+  test('that is too large for the preflight can still be read by a command', async () => {
+    const secret = secretOf(JSON.stringify({ name: 'r', chart: {}, manifest: ' '.repeat(13 * 2 ** 20) }));
+    await expect(readReleaseCrds(secret)).rejects.toThrow('inflates past the limit of 12 MiB');
+    expect((await decodeRelease(secret)).name).toBe('r');
   });
 });
 

@@ -153,7 +153,7 @@ test('a client may dry-run 200 long scans before it applies any, and only the ol
 });
 
 test('kept scans are also bounded by the size of their schemas', async () => {
-  const { started, ask } = rig({ takes: 10 * SECOND, schemaBytes: 3 * 2 ** 20 });
+  const { started, ask } = rig({ takes: 10 * SECOND, schemaBytes: 1.5 * 2 ** 20 });
   for (const key of ['a', 'b', 'c']) await ask({ key });
   await pass(MINUTE);
   expect(started.map(({ stopped }) => stopped)).toEqual([true, undefined, undefined]);
