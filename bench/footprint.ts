@@ -3,10 +3,9 @@ import pMap from 'p-map';
 import { startGuard } from '../scripts/control-plane/guard.ts';
 import { freePort, run } from '../scripts/control-plane/process.ts';
 import type { Schema } from '../src/kube/types.ts';
-import { messageOf } from '../src/util/errors.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print, printRatio, timed } from './measure.ts';
-import { dryUpdate, type Rig, restartGuard } from './rig.ts';
+import { dryUpdate, type Rig } from './rig.ts';
 import { installPrometheus, tighten } from './updates.ts';
 
 const SCHEMAS = 500;
@@ -71,27 +70,4 @@ export async function largeBurst(rig: Rig): Promise<void> {
   const update = (): Promise<string> => dryUpdate(rig, crd.metadata.name, edited(crd, tighten));
   await pMap(Array.from({ length: 200 }), update, { concurrency: 16 });
   print('peak memory over 200 tightenings of the Prometheus CRD, 16 at once', `${memoryOf(rig.guard, 'VmHWM')} MiB`);
-}
-
-/** The costliest input that is known: a review at the limit of values, in which every field gets another type. */
-export async function burstAtTheLimit(rig: Rig): Promise<void> {
-  const names = Array.from({ length: 49_000 }, (_, i) => `f${i.toString(36)}`);
-  const fields = (retyped: number, round = 0): Schema => {
-    const typeOf = (i: number): Schema => ({ type: i < retyped ? 'integer' : 'string' });
-    const properties = Object.fromEntries(names.map((name, i) => [name, typeOf(i)]));
-    // A new bound for each round keeps the server from using an earlier scan.
-    return { type: 'object', maxProperties: 100 - round, properties };
-  };
-  const crd = await install(rig.plane, widgetCrd('guard', fields(0)), 20, {});
-  for (const retyped of [1, names.length]) {
-    await restartGuard(rig);
-    const update = (round: number): Promise<string> => {
-      const changed = edited(crd, (spec) => Object.assign(spec, fields(retyped, round)));
-      return dryUpdate(rig, crd.metadata.name, changed).then(() => 'admitted', messageOf);
-    };
-    const answers = await pMap([...Array(8).keys()], update, { concurrency: 2 });
-    const measure = `peak memory over 8 updates that retype ${retyped} of ${names.length} fields, 2 at once`;
-    print(measure, `${memoryOf(rig.guard, 'VmHWM')} MiB`);
-    print('  admitted', `${answers.filter((answer) => answer === 'admitted').length} of ${answers.length}`);
-  }
 }

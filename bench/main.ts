@@ -5,7 +5,7 @@ import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
 import { certificateFields } from './fixtures.ts';
 import { fleetCheck } from './fleet.ts';
-import { burstAtTheLimit, largeBurst, manySchemas, startUp } from './footprint.ts';
+import { largeBurst, manySchemas, startUp } from './footprint.ts';
 import { deletesUnderHolds } from './holds.ts';
 import { emptyDeletes, populatedDeletes, snapshotWrites } from './mass-deletes.ts';
 import { providerUpgrade } from './provider.ts';
@@ -14,6 +14,7 @@ import { type Rig, withRig } from './rig.ts';
 import { deletesUnderLoad, fullScan } from './scans.ts';
 import { snapshotTime } from './snapshots.ts';
 import { firstVerdicts, harmlessUpdates, replaceFloor } from './updates.ts';
+import { costliestInputs } from './worst.ts';
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   delete: deleteVerdict,
@@ -35,7 +36,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   start: startUp,
   schemas: manySchemas,
   burst: largeBurst,
-  worst: burstAtTheLimit,
+  worst: costliestInputs,
   snapshot: (rig) => snapshotTime(rig, 15_000, 7),
   restore: restoreAgainstCreates,
   undo: (rig) => undoAgainstCreates(rig, 10, 200),

@@ -1,9 +1,7 @@
-import assert from 'node:assert';
 import pMap from 'p-map';
 import { callEtcd } from '../scripts/control-plane/etcd-client.ts';
 import { waitFor } from '../scripts/control-plane/process.ts';
 import type { Api } from '../src/client/api.ts';
-import { collectionPath } from '../src/client/paths.ts';
 import { listCrdNames } from '../src/cluster/crd-names.ts';
 import { deleteCrd } from '../src/cluster/crds.ts';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../src/kube/names.ts';
@@ -24,10 +22,7 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
   const api = await packageManager(rig);
   await installMany(plane, 300, () => widgetCrd('none'), 0);
   let doomed: Crd[] = [];
-  const floor = await startFloor(rig, (name) => {
-    const crd = doomed.find(({ metadata }) => metadata.name === name) ?? assert.fail(name);
-    return plane.api.text({ path: collectionPath(crd, 'v1'), query: { limit: 1 } });
-  });
+  const stopFloor = await startFloor(rig, { reads: 'one object' });
   const refusals = { floor: [] as string[], guard: [] as string[] };
   const arm = (name: 'floor' | 'guard') => async (): Promise<void> => {
     refusals[name].push(...(await deleteAll(api, doomed)));
@@ -45,7 +40,7 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
     for (const [name, causes] of Object.entries(refusals))
       printRefusals(`  refused by the ${name}`, causes, 200 * ROUNDS);
   } finally {
-    floor.close().closeAllConnections();
+    await stopFloor();
   }
 }
 

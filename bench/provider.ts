@@ -39,17 +39,19 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
   const providers = {
     none: await installProvider(rig, 'none', versionsOf),
     floor: await installProvider(rig, 'floor', versionsOf),
+    reads: await installProvider(rig, 'reads', versionsOf),
     guard: await installProvider(rig, 'guard', versionsOf),
   };
   // No webhook can know that the field is unused with less than one list for each CRD.
-  const paths = new Map(providers.floor.crds.map((crd) => [crd.metadata.name, collectionPath(crd, 'v1')]));
-  const floor = await startFloor(rig, (name) => plane.api.text({ path: paths.get(name) ?? assert.fail(name) }));
+  const stopFloor = await startFloor(rig, { reads: 'the objects', replicas: 2 });
+  const stopReads = await startFloor(rig, { arm: 'reads', reads: 'what the guard reads', replicas: 2 });
   const measureAll = async (): Promise<void> => {
     for (const concurrency of atOnce) {
       Object.assign(providers.guard, { refused: 0, unrecorded: 0 });
       const arms = {
         none: () => upgrade(api, providers.none, concurrency),
         floor: () => upgrade(api, providers.floor, concurrency),
+        reads: () => upgrade(api, providers.reads, concurrency),
         guard: () => upgrade(api, providers.guard, concurrency),
       };
       const samples = await interleave(arms, { rounds: ROUNDS, before: (arm) => useObjects(rig, providers[arm]) });
@@ -57,6 +59,7 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
       const measure = `${CRDS} CRDs of ${kilobytes} KB, ${concurrency} at once`;
       printRatio(`${measure}: guard / no webhook`, samples.guard, samples.none);
       printRatio(`${measure}: guard / floor`, samples.guard, samples.floor);
+      printRatio(`${measure}: the guard's requests / floor`, samples.reads, samples.floor);
       print(`${measure}: refused, and unrecorded`, `${refused} and ${unrecorded} of ${CRDS * ROUNDS}`);
     }
   };
@@ -69,9 +72,10 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
       annotated.every(({ metadata }) => metadata.annotations?.floor),
       'the floor did not annotate every CRD',
     );
-    if (providers.none.refused + providers.floor.refused > 0) throw new Error('an arm to compare with was refused');
+    if (providers.none.refused + providers.floor.refused + providers.reads.refused > 0)
+      throw new Error('an arm to compare with was refused');
   } finally {
-    floor.close().closeAllConnections();
+    await Promise.all([stopFloor(), stopReads()]);
   }
 }
 

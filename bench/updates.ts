@@ -45,12 +45,12 @@ export async function harmlessUpdates(rig: Rig): Promise<void> {
 
 /** The cheapest write has the worst ratio. This says how much of it any server could change. */
 export async function replaceFloor(rig: Rig): Promise<void> {
-  const floor = await startFloor(rig);
+  const stopFloor = await startFloor(rig, { reads: 'nothing' });
   try {
     const compare = await comparer(rig, ['floor']);
     await compare('harmless update of the Prometheus CRD, replace', { way: replace, edit: reword, rounds: 200 });
   } finally {
-    floor.close().closeAllConnections();
+    await stopFloor();
   }
 }
 
