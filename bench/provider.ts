@@ -10,13 +10,14 @@ import type { Crd, CrdVersion, Schema } from '../src/kube/types.ts';
 import { type Arm, installMany, widgetCrd, widgetSpec } from './fixtures.ts';
 import { startFloor } from './floor.ts';
 import { interleave, print, printRatio } from './measure.ts';
-import { packageManager, type Rig, withTwoReplicas } from './rig.ts';
+import { packageManager, type Rig, settle, withTwoReplicas } from './rig.ts';
 
 const CRDS = 300;
 const OBJECTS = 5;
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 /** The API server tears down a changed CRD's old handler after five seconds, which must not fall on the next sample. */
 const TEARDOWN_MS = 6000;
+const LONG_AGO = '2026-01-01T00:00:00Z';
 
 /** One arm's CRDs, and what has become of their upgrades. */
 interface Provider {
@@ -39,27 +40,23 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
   const providers = {
     none: await installProvider(rig, 'none', versionsOf),
     floor: await installProvider(rig, 'floor', versionsOf),
-    reads: await installProvider(rig, 'reads', versionsOf),
     guard: await installProvider(rig, 'guard', versionsOf),
   };
   // No webhook can know that the field is unused with less than one list for each CRD.
   const stopFloor = await startFloor(rig, { reads: 'the objects', replicas: 2 });
-  const stopReads = await startFloor(rig, { arm: 'reads', reads: 'what the guard reads', replicas: 2 });
   const measureAll = async (): Promise<void> => {
     for (const concurrency of atOnce) {
       Object.assign(providers.guard, { refused: 0, unrecorded: 0 });
       const arms = {
         none: () => upgrade(api, providers.none, concurrency),
         floor: () => upgrade(api, providers.floor, concurrency),
-        reads: () => upgrade(api, providers.reads, concurrency),
         guard: () => upgrade(api, providers.guard, concurrency),
       };
-      const samples = await interleave(arms, { rounds: ROUNDS, before: (arm) => useObjects(rig, providers[arm]) });
+      const samples = await interleave(arms, { rounds: ROUNDS, before: (arm) => putInUse(rig, providers[arm]) });
       const { refused, unrecorded } = providers.guard;
       const measure = `${CRDS} CRDs of ${kilobytes} KB, ${concurrency} at once`;
       printRatio(`${measure}: guard / no webhook`, samples.guard, samples.none);
       printRatio(`${measure}: guard / floor`, samples.guard, samples.floor);
-      printRatio(`${measure}: the guard's requests / floor`, samples.reads, samples.floor);
       print(`${measure}: refused, and unrecorded`, `${refused} and ${unrecorded} of ${CRDS * ROUNDS}`);
     }
   };
@@ -72,10 +69,9 @@ export async function providerUpgrade(rig: Rig, otherFields: Record<string, Sche
       annotated.every(({ metadata }) => metadata.annotations?.floor),
       'the floor did not annotate every CRD',
     );
-    if (providers.none.refused + providers.floor.refused + providers.reads.refused > 0)
-      throw new Error('an arm to compare with was refused');
+    if (providers.none.refused + providers.floor.refused > 0) throw new Error('an arm to compare with was refused');
   } finally {
-    await Promise.all([stopFloor(), stopReads()]);
+    await stopFloor();
   }
 }
 
@@ -98,12 +94,20 @@ async function installProvider({ plane }: Rig, arm: Arm, versionsOf: Provider['v
   return { crds, release: 0, versionsOf, refused: 0, unrecorded: 0 };
 }
 
-/** As the provider's controllers would, which has the API server build a handler for each CRD. */
-async function useObjects({ plane }: Rig, { crds }: Provider): Promise<void> {
-  await pMap(crds, (crd) => plane.api.text({ path: collectionPath(crd, 'v1'), query: { limit: 1 } }), {
-    concurrency: 8,
-  });
+/**
+ * Leaves the CRDs as a real upgrade finds them. The last one was long ago, so the guard does not suspect the API server
+ * of lagging. The provider's controllers have read the objects, so the API server has a handler for each CRD.
+ */
+async function putInUse({ plane: { api } }: Rig, { crds }: Provider): Promise<void> {
+  const prepare = async (crd: Crd): Promise<void> => {
+    const { name, managedFields = [] } = (await requireCrd(api, crd.metadata.name)).metadata;
+    const backdated = managedFields.map((entry) => ({ ...entry, time: LONG_AGO }));
+    await patchCrd(api, name, { metadata: { managedFields: backdated } });
+    await api.text({ path: collectionPath(crd, 'v1'), query: { limit: 1 } });
+  };
+  await pMap(crds, prepare, { concurrency: 8 });
   await sleep(TEARDOWN_MS);
+  await settle();
 }
 
 async function upgrade(api: Api, provider: Provider, concurrency: number): Promise<void> {
