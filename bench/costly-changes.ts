@@ -3,7 +3,7 @@ import type { CrdVersion, Schema } from '../src/kube/types.ts';
 /** The versions of a CRD before and after. */
 export type VersionChange = [CrdVersion[], CrdVersion[]];
 
-const TEXT: Schema = { type: 'string' };
+export const TEXT: Schema = { type: 'string' };
 const NUMBER: Schema = { type: 'integer' };
 
 const names = (count: number): string[] => Array.from({ length: count }, (_, i) => `f${i.toString(36)}`);
@@ -28,7 +28,7 @@ function retyped(count: number, path: string[] = []): VersionChange {
   return ofSpec(nested(path, objectOf(count, TEXT)), nested(path, objectOf(count, NUMBER)));
 }
 
-/** The updates that are known to take the most memory. Each is just within the limit of values, or that of places. */
+/** The updates that are known to take the most memory. Each is near the limit of values, or that of places. */
 export const COSTLY_CHANGES: Record<string, () => VersionChange> = {
   'one of 49,000 fields removed': () => {
     const before = objectOf(49_000, TEXT);

@@ -6,10 +6,10 @@ import { json } from 'node:stream/consumers';
 import pMap from 'p-map';
 import type { Crd } from '../src/kube/types.ts';
 import type { AdmissionResponse } from '../src/server/response.ts';
-import { COSTLY_CHANGES, objectOf, type VersionChange } from './costly-changes.ts';
+import { COSTLY_CHANGES, objectOf, TEXT, type VersionChange } from './costly-changes.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print } from './measure.ts';
-import { type Rig, restartGuard, setPolicy } from './rig.ts';
+import { type Rig, restartGuard, setPolicy, settle } from './rig.ts';
 
 /** Some reviews, as text, and how many of them are sent at once. */
 interface Load {
@@ -18,50 +18,44 @@ interface Load {
 }
 
 export async function costliestInputs(rig: Rig): Promise<void> {
-  const small = await install(rig.plane, widgetCrd('guard', objectOf(1, { type: 'string' })), 20, { f0: 'a' });
-  const large: Crd[] = [];
-  const blob = { f0: randomBytes(500_000).toString('hex') };
-  while (large.length < 4)
-    large.push(await install(rig.plane, widgetCrd('guard', objectOf(2, { type: 'string' })), 40, blob));
-  const changes = Object.entries(COSTLY_CHANGES).map(([name, make]) => ({ name, change: make() }));
-
-  for (const { name, change } of changes)
-    await measure(rig, name, [updates(small, change, { atOnce: 4, dryRun: true })]);
-
-  const together = (dryRun: boolean): Load[] => [
-    ...changes.map(({ change }) => updates(small, change, { atOnce: 1, dryRun })),
-    {
-      reviews: large.map((crd) =>
-        reviewOf(
-          crd,
-          edited(crd, (spec) => delete spec.properties?.f0),
-          dryRun,
-        ),
-      ),
-      atOnce: 4,
-    },
+  const changes = Object.entries(COSTLY_CHANGES);
+  const together = async (): Promise<Load[]> => [
+    ...(await pMap(changes, ([, make]) => updates(rig, make(), 1))),
+    await prunesLargeObjects(rig),
   ];
-  await measure(rig, 'all of them, and 4 scans of 1 MB objects', together(true));
+  await measure(rig, 'all of the following at once, in enforce mode', await together());
+  // Now each change is admitted, and so has a snapshot as well.
   await setPolicy(rig, 'mode: warn');
-  await measure(rig, 'the same in warn mode, with snapshots', together(false));
+  for (const [name, make] of changes) await measure(rig, name, [await updates(rig, make(), 4)]);
+  await measure(rig, 'a field removed from objects of 1 MB', [await prunesLargeObjects(rig)]);
+  await measure(rig, 'all of them at once, in warn mode', await together());
 }
 
-function updates(
-  crd: Crd,
-  [before, after]: VersionChange,
-  { atOnce, dryRun }: { atOnce: number; dryRun: boolean },
-): Load {
+async function updates({ plane }: Rig, [before, after]: VersionChange, atOnce: number): Promise<Load> {
+  const crd = await install(plane, widgetCrd('guard', objectOf(1, TEXT)), 20, { f0: 'a' });
   const old = { ...crd, spec: { ...crd.spec, versions: before } };
-  // Another name in each keeps the server from using an earlier scan.
+  // Another short name in each keeps the server from using an earlier scan.
   const next = (i: number): Crd => ({
     ...crd,
     spec: { ...crd.spec, versions: after, names: { ...crd.spec.names, shortNames: [`w${i}`] } },
   });
-  return { reviews: Array.from({ length: 4 + atOnce }, (_, i) => reviewOf(old, next(i), dryRun)), atOnce };
+  return { reviews: Array.from({ length: 4 + atOnce }, (_, i) => reviewOf(old, next(i))), atOnce };
 }
 
-function reviewOf(oldObject: Crd, object: Crd, dryRun: boolean): string {
-  const review = { uid: randomUUID(), operation: 'UPDATE', userInfo: { username: 'bench' }, dryRun, oldObject, object };
+async function prunesLargeObjects({ plane }: Rig): Promise<Load> {
+  const spec = { f0: randomBytes(400_000).toString('hex').padEnd(1_000_000) };
+  const review = async (): Promise<string> => {
+    const crd = await install(plane, widgetCrd('guard', objectOf(2, TEXT)), 25, spec);
+    return reviewOf(
+      crd,
+      edited(crd, ({ properties }) => delete properties?.f0),
+    );
+  };
+  return { reviews: await pMap(Array.from({ length: 4 }), review, { concurrency: 1 }), atOnce: 4 };
+}
+
+function reviewOf(oldObject: Crd, object: Crd): string {
+  const review = { uid: randomUUID(), operation: 'UPDATE', userInfo: { username: 'bench' }, oldObject, object };
   return JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: review });
 }
 
@@ -71,6 +65,8 @@ async function measure(rig: Rig, name: string, loads: Load[]): Promise<void> {
   const send = ({ reviews, atOnce }: Load): Promise<unknown> =>
     pMap(reviews, (review) => post(rig, path, review), { concurrency: atOnce });
   await Promise.all(loads.map(send));
+  // Scans and snapshots may outlast their reviews.
+  await settle();
   const ranOut = rig.guard.output().includes('ERR_WORKER_OUT_OF_MEMORY')
     ? ', and the scan thread ran out of memory'
     : '';

@@ -11,7 +11,7 @@ import { numeral } from '../kube/text.ts';
 
 /** An update carries the CRD twice. By default etcd stores none over 1.5 MiB. */
 export const BODY_LIMIT = 5 * 2 ** 20;
-/** The largest public CRD, Argo's Workflow, has 35,000. */
+/** Argo's Workflow, one of the largest public CRDs, has 35,000. */
 export const VALUE_LIMIT = 200_000;
 export const TOO_MANY_VALUES = `the request has more than the limit of ${numeral(VALUE_LIMIT)} JSON values`;
 

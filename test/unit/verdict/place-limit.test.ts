@@ -51,7 +51,7 @@ test('with no objects to consult, a change past the limit is no pass', async () 
   expect(findings.map(summary)).toEqual([`[check-incomplete] ${PAST}`]);
 });
 
-test('a free-form object can be given a schema as large as the largest public one', async () => {
+test('a free-form object can be given a schema of 10,000 fields, as Argo has', async () => {
   const path = ['templates', 'container', 'volumes', 'projected', 'sources', 'downwardAPI'];
   const typed = below(path, fields(100, fields(100, STRING)));
   const value = path.reduceRight((inner, name) => ({ [name]: inner }), { f1: { f2: 'kept', other: 'lost' } });
