@@ -58,7 +58,7 @@ function isListed({ items }: Groups, crd: Crd): boolean {
   );
 }
 
-/** The hash shows that the API server has also taken up the current storage version. */
+/** The hash shows that discovery has the current storage version. Writes may take it up a moment later. */
 async function isDiscovered(api: Api, crd: Crd): Promise<boolean> {
   const { group, names } = crd.spec;
   const digest = createHash('sha256').update(`${group}/${storageVersion(crd)}/${names.kind}`);
