@@ -63,9 +63,8 @@ export function serveCommand(): Command {
     .addOption(logLevel.choices(['trace', 'debug', 'info', 'warn', 'error']).default('info'))
     .action(async (flags: ServeFlags) => {
       const options = serveOptions(flags);
-      // Before the import, which would grow the young generation by 14 MiB.
-      boundHeap();
       const { serve } = await import('../../server/serve.ts');
+      boundHeap();
       await serve(options);
       // Kept connections and unwritten Events must not hold up a pod's end.
       process.exit(0);

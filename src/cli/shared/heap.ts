@@ -2,13 +2,13 @@ import { setFlagsFromString } from 'node:v8';
 
 /**
  * Keeps memory near what is live, for work that runs long. V8's defaults go by the machine's memory.
- * Imports are a little slower afterwards, since a changed flag makes Node compile its own modules from source.
+ * Call it after the imports: a changed flag makes Node compile its own modules from source.
  */
 export function boundHeap(): void {
   // On Node 24 the young generation would grow to 128 MiB.
   setFlagsFromString('--semi-space-growth-factor=1');
   // Garbage would grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=20');
+  setFlagsFromString('--heap-growing-percent=40');
   // The code of every schema that ajv has compiled would be kept.
   setFlagsFromString('--no-compilation-cache');
 }
