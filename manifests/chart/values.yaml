@@ -154,8 +154,8 @@ resources:
     cpu: 50m
     memory: 128Mi
   limits:
-    # The costliest inputs that are known take under 256 MiB.
-    memory: 384Mi
+    # Real upgrades take under 256 MiB. The rest is for contrived CRDs, and snapshots of very large objects.
+    memory: 512Mi
 # Keeps a replica up during node drains.
 podDisruptionBudget:
   enabled: true
