@@ -7,6 +7,7 @@ import { patchCrd, requireCrd } from '../src/cluster/crds.ts';
 import { storageVersion } from '../src/kube/crd.ts';
 import { readStorageRecord } from '../src/kube/storage-record.ts';
 import type { Crd, CrdVersion, Schema } from '../src/kube/types.ts';
+import { messageOf } from '../src/util/errors.ts';
 import { type Arm, installMany, widgetCrd, widgetSpec } from './fixtures.ts';
 import { startFloor } from './floor.ts';
 import { interleave, print, printRatio } from './measure.ts';
@@ -113,7 +114,9 @@ async function putInUse({ plane: { api } }: Rig, { crds }: Provider): Promise<vo
 async function upgrade(api: Api, provider: Provider, concurrency: number): Promise<void> {
   const patch = { spec: { versions: provider.versionsOf(++provider.release) } };
   const upgradeOne = async ({ metadata }: Crd): Promise<void> => {
-    const crd = await patchCrd(api, metadata.name, patch).catch(() => undefined);
+    const crd = await patchCrd(api, metadata.name, patch).catch((error) =>
+      print('  an update failed', messageOf(error)),
+    );
     if (!crd) provider.refused++;
     else if (readStorageRecord(crd)?.storage !== storageVersion(crd)) provider.unrecorded++;
   };
