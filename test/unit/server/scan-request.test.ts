@@ -18,7 +18,8 @@ function keyAfter(edit = () => {}) {
   const change = { type: 'update', before: crd({ type: 'integer' }), after: crd({ type: 'integer', maximum: 5 }) };
   const request = { change, ignored: [], denying: [], deadline: 0 };
   edit({ ...change, request });
-  return scanRequest(request).key;
+  // It changes its argument, and the fixtures are shared.
+  return scanRequest(structuredClone(request)).key;
 }
 
 test.each(
