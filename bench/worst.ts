@@ -1,11 +1,8 @@
 /** Peak memory under the costliest inputs. Reviews are posted directly, since the API server takes long over such CRDs. */
 import { randomBytes, randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { request } from 'node:https';
-import { json } from 'node:stream/consumers';
 import pMap from 'p-map';
+import { postAt } from '../scripts/control-plane/post-review.ts';
 import type { Crd } from '../src/kube/types.ts';
-import type { AdmissionResponse } from '../src/server/response.ts';
 import { COSTLY_CHANGES, objectOf, TEXT, type VersionChange } from './costly-changes.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print } from './measure.ts';
@@ -75,16 +72,6 @@ async function measure(rig: Rig, name: string, loads: Load[]): Promise<void> {
 
 /** Rejects unless the review was accepted, and so parsed and judged. */
 async function post({ guard }: Rig, path: string, review: string): Promise<void> {
-  const headers = { 'content-type': 'application/json', 'content-length': review.length };
-  const outgoing = request({
-    host: '127.0.0.1',
-    port: guard.port,
-    path,
-    method: 'POST',
-    headers,
-    rejectUnauthorized: false,
-  });
-  const [incoming] = await once(outgoing.end(review), 'response');
-  const answer = (await json(incoming)) as { response?: AdmissionResponse };
-  if (!answer.response?.auditAnnotations) throw new Error(`a review was not judged: ${JSON.stringify(answer)}`);
+  const answer = await postAt(guard, review, path);
+  if (!answer.auditAnnotations) throw new Error(`a review was not judged: ${JSON.stringify(answer)}`);
 }
