@@ -11,7 +11,7 @@ import type { AdmissionRequest } from './review.ts';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const MAX_TIMEOUT_MS = 30_000;
-/** Longer than the API server keeps an idle connection, so that it is always the one to close it. */
+/** The API server closes an idle connection after 90 s. If we closed it first, a call on its way there would fail. */
 const KEEP_ALIVE_MS = 120_000;
 
 export interface Route<T> {
@@ -43,9 +43,11 @@ export function buildApp({ routes, isRegistered, log, metrics, https }: AppOptio
     https: https ?? null,
     bodyLimit: BODY_LIMIT,
     keepAliveTimeout: KEEP_ALIVE_MS,
-    requestTimeout: MAX_TIMEOUT_MS,
+    requestTimeout: KEEP_ALIVE_MS,
     return503OnClosing: false,
   }) as unknown as FastifyInstance;
+  // A burst leaves the API server with connections that it has never used. Node holds those to the limits of a request.
+  app.server.headersTimeout = KEEP_ALIVE_MS;
 
   const arrivals = new WeakMap<FastifyRequest, number>();
   // This comes before the body is read.

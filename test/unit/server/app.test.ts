@@ -32,6 +32,11 @@ function validating(parts = {}) {
   return validateRoute(undefined, createReviewer({ ...defaults, ...parts }), () => {});
 }
 
+test('no connection, used or not, is closed within the 90 s for which the API server keeps it', () => {
+  const { server } = buildApp({ routes: [], log, metrics: new Metrics(), https: {} });
+  expect(Math.min(server.keepAliveTimeout, server.headersTimeout, server.requestTimeout)).toBeGreaterThan(90_000);
+});
+
 test('an internal error is a denial that names it', async () => {
   const status = { code: 403, message: 'crd-keeper had an internal error: a bug [check-incomplete]' };
   const route = { path: '/r', read: readCrdReview, handle: fault };
