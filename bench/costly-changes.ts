@@ -5,6 +5,7 @@ export type VersionChange = [CrdVersion[], CrdVersion[]];
 
 export const TEXT: Schema = { type: 'string' };
 const NUMBER: Schema = { type: 'integer' };
+export const ANY: Schema = { 'x-kubernetes-preserve-unknown-fields': true };
 
 const names = (count: number): string[] => Array.from({ length: count }, (_, i) => `f${i.toString(36)}`);
 

@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { postAt } from '../scripts/control-plane/post-review.ts';
 import type { Crd } from '../src/kube/types.ts';
-import { COSTLY_CHANGES, objectOf, TEXT, type VersionChange } from './costly-changes.ts';
+import { ANY, COSTLY_CHANGES, objectOf, TEXT, type VersionChange } from './costly-changes.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print } from './measure.ts';
 import { type Rig, restartGuard, setPolicy, settle } from './rig.ts';
@@ -40,9 +40,10 @@ async function updates({ plane }: Rig, [before, after]: VersionChange, atOnce: n
 }
 
 async function prunesLargeObjects({ plane }: Rig): Promise<Load> {
-  const spec = { f0: randomBytes(400_000).toString('hex').padEnd(1_000_000) };
+  // A snapshot has to keep the long number exact, which takes a costlier way of parsing.
+  const spec = { f0: randomBytes(400_000).toString('hex').padEnd(1_000_000), f1: 2 ** 60 };
   const review = async (): Promise<string> => {
-    const crd = await install(plane, widgetCrd('guard', objectOf(2, TEXT)), 25, spec);
+    const crd = await install(plane, widgetCrd('guard', objectOf(2, ANY)), 25, spec);
     return reviewOf(
       crd,
       edited(crd, ({ properties }) => delete properties?.f0),

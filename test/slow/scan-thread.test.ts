@@ -4,6 +4,7 @@ import { Worker } from 'node:worker_threads';
 import { pino } from 'pino';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { MAIN } from '../../scripts/control-plane/guard.ts';
+import { encodeRelease } from '../../src/helm/release.ts';
 import { Scanner, scanThread } from '../../src/server/scans/scanner.ts';
 import { createCrd, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets } from '../support/crds.ts';
@@ -37,7 +38,7 @@ function rig(faulty) {
     vi.useRealTimers();
   });
   const scan = () => scanner.scan({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE });
-  return { threads, scan };
+  return { threads, scan, scanner };
 }
 
 test('a thread starts with the first scan, and ends five minutes after its last work', async () => {
@@ -65,6 +66,13 @@ test('a thread does not end under a scan that was asked for at the last moment',
   vi.advanceTimersByTime(1000);
   expect(await late).toMatchObject(PRUNED);
   expect(threads).toHaveLength(1);
+});
+
+test('a large release with a very long number in it fits in the thread', async () => {
+  const manifest = `${'# a comment\n'.repeat(400_000)}---\n${JSON.stringify(widgets())}`;
+  const release = await encodeRelease({ name: 'large', chart: {}, config: { id: 2n ** 60n }, manifest });
+  const secret = { type: 'helm.sh/release.v1', data: { release } };
+  expect((await rig().scanner.readRelease(secret, Date.now() + MINUTE)).templated).toHaveLength(1);
 });
 
 test('a stuck thread costs a request no more than its deadline, and is then replaced', async () => {

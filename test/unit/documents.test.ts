@@ -142,7 +142,7 @@ describe('toCrd', () => {
 
 test('exact JSON comes back as it went in', () => {
   const key = fc.oneof(fc.string(), fc.constantFrom('__proto__', 'toJSON', 'isLosslessNumber', 'constructor'));
-  const value = fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.constant(true)));
+  const value = fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.constantFrom(true, '1n', '1nn', 'a"1n')));
   const big = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });
   fc.assert(
     fc.property(value, big, (rest, integer) => {

@@ -1,15 +1,15 @@
-import { isInteger, parse, stringify } from 'lossless-json';
+import { JSONParse } from 'json-with-bigint';
+import { configure } from 'safe-stable-stringify';
 
 /** Finds every number that a double might round, and few other things. */
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;
 
+/** On Node 20, the one in json-with-bigint would alter a string that ends in `"1n`. */
+const stringifyBigints = configure({ deterministic: false });
+
 /** Like `JSON.parse`, but an integer beyond 2^53 becomes a bigint. */
 export function parseExact<T>(text: string): T {
-  if (!LONG_NUMBER.test(text)) return JSON.parse(text);
-  return parse(text, undefined, {
-    parseNumber: (digits) => (isInteger(digits) ? exactInteger(BigInt(digits)) : Number(digits)),
-    onDuplicateKey: ({ newValue }) => newValue,
-  }) as T;
+  return LONG_NUMBER.test(text) ? JSONParse(text) : JSON.parse(text);
 }
 
 export function stringifyExact(value: object): string {
@@ -17,7 +17,7 @@ export function stringifyExact(value: object): string {
     return JSON.stringify(value);
   } catch {
     // The native function is several times faster, but refuses a bigint.
-    return stringify(value) as string;
+    return stringifyBigints(value) as string;
   }
 }
 
