@@ -3,6 +3,7 @@ import { checkedFormat } from '../kube/formats.ts';
 import { isObject, jsonEqual, own } from '../kube/json.ts';
 import type { Json, Schema, ValidationRule } from '../kube/types.ts';
 import type { Path } from './path.ts';
+import { countedAs } from './place-limit.ts';
 import { BAD_RESOURCE, DUPLICATES, fails, REQUIRED, UNFIT_BOUND, wrongType } from './reasons.ts';
 import { acceptedTypes, applyAcceptsType, hasDefault, listKeys } from './structure.ts';
 
@@ -34,10 +35,8 @@ export function diffKeywords(before: Schema, after: Schema, path: Path): Constra
     });
   }
   const required = new Set(before.required);
-  for (const field of after.required ?? []) {
-    if (required.has(field) || hasDefault(own(after.properties, field))) continue;
-    found.push({ path, reason: REQUIRED, field });
-  }
+  const added = after.required?.filter((field) => !required.has(field) && !hasDefault(own(after.properties, field)));
+  for (const field of countedAs('requiredField', added ?? [])) found.push({ path, reason: REQUIRED, field });
   if (isUnique(after) && !sameListType(before, after)) found.push({ path, reason: DUPLICATES, ratcheted: 'always' });
   if (after['x-kubernetes-embedded-resource'] && !before['x-kubernetes-embedded-resource']) {
     found.push({ path, reason: BAD_RESOURCE, ratcheted: 'never' });

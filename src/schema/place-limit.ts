@@ -12,8 +12,15 @@ export const PLACE_LIMIT = 100_000;
 const PLACE_LENGTH = 128;
 /** What a step of a path counts for, at the least. */
 const STEP_LENGTH = 8;
-/** Looking through fields takes time even where none of them differs. */
-const NAMES_PER_PLACE = 25;
+/** What else counts, in places. */
+const WEIGHTS = {
+  /** Looking through fields takes time even where none of them differs. */
+  name: 1 / 25,
+  /** Each object that lacks the field makes a violation of its own. */
+  requiredField: 3,
+  /** A scan compiles it. */
+  rule: 10,
+};
 
 export class TooManyPlaces extends Error {
   constructor() {
@@ -41,10 +48,10 @@ export function counted(path: Path): Path {
   return path;
 }
 
-/** The same for the names of fields that a diff has to look through. */
-export function countedNames(names: string[]): string[] {
-  spend(names.length / NAMES_PER_PLACE);
-  return names;
+/** The same for a list of what is not a path. */
+export function countedAs<T>(kind: keyof typeof WEIGHTS, items: T[]): T[] {
+  spend(items.length * WEIGHTS[kind]);
+  return items;
 }
 
 function spend(places: number): void {

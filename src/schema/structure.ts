@@ -2,7 +2,7 @@ import { findVersion } from '../kube/crd.ts';
 import { memoize, own } from '../kube/json.ts';
 import type { Crd, CrdVersion, Schema } from '../kube/types.ts';
 import { EACH, isPlainName, type Location, type Path } from './path.ts';
-import { countedNames } from './place-limit.ts';
+import { countedAs } from './place-limit.ts';
 
 /** Governs undeclared data that is kept whole. */
 export const ANY: Schema = { nullable: true, 'x-kubernetes-preserve-unknown-fields': true };
@@ -59,7 +59,7 @@ export function mapValues({ additionalProperties }: Schema): Schema | undefined 
 
 /** The names in the `properties` of either schema, each once. */
 export function declaredNames({ properties: a = {} }: Schema, { properties: b = {} }: Schema): string[] {
-  return countedNames(Object.keys(a).concat(Object.keys(b).filter((name) => !Object.hasOwn(a, name))));
+  return countedAs('name', Object.keys(a).concat(Object.keys(b).filter((name) => !Object.hasOwn(a, name))));
 }
 
 /** The fields that either schema knows by name, with those of an embedded resource. */

@@ -3,7 +3,7 @@ import type { Schema, ValidationRule } from '../kube/types.ts';
 import { isEquivalent } from './equivalent.ts';
 import { type Constraint, diffKeywords, sameListType } from './keyword-diff.ts';
 import { EACH, MAX_DEPTH, type Path } from './path.ts';
-import { counted } from './place-limit.ts';
+import { counted, countedAs } from './place-limit.ts';
 import { fails, quoteRule, wrongType } from './reasons.ts';
 import {
   ANY,
@@ -69,7 +69,7 @@ function diffNode(before: Schema, after: Schema, walk: DiffWalk): Delta | undefi
   const tightened = diffKeywords(before, after, path);
   const rules = rulesOf(after).filter((rule) => !hasRule(before, rule));
   for (const constraint of tightened) walk.tightened.push(constraint);
-  for (const rule of rules) walk.tightened.push({ path, reason: fails(quoteRule(rule)), rule });
+  for (const rule of countedAs('rule', rules)) walk.tightened.push({ path, reason: fails(quoteRule(rule)), rule });
   const delta: Delta = { keywords: tightened.length > 0, rules, reshaped: false };
   if (after.items) diffItems(before, after, after.items, delta, walk);
   else if (after.type === 'object' || !after.type) diffFields(before, after, delta, walk);

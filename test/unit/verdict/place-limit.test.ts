@@ -32,6 +32,8 @@ test.each(
       [{}, rules(...names(200).map((name) => `self != '${name}'`))].map((rest) =>
         below(['a'.repeat(100_000)], { ...STRING, ...rest }),
       ),
+    'very many rules': () => [STRING, { ...STRING, ...rules(...names(20_000).map((name) => `self != '${name}'`)) }],
+    'very many required fields': () => [fields(1, STRING), fields(1, STRING, { required: names(50_000) })],
     'many versions that lack many fields': () => [fields(1000, STRING), withOthers(fields(1000, STRING), object({}))],
     'many versions that keep very many fields': () => {
       const stored = fields(20_000, STRING);
