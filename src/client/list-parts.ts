@@ -1,17 +1,20 @@
 import { StringDecoder } from 'node:string_decoder';
 import { semaphore } from '../util/semaphore.ts';
 
-/** A list up to this size is read whole. It is above the size that pages aim for, so most are not cut. */
+/** With no budget, a list up to this size is read whole. It is above the size that pages aim for, so most are not cut. */
 const PART_BYTES = 2.5 * 2 ** 20;
 /** A list up to this size is read at once, whatever the budget. */
 const FREE_BYTES = 128 * 1024;
 
-/** Resolves once there is room in memory for one more part, to the function that gives that room back. */
-export type ByteBudget = () => Promise<() => void>;
+export interface ByteBudget {
+  partBytes: number;
+  /** Resolves once there is room in memory for one more part, to the function that gives that room back. */
+  take(): Promise<() => void>;
+}
 
-/** Readers that share a budget hold about `bytes` of JSON between them. The rest of it waits in their sockets. */
+/** Readers that share a budget work on two parts at a time, of about `bytes` in all. The rest waits in their sockets. */
 export function byteBudget(bytes: number): ByteBudget {
-  return semaphore(Math.ceil(bytes / PART_BYTES));
+  return { partBytes: bytes / 2, take: semaphore(2) };
 }
 
 export interface ListPart {
@@ -25,11 +28,11 @@ export interface ListPart {
  * counts against the budget until the next is asked for.
  */
 export async function* listParts(body: AsyncIterable<Buffer>, budget?: ByteBudget): AsyncGenerator<ListPart> {
-  const cutter = new ListCutter();
+  const cutter = new ListCutter(budget?.partBytes ?? PART_BYTES);
   let release: (() => void) | undefined;
   try {
     for await (const chunk of body) {
-      if (cutter.held + chunk.length > FREE_BYTES) release ??= await budget?.();
+      if (cutter.held + chunk.length > FREE_BYTES) release ??= await budget?.take();
       const text = cutter.push(chunk);
       if (text === undefined) continue;
       yield { text, last: false };
@@ -49,6 +52,7 @@ const ITEMS_DEPTH = 2;
 /** Follows just enough of JSON's grammar to know which commas stand between two items. */
 class ListCutter {
   held = 0;
+  readonly #partBytes: number;
   readonly #decoder = new StringDecoder();
   /** Text and not bytes, since V8 is slow to free what lies outside its heap. */
   #text = '';
@@ -60,10 +64,14 @@ class ListCutter {
   /** The last chunk ended with a backslash, which escapes the first byte of this one. */
   #escaped = false;
 
+  constructor(partBytes: number) {
+    this.#partBytes = partBytes;
+  }
+
   /** Returns a part, if enough is held and an item ends in this chunk. */
   push(chunk: Buffer): string | undefined {
     const cut = this.#lastCommaBetweenItems(chunk);
-    if (cut === undefined || !this.#opening || this.held + cut < PART_BYTES) {
+    if (cut === undefined || !this.#opening || this.held + cut < this.#partBytes) {
       this.#text += this.#decoder.write(chunk);
       this.held += chunk.length;
       return undefined;

@@ -40,7 +40,7 @@ export interface ListOptions<T> {
   onRetry?(error: unknown): void;
 }
 
-/** A page that is very large comes in several parts, of which only the last is sure to have more than `objects`. */
+/** A large page comes in several parts, of which only the last is sure to have more than `objects`. */
 export interface ListPage<T> {
   objects: T[];
   /** How many objects follow. */

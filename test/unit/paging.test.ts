@@ -83,9 +83,9 @@ const listOf = (count, metadata = {}) =>
   JSON.stringify({ items: Array.from({ length: count }, (_, i) => ({ i, filler: 'x'.repeat(MIB) })), metadata });
 
 test('readers that share a budget take turns, and a small list does not wait for them', async () => {
-  const budget = byteBudget(1);
-  const [first, second] = [1, 2].map(() => listParts(inChunks(listOf(6), [65_536]), budget));
-  await first.next();
+  const budget = byteBudget(MIB);
+  const [first, other, second] = [1, 2, 3].map(() => listParts(inChunks(listOf(6), [65_536]), budget));
+  await Promise.all([first.next(), other.next()]);
   let hasPart = false;
   const waiting = second.next().then(() => {
     hasPart = true;

@@ -7,8 +7,8 @@ import { setFlagsFromString } from 'node:v8';
 export function boundHeap(): void {
   // On Node 24 the young generation would grow to 128 MiB.
   setFlagsFromString('--semi-space-growth-factor=1');
-  // Garbage would grow to four times what is live. Tighter settings slow a burst of reviews by a fifth.
-  setFlagsFromString('--heap-growing-percent=40');
+  // Garbage would grow to four times what is live.
+  setFlagsFromString('--heap-growing-percent=15');
   // The code of every schema that ajv has compiled would be kept.
   setFlagsFromString('--no-compilation-cache');
 }
