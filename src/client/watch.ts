@@ -1,5 +1,5 @@
-import { createInterface } from 'node:readline';
 import type { KubeObject } from '../kube/types.ts';
+import { linesOf } from '../util/lines.ts';
 import type { Api, ApiRequest } from './api.ts';
 import { ApiError, type Status } from './errors.ts';
 import { pause } from './poll.ts';
@@ -36,10 +36,12 @@ export async function* watch<T = KubeObject>(
   const response = await api.stream({ ...request, query: { ...request.query, watch: true } });
   onOpen?.();
   try {
-    for await (const line of createInterface({ input: response })) {
-      const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = parse(line);
-      if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
-      yield event;
+    for await (const lines of linesOf(response)) {
+      for (const line of lines) {
+        const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = parse(line);
+        if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
+        yield event;
+      }
     }
   } finally {
     response.destroy();

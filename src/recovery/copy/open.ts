@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers';
 import type { Owned } from '../../cluster/owned.ts';
 import type { Crd, KubeObject } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
+import { linesOf } from '../../util/lines.ts';
 import { type BackupManifest, CRD_FILE, DEPENDENTS_FILE, FORMAT, MANIFEST_FILE, OBJECTS_FILE } from './format.ts';
 
 /** Where the files of one copy are: in a folder, or in a snapshot. */
@@ -98,16 +99,4 @@ export async function readDependents(copy: Copy): Promise<Owned[]> {
     for (const line of lines) dependents.push(JSON.parse(line));
   }
   return dependents;
-}
-
-/** Not `readline`, which reads on ahead of a slow consumer and also breaks lines at U+2028. */
-async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
-  const decoder = new TextDecoder();
-  let rest = '';
-  for await (const chunk of chunks) {
-    const lines = (rest + decoder.decode(chunk, { stream: true })).split('\n');
-    rest = lines.pop() ?? '';
-    if (lines.length > 0) yield lines.map((line) => line.trim()).filter(Boolean);
-  }
-  if (rest.trim()) yield [rest.trim()];
 }

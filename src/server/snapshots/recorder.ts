@@ -20,8 +20,11 @@ import { ObjectHistory, type PastWrite } from '../../recovery/history.ts';
 import { type Coverage, fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
 import type { SavedChange, SnapshotStore } from './store.ts';
 
-/** With this much in memory, the watch waits until it has been saved. */
-const MAX_PENDING_BYTES = 16 * 2 ** 20;
+/** The recorders that hold objects share this equally. One that is over its share saves before it reads on. */
+const PENDING_BYTES = 16 * 2 ** 20;
+/** Smaller shares would make too many snapshots. */
+const LEAST_SHARE_BYTES = 256 * 1024;
+const holding = new Set<Recorder>();
 
 export interface RecorderOptions {
   crd: ObjectMeta;
@@ -76,6 +79,7 @@ export class Recorder {
       .catch(() => {})
       .then(() => {
         this.hasEnded = true;
+        holding.delete(this);
       });
   }
 
@@ -140,9 +144,10 @@ export class Recorder {
       const identity = { name: objectName(object.metadata), createdAt, fingerprint: fingerprint(object.metadata) };
       this.#pending.set(uid, { ...earlier, ...identity, line, [isGoing ? 'wentAt' : 'writtenAt']: revision });
       this.#pendingBytes += line.length - (earlier?.line.length ?? 0);
+      holding.add(this);
     }
     this.#options.onWrite?.(write, hasGone);
-    if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#makeMemoryFree();
+    if (this.#pendingBytes > Math.max(LEAST_SHARE_BYTES, PENDING_BYTES / holding.size)) await this.#makeMemoryFree();
   }
 
   async #wasGoing(object: ObjectMeta): Promise<boolean> {
@@ -225,6 +230,7 @@ export class Recorder {
       this.#pending.delete(uid);
       this.#pendingBytes -= one.line.length;
     }
+    if (this.#pending.size === 0) holding.delete(this);
   }
 }
 
