@@ -17,6 +17,8 @@ export interface WatchEvent<T> {
 
 export interface WatchOptions {
   onOpen?(): void;
+  /** Hears of an event before it is whole. */
+  onChunk?(chunk: Buffer): void;
   parse?<T>(text: string): T;
 }
 
@@ -31,12 +33,12 @@ export interface ResumeOptions extends WatchOptions {
 export async function* watch<T = KubeObject>(
   api: Api,
   request: ApiRequest,
-  { onOpen, parse = JSON.parse }: WatchOptions = {},
+  { onOpen, onChunk, parse = JSON.parse }: WatchOptions = {},
 ): AsyncGenerator<WatchEvent<T>> {
   const response = await api.stream({ ...request, query: { ...request.query, watch: true } });
   onOpen?.();
   try {
-    for await (const lines of linesOf(response)) {
+    for await (const lines of linesOf(response, onChunk)) {
       for (const line of lines) {
         const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = parse(line);
         if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);

@@ -12,17 +12,14 @@ import type { Api } from '../client/api.ts';
 import { ApiError, hasCode, isConversionFailure } from '../client/errors.ts';
 import { listPages, peek } from '../client/list.ts';
 import { type ApiPath, collectionPath } from '../client/paths.ts';
-import { pause, poll } from '../client/poll.ts';
+import { poll } from '../client/poll.ts';
 import { resumingWatch, type WatchEvent } from '../client/watch.ts';
 import { oldestRevision } from '../cluster/revision.ts';
 import { objectName, readableVersions } from '../kube/crd.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
+import { noteChunk, waitOutQuiet } from './replay-end.ts';
 
-/** Nothing marks the end of a replay. It counts as over when the objects add up, and a watch has been this quiet. */
-const QUIET_MS = 50;
-/** The same, where the objects cannot be counted at the start of the replay. */
-const UNCOUNTED_QUIET_MS = 1000;
 /** For a watch cache that is still being filled, or an API server that restarts. */
 const PATIENCE_MS = 30_000;
 const POLL_MS = 10;
@@ -93,6 +90,7 @@ export class ObjectHistory {
   /** How many objects have come since `watchedFrom`, less those that have gone. */
   #growth = 0;
   #isOpen = false;
+  #delivering?: Promise<void>;
   #failure?: unknown;
 
   static async open(api: Api, crd: Crd, options: HistoryOptions): Promise<ObjectHistory> {
@@ -131,6 +129,7 @@ export class ObjectHistory {
     throw new Error("the API server's watch of the objects did not catch up");
   }
 
+  /** Whether the watch has reached the present, or has gone quiet where the objects add up. */
   async #isReplayed(): Promise<boolean> {
     const from = this.watchedFrom;
     // These requests also give the replay time, and the more so the busier the API server is.
@@ -141,7 +140,9 @@ export class ObjectHistory {
     const isCurrent = (): boolean => this.position >= BigInt(now.resourceVersion ?? 0);
     for (let heard: bigint | undefined; heard !== this.position && !isCurrent(); await nextTurn()) {
       heard = this.position;
-      await pause(isCounted ? QUIET_MS : UNCOUNTED_QUIET_MS);
+      await waitOutQuiet({ isCounted });
+      // A watch that waits for its reader is not quiet.
+      await this.#delivering;
     }
     if (!this.#isOpen || from !== this.watchedFrom) return false;
     return isCurrent() || !isCounted || atStart + this.#growth === now.total;
@@ -160,9 +161,10 @@ export class ObjectHistory {
       patienceMs: PATIENCE_MS,
     })) {
       try {
-        const options = { resourceVersion: String(this.position), parse: parseExact, onOpen };
+        const options = { resourceVersion: String(this.position), parse: parseExact, onOpen, onChunk: noteChunk };
         for await (const event of resumingWatch(this.#api, { path: this.#path, retries: 0, signal }, options)) {
-          await this.#deliver(event);
+          this.#delivering = this.#deliver(event);
+          await this.#delivering;
         }
         return;
       } catch (error) {

@@ -2,10 +2,14 @@
  * The lines that are not blank, trimmed, as many at a time as have arrived. This is not `readline`, which reads 1,024
  * lines ahead of a slow consumer, however long they are, and also breaks lines at U+2028.
  */
-export async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
+export async function* linesOf(
+  chunks: AsyncIterable<Buffer>,
+  onChunk?: (chunk: Buffer) => void,
+): AsyncGenerator<string[]> {
   const decoder = new TextDecoder();
   let rest = '';
   for await (const chunk of chunks) {
+    onChunk?.(chunk);
     const lines = decoder.decode(chunk, { stream: true }).split('\n');
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? '';
