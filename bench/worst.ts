@@ -2,7 +2,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { postAt } from '../scripts/control-plane/post-review.ts';
-import type { Crd } from '../src/kube/types.ts';
+import { collectionPath } from '../src/client/paths.ts';
+import type { Crd, Json } from '../src/kube/types.ts';
 import { ANY, COSTLY_CHANGES, objectOf, TEXT, type VersionChange } from './costly-changes.ts';
 import { edited, install, widgetCrd } from './fixtures.ts';
 import { memoryOf, print } from './measure.ts';
@@ -25,6 +26,9 @@ export async function costliestInputs(rig: Rig): Promise<void> {
   await setPolicy(rig, 'mode: warn');
   for (const [name, make] of changes) await measure(rig, name, [await updates(rig, make(), 4)]);
   await measure(rig, 'a field removed from objects of 1 MB', [await prunesLargeObjects(rig)]);
+  const values = Array.from({ length: 100_000 }, (_, i) => ({ a: i % 10 }));
+  await measure(rig, 'a field removed from objects of 200,000 values', [await prunes(rig, 5, values)]);
+  await measure(rig, 'CRDs deleted just after their objects of 1 MB', [await deletesEmptied(rig)]);
   await measure(rig, 'all of them at once, in warn mode', await together());
 }
 
@@ -39,11 +43,15 @@ async function updates({ plane }: Rig, [before, after]: VersionChange, atOnce: n
   return { reviews: Array.from({ length: 4 + atOnce }, (_, i) => reviewOf(old, next(i))), atOnce };
 }
 
-async function prunesLargeObjects({ plane }: Rig): Promise<Load> {
+function prunesLargeObjects(rig: Rig): Promise<Load> {
+  return prunes(rig, 25, randomBytes(400_000).toString('hex').padEnd(1_000_000));
+}
+
+async function prunes({ plane }: Rig, objects: number, value: Json): Promise<Load> {
   // A snapshot has to keep the long number exact, which takes a costlier way of parsing.
-  const spec = { f0: randomBytes(400_000).toString('hex').padEnd(1_000_000), f1: 2 ** 60 };
+  const spec = { f0: value, f1: 2 ** 60 };
   const review = async (): Promise<string> => {
-    const crd = await install(plane, widgetCrd('guard', objectOf(2, ANY)), 25, spec);
+    const crd = await install(plane, widgetCrd('guard', objectOf(2, ANY)), objects, spec);
     return reviewOf(
       crd,
       edited(crd, ({ properties }) => delete properties?.f0),
@@ -52,8 +60,17 @@ async function prunesLargeObjects({ plane }: Rig): Promise<Load> {
   return { reviews: await pMap(Array.from({ length: 4 }), review, { concurrency: 1 }), atOnce: 4 };
 }
 
-function reviewOf(oldObject: Crd, object: Crd): string {
-  const review = { uid: randomUUID(), operation: 'UPDATE', userInfo: { username: 'bench' }, oldObject, object };
+async function deletesEmptied({ plane }: Rig): Promise<Load> {
+  const create = (): Promise<Crd> =>
+    install(plane, widgetCrd('guard', objectOf(1, TEXT)), 20, { f0: 'x'.repeat(1_000_000) });
+  const crds = await pMap(Array.from({ length: 12 }), create, { concurrency: 1 });
+  for (const crd of crds) await plane.api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
+  return { reviews: crds.map((crd) => reviewOf(crd)), atOnce: crds.length };
+}
+
+function reviewOf(oldObject: Crd, object?: Crd): string {
+  const operation = object ? 'UPDATE' : 'DELETE';
+  const review = { uid: randomUUID(), operation, userInfo: { username: 'bench' }, oldObject, object };
   return JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: review });
 }
 

@@ -129,10 +129,10 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [crd-keeper]
     verbs: [get, list, watch, patch]
-  # To report when the admission policy is missing.
+  # To report when one of these admission policies is missing.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [crd-keeper-limits]
+    resourceNames: [crd-keeper-limits, crd-keeper-holds]
     verbs: [list, watch]
 ---
 # Source: crd-keeper/templates/rbac.yaml

@@ -1,11 +1,7 @@
 import type { Api } from '../client/api.ts';
-import { type Follower, followCollection } from '../client/follow.ts';
 import { listPages } from '../client/list.ts';
 import { CRDS } from '../client/paths.ts';
 import { selectNames } from '../util/patterns.ts';
-
-/** The UID of each CRD, by its name. */
-export type CrdUids = Map<string, string | undefined>;
 
 export async function listCrdNames(api: Api, signal?: AbortSignal): Promise<string[]> {
   const names: string[] = [];
@@ -23,9 +19,4 @@ export async function expandCrdPatterns(api: Api, patterns: string[]): Promise<s
   const plain = patterns.filter((pattern) => !pattern.includes('*'));
   const live = plain.length < patterns.length ? await listCrdNames(api) : [];
   return selectNames(patterns, [...live, ...plain], 'CRD in the cluster');
-}
-
-/** Reports all the CRDs first, and again whenever one comes or goes, until the signal aborts. Never rejects. */
-export function followCrdNames(api: Api, follower: Follower<CrdUids>): Promise<void> {
-  return followCollection(api, { path: CRDS, metadataOnly: true, select: ({ metadata }) => metadata.uid }, follower);
 }

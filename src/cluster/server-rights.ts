@@ -80,14 +80,13 @@ export async function isEnforced(api: Api, name: string): Promise<boolean> {
   return policy !== undefined && enforces(binding, name);
 }
 
-/** Reports whether the limits are enforced, first and after each change, until the signal aborts. */
-export function followLimits(
+/** Reports the same first and after each change, until the signal aborts. */
+export function followEnforced(
   api: Api,
-  install: string,
-  onValue: (present: boolean) => void,
+  name: string,
+  onValue: (isEnforced: boolean) => void,
   signal: AbortSignal,
 ): void {
-  const name = limitsName(install);
   const found: { policy?: boolean; binding?: boolean } = {};
   const note = (part: keyof typeof found, present: boolean): void => {
     found[part] = present;

@@ -15,7 +15,6 @@ import type { Logger } from 'pino';
 import type { Api } from '../client/api.ts';
 import { doubling, poll } from '../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../client/reconcile.ts';
-import { followCrdNames } from '../cluster/crd-names.ts';
 import { findCrd } from '../cluster/crds.ts';
 import { retryConflicts } from '../cluster/failures.ts';
 import { isGrantable, readableIn, rulesToRead } from '../cluster/rbac.ts';
@@ -23,14 +22,13 @@ import {
   type ClusterRole,
   findGrant,
   followGrant,
-  followLimits,
   grantName,
-  limitsName,
   readOwnRules,
   replaceRules,
 } from '../cluster/server-rights.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
+import type { KnownCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 
 /** A stored role is usually in force within 30 ms. After this long, it is taken to be unbound. */
@@ -42,6 +40,7 @@ export interface GrantOptions {
   namespace: string;
   log: Logger;
   metrics: Metrics;
+  crds: KnownCrds;
   signal: AbortSignal;
 }
 
@@ -51,26 +50,11 @@ export interface GrantOptions {
  */
 export type AwaitGrant = (crd: Pick<Crd, 'metadata'>, signal?: AbortSignal) => Promise<void>;
 
-/** Keeps the grant, and reports a missing admission policy, until the signal aborts. */
+/** Keeps the grant until the signal aborts. */
 export function keepGrant(options: GrantOptions): AwaitGrant {
   // A signal of our own, because Node warns once a shared one has more than ten listeners.
-  const own = { ...options, signal: AbortSignal.any([options.signal]) };
-  const keeper = new GrantKeeper(own);
-  reportLimits(own);
+  const keeper = new GrantKeeper({ ...options, signal: AbortSignal.any([options.signal]) });
   return (crd, signal) => keeper.awaitGrant(crd.metadata.name, signal);
-}
-
-function reportLimits({ api, name, log, metrics, signal }: GrantOptions): void {
-  let wasPresent = true;
-  function report(present: boolean): void {
-    metrics.limitsPresent(present);
-    if (wasPresent && !present) {
-      const consequence = "so only RBAC limits the server's writes; apply the chart's manifests again";
-      log.warn({ policy: limitsName(name) }, `the ValidatingAdmissionPolicy or its binding is missing, ${consequence}`);
-    }
-    wasPresent = present;
-  }
-  followLimits(api, name, report, signal);
 }
 
 class GrantKeeper {
@@ -84,23 +68,20 @@ class GrantKeeper {
   #inForce = new Set<string>();
   /** Whether the last round found that this install has no grant. */
   #unused = false;
-  /** Ends the watch on CRDs, which runs only while there is a grant. */
-  #crdWatch?: AbortController;
-  /** The names of the cluster's CRDs, for as long as that watch follows them. */
-  #crds?: string[];
 
   constructor(options: GrantOptions) {
-    const { api, name, log, signal } = options;
+    const { api, name, log, crds, signal } = options;
     this.#options = options;
-    signal.addEventListener('abort', () => this.#stopWatchingCrds());
     const onValue = (grant?: ClusterRole): void => this.#grantChanged(grant);
+    const onError = (error: unknown): void => log.debug({ problem: messageOf(error) }, 'the watch on the grant failed');
     this.#prompt = reconcileForever({
       reconcile: (round) => this.#reconcile(round),
-      watch: () => void followGrant(api, name, { onValue, onError: (error) => this.#watchFailed(error), signal }),
+      watch: () => void followGrant(api, name, { onValue, onError, signal }),
       onProblem: (problem) =>
         log.warn({ role: grantName(name), problem }, 'cannot keep the grant up to date; retrying'),
       signal,
     });
+    crds.onChange(() => this.#unused || this.#prompt());
   }
 
   async awaitGrant(crdName: string, signal?: AbortSignal): Promise<void> {
@@ -144,12 +125,8 @@ class GrantKeeper {
   async #update(asked: Set<string>, signal: AbortSignal): Promise<string[] | undefined> {
     const { api, name, log } = this.#options;
     const grant = await findGrant(api, name, signal);
-    if (!grant) {
-      this.#stopWatchingCrds();
-      return undefined;
-    }
-    this.#watchCrds();
-    const crds = this.#crds;
+    if (!grant) return undefined;
+    const crds = this.#options.crds.uids?.keys();
     const present = new Set([...(crds ?? []), ...asked].filter(isGrantable));
     const others = [...readableIn(grant.rules ?? [])].filter((crd) => isGrantable(crd) && !present.has(crd));
     const wanted = [...present, ...(crds ? await this.#stillThere(others, signal) : others)];
@@ -176,32 +153,5 @@ class GrantKeeper {
       if (this.#inForce.size === granted.length) return;
     }
     throw new Error(`the role is not in force: is the ClusterRoleBinding ${grantName(name)} missing?`);
-  }
-
-  #watchCrds(): void {
-    if (this.#crdWatch) return;
-    this.#crdWatch = new AbortController();
-    const { api } = this.#options;
-    void followCrdNames(api, {
-      onValue: (uids) => {
-        this.#crds = [...uids.keys()];
-        this.#prompt();
-      },
-      onError: (error) => {
-        this.#crds = undefined;
-        this.#watchFailed(error);
-      },
-      signal: this.#crdWatch.signal,
-    });
-  }
-
-  #stopWatchingCrds(): void {
-    this.#crdWatch?.abort();
-    this.#crdWatch = undefined;
-    this.#crds = undefined;
-  }
-
-  #watchFailed(error: unknown): void {
-    this.#options.log.debug({ problem: messageOf(error) }, 'a watch for the grant failed');
   }
 }

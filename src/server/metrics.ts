@@ -50,7 +50,7 @@ export class Metrics {
   readonly #ready = this.#gauge('ready', '1 while /readyz answers 200');
   readonly #mode = this.#gauge('mode', "1 for the policy's mode, and 0 for the other", ['mode']);
   readonly #grantCurrent = this.#gauge('grant_current', '0 while the role that follows the CRDs cannot be updated');
-  readonly #limits = this.#gauge('admission_policy_present', "1 while the policy on the server's writes is bound");
+  readonly #policies = this.#gauge('admission_policy_present', "1 while the install's admission policies are bound");
   readonly #running = this.#gauge('scans_running', 'Scans under way');
   readonly #expiry = this.#gauge('certificate_expiry_timestamp_seconds', 'When it expires', ['certificate']);
   readonly #registered = this.#gauge('webhook_registered', '1 if it names this server', ['configuration']);
@@ -112,8 +112,8 @@ export class Metrics {
     this.#grantCurrent.set(Number(isCurrent));
   }
 
-  limitsPresent(arePresent: boolean): void {
-    this.#limits.set(Number(arePresent));
+  policiesPresent(arePresent: boolean): void {
+    this.#policies.set(Number(arePresent));
   }
 
   reviewed(route: string, seconds: number): void {

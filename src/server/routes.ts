@@ -9,6 +9,7 @@ import { createTrail } from './audit-trail.ts';
 import { keepGrant } from './grant.ts';
 import { helmKeepRoute } from './helm-keep.ts';
 import { helmPreflightRoute } from './helm-preflight.ts';
+import type { KnownCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 import { namespaceDeleteRoute } from './namespace-delete.ts';
 import { createReviewer } from './reviewer.ts';
@@ -20,6 +21,7 @@ export interface RouteDependencies {
   api: Api;
   log: Logger;
   metrics: Metrics;
+  crds: KnownCrds;
   scanner: Scanner;
   safeguards: Safeguards;
   /** Of the install. */

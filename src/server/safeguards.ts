@@ -13,6 +13,7 @@ import { deleteKey } from './holds/deletion.ts';
 import { Deletions } from './holds/deletions.ts';
 import { expireForever } from './holds/expiry.ts';
 import { DeleteTries, type DeleteTry } from './holds/tries.ts';
+import type { KnownCrds } from './known-crds.ts';
 import type { Metrics } from './metrics.ts';
 import { Copies } from './snapshots/copies.ts';
 import type { IndexEntry } from './snapshots/entries.ts';
@@ -33,6 +34,9 @@ const MAX_WAITING_BYTES = 32 * 2 ** 20;
 
 export interface SafeguardsOptions extends StoreOptions {
   holdMs: number;
+  crds: KnownCrds;
+  /** The install's admission policies that are not in force. */
+  missingPolicies: ReadonlySet<string>;
   metrics: StoreOptions['metrics'] & Pick<Metrics, 'holdsInForce'>;
 }
 

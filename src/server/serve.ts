@@ -9,7 +9,9 @@ import { followClientCa } from '../tls/client-ca.ts';
 import { buildApp } from './app.ts';
 import { logRefusedClients, requireClientName } from './client-auth.ts';
 import { buildHealthApp } from './health.ts';
+import { KnownCrds } from './known-crds.ts';
 import { Metrics } from './metrics.ts';
+import { followOwnPolicies } from './own-policies.ts';
 import { PolicyKeeper } from './policy-keeper.ts';
 import { createRoutes } from './routes.ts';
 import { Safeguards } from './safeguards.ts';
@@ -49,27 +51,13 @@ export async function serve(options: ServeOptions): Promise<void> {
     log,
     (event) => metrics.scanEvent(event),
   );
-  const safeguards = new Safeguards({ api, log, metrics, name, namespace, ...options.safeguards, signal: stop.signal });
+  const shared = { api, log, metrics, name, namespace, signal: stop.signal };
+  const crds = new KnownCrds(api, log, stop.signal);
+  const missingPolicies = followOwnPolicies(shared);
+  const safeguards = new Safeguards({ ...shared, ...options.safeguards, crds, missingPolicies });
 
-  const routes = createRoutes({
-    api,
-    log,
-    metrics,
-    scanner,
-    safeguards,
-    name,
-    namespace,
-    policy: () => policy.policy,
-    signal: stop.signal,
-  });
-  const paths = keepWebhookPaths({
-    api,
-    name,
-    namespace,
-    log,
-    lifetimeMs: options.pathLifetimeMs,
-    signal: stop.signal,
-  });
+  const routes = createRoutes({ ...shared, crds, scanner, safeguards, policy: () => policy.policy });
+  const paths = keepWebhookPaths({ ...shared, lifetimeMs: options.pathLifetimeMs });
   const app = buildApp({ routes, isRegistered: paths.has, log, metrics, https: { requestCert: Boolean(clientAuth) } });
   logRefusedClients(app, log);
   if (clientAuth?.names) requireClientName(app, clientAuth.names);
@@ -83,15 +71,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     accepted = context;
   };
   if (clientAuth) await followClientCa(clientAuth.caFile, (ca) => secure({ ca }), log, stop.signal);
-  const certificates = keepCertificates({
-    api,
-    name,
-    namespace,
-    log,
-    signal: stop.signal,
-    onPair: secure,
-    ...options.tls,
-  });
+  const certificates = keepCertificates({ ...shared, ...options.tls, onPair: secure });
   void (options.policyFile
     ? policy.followFile(options.policyFile, stop.signal)
     : policy.followConfigMap(api, namespace, name, stop.signal));

@@ -51,6 +51,7 @@ beforeAll(async () => {
     recreated: [1],
     replaced: [1],
     reinstalled: [1],
+    unenforced: [1],
     unheld: [1],
   };
   await Promise.all(
@@ -207,21 +208,30 @@ test('a snapshot and its hold end at their age, unless a lost object exists agai
 });
 
 test('holds survive a reinstall of their policy, and without their ServiceAccount nothing is blocked', async () => {
-  const { reinstalled: crd, unheld } = crds;
-  await server();
+  const { reinstalled: crd, unenforced, unheld } = crds;
+  const guard = await server();
   const isHeld = () =>
     deleteObject(plane.api, crd, 'w0', { dryRun: 'All' }).then(
       () => false,
       ({ code }) => code === 403,
     );
   const untilHeld = (expected) => eventually(isHeld, (it) => it.toBe(expected));
+  const untilReported = (present) =>
+    eventually(
+      () => metricOf(guard, 'admission_policy_present'),
+      (it) => it.toBe(present),
+    );
+  await untilReported(1);
   expectDenied(await deleteCrd(plane, crd));
   await must(
     plane.kubectl(['delete', 'validatingadmissionpolicy,validatingadmissionpolicybinding', 'crd-keeper-holds']),
   );
   await untilHeld(false);
+  await untilReported(0);
+  expect(await forceDelete(plane, unenforced)).toContain('are not held: the admission policy crd-keeper-holds');
   await plane.installed.apply();
   await untilHeld(true);
+  await untilReported(1);
   await must(cli(plane, ['release', crd.metadata.name, '--yes']));
   await untilHeld(false);
   expectDenied(await deleteCrd(plane, crd));

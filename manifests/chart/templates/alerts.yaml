@@ -59,7 +59,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: The admission policy that limits the server's rights, or its binding, is gone. Apply the manifests again.
+            summary: The admission policy for holds or the one that limits the server is gone, or its binding. Apply the manifests again.
         - alert: CrdKeeperGrantFailing
           expr: max(crd_keeper_grant_current{ {{- $own -}} }) == 0
           for: 5m

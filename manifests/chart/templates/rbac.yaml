@@ -59,10 +59,10 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
     verbs: [get, list, watch, patch]
-  # To report when the admission policy is missing.
+  # To report when one of these admission policies is missing.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [{{ $name }}-limits]
+    resourceNames: [{{ $name }}-limits, {{ $name }}-holds]
     verbs: [list, watch]
   {{- if or .Values.protectObjects .Values.protectObjectsWarn }}
   # To learn which objects a namespace must not take with it.

@@ -30,7 +30,6 @@ export const guardLimitsMissing = installCheck(
   },
 );
 
-/** The server may not read this policy, so it goes on saying that dependents are held. */
 export const guardHoldsMissing = installCheck('the holds', 'admission policies', async ({ name }, { api }) => {
   const policy = holdsAccountName(name);
   if (await isEnforced(api, policy)) return [];

@@ -6,8 +6,8 @@
 import type { Logger } from 'pino';
 import { pause } from '../../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../../client/reconcile.ts';
-import { type CrdUids, followCrdNames } from '../../cluster/crd-names.ts';
 import type { Deleting, Hold } from '../../recovery/holds/format.ts';
+import type { KnownCrds } from '../known-crds.ts';
 import { causeOf, type SnapshotStore } from '../snapshots/store.ts';
 import type { HoldsAccount } from './account.ts';
 import { OpenDeletion } from './deletion.ts';
@@ -18,6 +18,8 @@ const RETRY_MS = 5000;
 export interface DeletionsOptions extends HoldDurations {
   store: SnapshotStore;
   account: HoldsAccount;
+  /** While they are not known, a hold still ends after its minute. */
+  crds: KnownCrds;
   log: Logger;
   signal: AbortSignal;
 }
@@ -29,7 +31,6 @@ export class Deletions {
   readonly #running = new Map<string | undefined, OpenDeletion>();
   /** The CRDs whose holds are being looked at. */
   readonly #ending = new Set<string>();
-  #uids?: CrdUids;
 
   constructor(options: DeletionsOptions) {
     this.#options = options;
@@ -38,12 +39,7 @@ export class Deletions {
       onProblem: (problem) => options.log.warn({ problem }, 'a hold cannot be ended'),
       signal: options.signal,
     });
-    const onValue = (uids: CrdUids): void => {
-      this.#uids = uids;
-      if (this.#running.size > 0) this.#prompt();
-    };
-    // Without this watch, a hold still ends after its minute.
-    void followCrdNames(options.store.api, { onValue, onError: () => {}, signal: options.signal });
+    options.crds.onChange(() => this.#running.size > 0 && this.#prompt());
   }
 
   /** Call it when the holds have changed. A CRD may be gone in a moment, so its watch does not wait for a round. */
@@ -126,7 +122,7 @@ export class Deletions {
   }
 
   async #endWhatIsOver({ crd, callers, deleting }: Hold, deletion?: OpenDeletion): Promise<void> {
-    const { account, log, signal } = this.#options;
+    const { account, crds, log, signal } = this.#options;
     try {
       if (callers.some(isOver)) {
         await account.change(crd, (hold) => {
@@ -134,7 +130,7 @@ export class Deletions {
         });
       }
       if (!deletion || !deleting) return;
-      const seemsGone = this.#uids !== undefined && this.#uids.get(crd) !== deleting.uid;
+      const seemsGone = crds.uids !== undefined && crds.uids.get(crd) !== deleting.uid;
       if (!isOver(deleting) && !seemsGone) return;
       await deletion.saveNow();
       const lost = await deletion.lostObjects(signal);

@@ -9,7 +9,7 @@
  */
 import { hasCode } from '../../client/errors.ts';
 import type { Crd } from '../../kube/types.ts';
-import { type Deleting, kindOf } from '../../recovery/holds/format.ts';
+import { type Deleting, holdsAccountName, kindOf } from '../../recovery/holds/format.ts';
 import { newSnapshotId } from '../../recovery/snapshots/format.ts';
 import type { SnapshotAttempt } from '../../verdict/decide.ts';
 import type { Settings } from '../../verdict/policy/policy.ts';
@@ -21,8 +21,11 @@ import type { Deletions, DeletionsOptions } from './deletions.ts';
 import { nextSecond, noteTry } from './lifetime.ts';
 
 export interface DeleteTriesOptions extends DeletionsOptions {
+  /** Of the install. */
+  name: string;
   deletions: Deletions;
   copies: Copies;
+  missingPolicies: ReadonlySet<string>;
   /** The revision of a few minutes ago. */
   recent(): string;
 }
@@ -62,9 +65,7 @@ export class DeleteTries {
     const unheld = deletion.isHeld ? undefined : (failure ?? (await this.#options.deletions.hold(deletion)));
     // Without its ServiceAccount, the right to change it, or room in it, no retry would set a hold.
     if (unheld && !hasCode(unheld, 403, 404, 422)) throw new Error(`its hold could not be set: ${causeOf(unheld)}`);
-    if (tried.settings.dependents === 'keep') {
-      onHold(unheld ? { failure: causeOf(unheld) } : { until: nextSecond(Date.now() + this.#options.maxAgeMs) });
-    }
+    if (tried.settings.dependents === 'keep') onHold(unheld ? { failure: causeOf(unheld) } : this.#holdInForce());
     if (!deletion.deleting.snapshots) return undefined;
     deletion.waiting++;
     try {
@@ -79,6 +80,13 @@ export class DeleteTries {
   /** Once the delete is approved or admitted, its callers may delete the objects too. */
   async letCallersGo(crd: string): Promise<void> {
     await this.#options.account.change(crd, (hold) => hold.callers.splice(0));
+  }
+
+  #holdInForce(): SnapshotAttempt['hold'] {
+    const { name, missingPolicies, maxAgeMs } = this.#options;
+    const policy = holdsAccountName(name);
+    if (missingPolicies.has(policy)) return { failure: `the admission policy ${policy} or its binding is missing` };
+    return { until: nextSecond(Date.now() + maxAgeMs) };
   }
 
   async #saveAll({ recorder, loss }: OpenDeletion, { metadata }: Crd): Promise<IndexEntry> {
