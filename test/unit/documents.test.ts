@@ -142,7 +142,7 @@ describe('toCrd', () => {
 
 test('exact JSON comes back as it went in', () => {
   const key = fc.oneof(fc.string(), fc.constantFrom('__proto__', 'toJSON', 'isLosslessNumber', 'constructor'));
-  const value = fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.constantFrom(true, '1n', '1nn', 'a"1n')));
+  const value = fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.constantFrom(true, '":12345678901234567890,\\')));
   const big = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });
   fc.assert(
     fc.property(value, big, (rest, integer) => {
@@ -151,4 +151,13 @@ test('exact JSON comes back as it went in', () => {
     }),
     { seed: 1, numRuns: 500 },
   );
+});
+
+test('only a long integer becomes a bigint, even beside a string of 16 MB', () => {
+  const long = 'a line\n'.repeat(1000).padEnd(16_000_000);
+  const numbers = '9007199254740991, -9007199254740993, 0.12345678901234567, 12345678901234567.5, 12345678901234567e1';
+  const [text, ...parsed] = parseExact(`[${JSON.stringify(long)}, ${numbers}]`);
+  expect(text === long).toBe(true);
+  expect(parsed).toEqual([2 ** 53 - 1, -9007199254740993n, ...JSON.parse(`[${numbers}]`).slice(2)]);
+  expect(() => parseExact('[12345678901234567, {12345678901234567: 1}]')).toThrow(SyntaxError);
 });
