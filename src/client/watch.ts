@@ -17,6 +17,7 @@ export interface WatchEvent<T> {
 
 export interface WatchOptions {
   onOpen?(): void;
+  onClose?(): void;
   /** Hears of an event before it is whole. */
   onChunk?(chunk: Buffer): void;
   parse?<T>(text: string): T;
@@ -33,7 +34,7 @@ export interface ResumeOptions extends WatchOptions {
 export async function* watch<T = KubeObject>(
   api: Api,
   request: ApiRequest,
-  { onOpen, onChunk, parse = JSON.parse }: WatchOptions = {},
+  { onOpen, onClose, onChunk, parse = JSON.parse }: WatchOptions = {},
 ): AsyncGenerator<WatchEvent<T>> {
   const response = await api.stream({ ...request, query: { ...request.query, watch: true } });
   onOpen?.();
@@ -47,6 +48,7 @@ export async function* watch<T = KubeObject>(
     }
   } finally {
     response.destroy();
+    onClose?.();
   }
 }
 

@@ -80,7 +80,7 @@ export async function isEnforced(api: Api, name: string): Promise<boolean> {
   return policy !== undefined && enforces(binding, name);
 }
 
-/** Reports the same first and after each change, until the signal aborts. */
+/** Reports whether the admission policy is enforced, first and after each change, until the signal aborts. */
 export function followEnforced(
   api: Api,
   name: string,

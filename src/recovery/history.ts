@@ -90,6 +90,8 @@ export class ObjectHistory {
   /** How many objects have come since `watchedFrom`, less those that have gone. */
   #growth = 0;
   #isOpen = false;
+  /** Goes up with every sign of life from the watch. */
+  #heard = 0;
   #delivering?: Promise<void>;
   #failure?: unknown;
 
@@ -138,8 +140,8 @@ export class ObjectHistory {
     this.#counted = { at: from, total: atStart };
     const isCounted = atStart !== undefined && now.total !== undefined;
     const isCurrent = (): boolean => this.position >= BigInt(now.resourceVersion ?? 0);
-    for (let heard: bigint | undefined; heard !== this.position && !isCurrent(); await nextTurn()) {
-      heard = this.position;
+    for (let heard: number | undefined; heard !== this.#heard && !isCurrent(); await nextTurn()) {
+      heard = this.#heard;
       await waitOutQuiet({ isCounted });
       // A watch that waits for its reader is not quiet.
       await this.#delivering;
@@ -153,7 +155,15 @@ export class ObjectHistory {
     let opened = 0;
     const onOpen = (): void => {
       this.#isOpen = true;
+      this.#heard++;
       opened++;
+    };
+    const onClose = (): void => {
+      this.#isOpen = false;
+    };
+    const onChunk = (chunk: Buffer): void => {
+      this.#heard++;
+      noteChunk(chunk);
     };
     let failure: unknown;
     for await (const { noteProgress } of poll({
@@ -161,14 +171,13 @@ export class ObjectHistory {
       patienceMs: PATIENCE_MS,
     })) {
       try {
-        const options = { resourceVersion: String(this.position), parse: parseExact, onOpen, onChunk: noteChunk };
+        const options = { resourceVersion: String(this.position), parse: parseExact, onOpen, onClose, onChunk };
         for await (const event of resumingWatch(this.#api, { path: this.#path, retries: 0, signal }, options)) {
           this.#delivering = this.#deliver(event);
           await this.#delivering;
         }
         return;
       } catch (error) {
-        this.#isOpen = false;
         failure = error;
         if (hasCode(error, 410)) await this.#skipForgotten(error);
         else if (error instanceof ApiError && error.code < 500 && error.code !== 429) throw error;
@@ -183,6 +192,7 @@ export class ObjectHistory {
     if (type !== 'BOOKMARK') await this.#options.onWrite({ type, object, revision });
     this.#growth += Number(type === 'ADDED') - Number(type === 'DELETED');
     if (revision > this.position) this.position = revision;
+    this.#heard++;
   }
 
   /** The watch cache names the oldest revision that it has. An API server without one watches etcd itself. */

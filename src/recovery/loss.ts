@@ -21,7 +21,7 @@ export interface LossSource {
 /** What one CRD lost at one time. It is what `undo`, `restore` and `rescue` hand to the engine. */
 export interface Loss {
   crd: string;
-  /** Where several hold an object, the first one counts, but for the exception in `indexObjects`. */
+  /** Where several hold an object, the first one counts, but for the exceptions in `indexObjects`. */
   sources: LossSource[];
   /** Set if the loss was an update, to the CRD that it asked for. */
   requested?: Crd;
@@ -35,6 +35,7 @@ export interface Loss {
 interface LostObject {
   source: LossSource;
   uid?: string;
+  resourceVersion?: string;
   /** It is Terminating there, and an earlier such state would be better. */
   isGoing: boolean;
   /** Of the earlier objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
@@ -56,25 +57,42 @@ function isOlder(a: LossSource, b: LossSource): boolean {
   return Date.parse(a.copy.manifest.createdAt) < Date.parse(b.copy.manifest.createdAt);
 }
 
+export async function indexObjects(sources: LossSource[]): Promise<LostObjects> {
+  const lost: LostObjects = new Map();
+  let hasNamesakes = false;
+  for await (const [source, { metadata }] of savedObjects(sources)) {
+    const { uid, resourceVersion, deletionTimestamp } = metadata;
+    const isGoing = deletionTimestamp !== undefined && source.copy.manifest.madeBy !== 'rescue';
+    const chosen = lost.get(objectName(metadata));
+    hasNamesakes ||= chosen !== undefined && chosen.uid !== uid;
+    if (chosen && !isBetter(source, metadata, chosen)) continue;
+    lost.set(objectName(metadata), { source, uid, resourceVersion, isGoing, earlierStatus: [] });
+  }
+  for await (const [, { metadata, status }] of savedObjects(hasNamesakes ? sources : [])) {
+    const chosen = lost.get(objectName(metadata));
+    if (chosen?.uid !== metadata.uid && status !== undefined) chosen?.earlierStatus.push(status);
+  }
+  return lost;
+}
+
 /**
  * Of an object's Terminating states the earliest counts, since its controller takes it apart from then on. A rescue's
  * copy never gives way to an earlier one, because it has the edits that were made while the object was stuck.
+ * Otherwise the last state counts. The snapshots of one loss are written side by side, so their dates cannot tell which.
  */
-export async function indexObjects(sources: LossSource[]): Promise<LostObjects> {
-  const lost: LostObjects = new Map();
-  const add = (source: LossSource, { metadata, status }: KubeObject): void => {
-    if (source.filter && !source.filter(metadata)) return;
-    const later = lost.get(objectName(metadata));
-    const isGoing = metadata.deletionTimestamp !== undefined && source.copy.manifest.madeBy !== 'rescue';
-    if (!later) lost.set(objectName(metadata), { source, uid: metadata.uid, isGoing, earlierStatus: [] });
-    else if (later.uid === metadata.uid && later.isGoing && metadata.deletionTimestamp && isOlder(source, later.source))
-      Object.assign(later, { source, isGoing });
-    else if (later.uid !== metadata.uid && status !== undefined) later.earlierStatus.push(status);
-  };
+function isBetter(source: LossSource, metadata: ObjectMeta, chosen: LostObject): boolean {
+  if (chosen.uid === metadata.uid && chosen.isGoing && metadata.deletionTimestamp)
+    return isOlder(source, chosen.source);
+  if (!source.snapshot || !chosen.source.snapshot) return false;
+  return BigInt(metadata.resourceVersion ?? 0) > BigInt(chosen.resourceVersion ?? 0);
+}
+
+async function* savedObjects(sources: LossSource[]): AsyncGenerator<[LossSource, KubeObject]> {
   for (const source of sources) {
-    for await (const page of readObjects(source.copy, parseExact)) for (const object of page) add(source, object);
+    for await (const page of readObjects(source.copy, parseExact)) {
+      for (const object of page) if (source.filter?.(object.metadata) ?? true) yield [source, object];
+    }
   }
-  return lost;
 }
 
 /** Each lost object once, in the state that is to come back. */

@@ -11,12 +11,12 @@ const BULK_BYTES = 16_000;
 
 let lastBulkAt = 0;
 
-/** Call it for every chunk of every replay. */
+/** Call it for every chunk of every history's watch. */
 export function noteChunk({ length }: Buffer): void {
   if (length >= BULK_BYTES) lastBulkAt = Date.now();
 }
 
-/** It waits longer if no count can confirm the end, or while a bulky replay of any CRD slows the API server down. */
+/** It waits longer if no count can confirm the end, or while the API server is busy sending any CRD's objects in bulk. */
 export async function waitOutQuiet({ isCounted }: { isCounted: boolean }): Promise<void> {
   await pause(QUIET_MS);
   if (!isCounted || Date.now() - lastBulkAt < LONG_QUIET_MS) await pause(LONG_QUIET_MS - QUIET_MS);

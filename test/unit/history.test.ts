@@ -48,6 +48,12 @@ test('nor while a large object is on its way', async () => {
   expect(await caughtUp([text.slice(0, 50_000), 300, text.slice(50_000)])).toEqual([2, 3]);
 });
 
+test('nor while an event comes in slowly', async () => {
+  const text = comesAndGoes(2, LARGE);
+  const trickle = [0, 1, 2, 3, 4].flatMap((i) => [text.slice(i * 20_000, (i + 1) * 20_000), 300]);
+  expect(await caughtUp([...trickle, text.slice(100_000)])).toEqual([2, 3]);
+});
+
 test("nor while another CRD's large objects keep the API server from starting it", async () => {
   const [, late] = await Promise.all([caughtUp([comesAndGoes(2, LARGE)]), caughtUp([300, comesAndGoes(4)])]);
   expect(late).toEqual([4, 5]);

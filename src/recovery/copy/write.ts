@@ -157,7 +157,7 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
   };
   const earlier = file === OBJECTS_FILE ? copying.earlier : undefined;
   const listed = new Set<string>();
-  let [read, objects] = [0, 0];
+  let [read, objects, total] = [0, 0, 0];
   let resourceVersion: string | undefined;
   async function* lines(): AsyncGenerator<string> {
     for await (const page of listPages<KubeObject>(api, collectionPath(crd, version), reading)) {
@@ -165,7 +165,9 @@ async function writeObjects(copying: Copying, version: string, file: string): Pr
       objects += kept.length;
       read += page.objects.length;
       resourceVersion ??= page.resourceVersion;
-      progress?.(`backing up ${crd.metadata.name}`, read, read + (page.remaining ?? 0));
+      // Only the last part of a page says how many follow.
+      total = Math.max(total, read + (page.remaining ?? 0));
+      progress?.(`backing up ${crd.metadata.name}`, read, total);
       if (earlier) for (const { metadata } of page.objects) listed.add(objectName(metadata));
       yield asLines(kept);
     }

@@ -18,9 +18,10 @@ export async function openAsOneCopy(api: Api, snapshots: [StoredSnapshot, ...Sto
   if (copies.some(({ manifest }) => manifest.version !== version)) {
     throw new Error('the snapshots of this loss were read at different versions: write out each with --snapshot');
   }
-  const first = await sourceOf(newest);
+  const sources = await pMap(copies, async (copy, i) => ({ ...(await sourceOf(copy)), snapshot: snapshots[i]?.id }));
+  const { saved } = await sourceOf(newest);
   const lines: string[] = [];
-  for await (const object of readLost(await indexObjects([first, ...(await pMap(older, (copy) => sourceOf(copy)))]))) {
+  for await (const object of readLost(await indexObjects(sources))) {
     lines.push(`${stringifyExact(object)}\n`);
   }
   const files = new Map<string, Buffer[]>();
@@ -32,7 +33,7 @@ export async function openAsOneCopy(api: Api, snapshots: [StoredSnapshot, ...Sto
         .toArray(),
     );
   };
-  const { manifest } = await writeGivenObjects(first.saved, sink, { version, lines, time: new Date(createdAt) });
+  const { manifest } = await writeGivenObjects(saved, sink, { version, lines, time: new Date(createdAt) });
   const notes = [...new Set(copies.flatMap((copy) => copy.notes))];
   return { path: newest.path, manifest, notes, read: (file) => Readable.from(files.get(file) ?? []) };
 }

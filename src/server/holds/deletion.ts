@@ -26,9 +26,8 @@ export class OpenDeletion {
   isHeld = false;
   /** This replica has answered a try. */
   isAnswered = false;
-  /** How many tries wait for their snapshots. */
-  waiting = 0;
   readonly #store: SnapshotStore;
+  #waiting = 0;
   #timer?: NodeJS.Timeout;
   #failures = 0;
   #isEnding = false;
@@ -59,12 +58,22 @@ export class OpenDeletion {
     return {
       origin: { crd: this.crd, uid, loss, operation: 'delete', reason: admitted ? 'admitted' : 'denied', user },
       change: deleteKey({ uid, generation }),
-      isDeliberate: this.waiting > 0 || isBounded,
+      isDeliberate: this.#waiting > 0 || isBounded,
     };
   }
 
   get snapshots(): IndexEntry[] {
     return this.#store.index.entries.filter(({ loss, covers }) => covers && loss === this.deleting.loss);
+  }
+
+  /** While an admitted try waits for its snapshots, they are not held to the CRD's share of the space. */
+  async waitFor<T>(work: () => Promise<T>): Promise<T> {
+    this.#waiting++;
+    try {
+      return await work();
+    } finally {
+      this.#waiting--;
+    }
   }
 
   saveSoon(): void {

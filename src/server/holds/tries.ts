@@ -59,7 +59,7 @@ export class DeleteTries {
   ): Promise<IndexEntry | undefined> {
     const { deletion, failure } = await this.#join(tried, { admitted: true });
     const isEmpty = tried.objects === 0;
-    if (isEmpty) await deletion.recorder.catchUp();
+    if (isEmpty) await deletion.waitFor(() => deletion.recorder.catchUp());
     if (isEmpty && !deletion.isHeld && deletion.departures.count === 0) return undefined;
 
     const unheld = deletion.isHeld ? undefined : (failure ?? (await this.#options.deletions.hold(deletion)));
@@ -67,14 +67,9 @@ export class DeleteTries {
     if (unheld && !hasCode(unheld, 403, 404, 422)) throw new Error(`its hold could not be set: ${causeOf(unheld)}`);
     if (tried.settings.dependents === 'keep') onHold(unheld ? { failure: causeOf(unheld) } : this.#holdInForce());
     if (!deletion.deleting.snapshots) return undefined;
-    deletion.waiting++;
-    try {
-      if (!isEmpty) return await this.#saveAll(deletion, tried.crd);
-      await deletion.recorder.saveSeen();
-      return deletion.snapshots.at(-1);
-    } finally {
-      deletion.waiting--;
-    }
+    if (!isEmpty) return deletion.waitFor(() => this.#saveAll(deletion, tried.crd));
+    await deletion.waitFor(() => deletion.recorder.saveSeen());
+    return deletion.snapshots.at(-1);
   }
 
   /** Once the delete is approved or admitted, its callers may delete the objects too. */

@@ -9,7 +9,7 @@ import { fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
 import type { SavedChange, SnapshotStore } from './store.ts';
 
 const AT_ONCE = 4;
-/** The JSON that they work on between them. Each keeps its last part, parsed and written out again, while it waits. */
+/** The JSON that the copies work on between them. Each keeps its last part, parsed and written out again, while it waits. */
 const PAGE_BUDGET_BYTES = 2 ** 20;
 /** A replica whose copy has not grown for this long may have been killed. */
 const SILENCE_MS = 15_000;

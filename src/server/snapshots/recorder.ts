@@ -10,6 +10,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
 import { crdPath } from '../../client/paths.ts';
+import { poll } from '../../client/poll.ts';
 import { findExactCrd } from '../../cluster/crds.ts';
 import { findMetadata } from '../../cluster/objects.ts';
 import { objectName } from '../../kube/crd.ts';
@@ -20,10 +21,12 @@ import { ObjectHistory, type PastWrite } from '../../recovery/history.ts';
 import { type Coverage, fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
 import type { SavedChange, SnapshotStore } from './store.ts';
 
-/** The recorders that hold objects share this equally. One that is over its share saves before it reads on. */
+/** Once the recorders hold this much between them, each that has more than an equal share saves before it reads on. */
 const PENDING_BYTES = 16 * 2 ** 20;
 /** Smaller shares would make too many snapshots. */
 const LEAST_SHARE_BYTES = 256 * 1024;
+/** How long such a save is tried again, before its objects are given up. */
+const SAVE_PATIENCE_MS = 3000;
 const holding = new Set<Recorder>();
 
 export interface RecorderOptions {
@@ -147,7 +150,12 @@ export class Recorder {
       holding.add(this);
     }
     this.#options.onWrite?.(write, hasGone);
-    if (this.#pendingBytes > Math.max(LEAST_SHARE_BYTES, PENDING_BYTES / holding.size)) await this.#makeMemoryFree();
+    if (this.#holdsTooMuch()) await this.#makeMemoryFree();
+  }
+
+  #holdsTooMuch(): boolean {
+    if (this.#pendingBytes <= Math.max(LEAST_SHARE_BYTES, PENDING_BYTES / holding.size)) return false;
+    return [...holding].reduce((sum, recorder) => sum + recorder.#pendingBytes, 0) > PENDING_BYTES;
   }
 
   async #wasGoing(object: ObjectMeta): Promise<boolean> {
@@ -156,16 +164,25 @@ export class Recorder {
   }
 
   async #makeMemoryFree(): Promise<void> {
-    try {
-      await this.saveSeen();
-    } catch (error) {
-      this.#failure = error;
-      this.stop();
-    }
+    // A gap is read beside the watch, so more may come in during the save.
+    const held = [...this.#pending];
+    const failure = await this.#saveOrFailure();
+    this.#failure ??= failure;
+    if (this.#failure) this.stop();
     // Writes that wait for their copy are given up, so a retry makes a new one.
-    for (const { writtenAt = 0n } of this.#pending.values())
-      if (writtenAt > this.#passedOver) this.#passedOver = writtenAt;
-    this.#forget([...this.#pending]);
+    for (const [uid, { writtenAt = 0n }] of held) {
+      if (this.#pending.has(uid) && writtenAt > this.#passedOver) this.#passedOver = writtenAt;
+    }
+    this.#forget(held);
+  }
+
+  async #saveOrFailure(): Promise<unknown> {
+    let failure: unknown;
+    for await (const _ of poll({ everyMs: 1000, patienceMs: SAVE_PATIENCE_MS })) {
+      failure = await this.saveSeen().catch((error: unknown) => error);
+      if (!failure) break;
+    }
+    return failure;
   }
 
   async #savePending(time: Date): Promise<void> {
