@@ -106,8 +106,10 @@ class Pager<T> {
     const read = { objects: 0, bytes: 0 };
     for await (const { text, last } of listParts(await response, budget)) {
       const { items, metadata }: Partial<List<T>> = parse(text);
-      const objects = (items ?? []).slice(Math.max(0, this.#yielded - read.objects));
+      const repeated = Math.max(0, this.#yielded - read.objects);
       read.objects += items?.length ?? 0;
+      // They are moved and not copied, so that a reader who is done with them can let them go.
+      const objects = items?.splice(repeated) ?? [];
       read.bytes += text.length;
       this.#yielded += objects.length;
       if (!last) {

@@ -10,7 +10,7 @@ import type { FromWorker, Task, ThreadOptions, ToWorker } from './protocol.ts';
 import { scanRequest } from './request.ts';
 
 /** The JSON that all scans together hold at one time. Parsed, it takes several times as much. */
-const PAGE_BUDGET_BYTES = 2 * 2 ** 20;
+const PAGE_BUDGET_BYTES = 5 * 2 ** 20;
 
 process.noDeprecation = true;
 
