@@ -10,7 +10,7 @@ const { plane, stalling } = rig;
 
 test.concurrent('one scan outlives its requests, and answers a retry only after taking in every write since', async () => {
   const scan = await stalling();
-  await scan.until(STILL);
+  await scan.outlastRequest();
   const [again, deleted] = await Promise.all([scan.attempt(), deleteCrd(plane, scan.crd, '--dry-run=server')]);
   expect(expectDenied(again)).toContain(STILL);
   expectDenied(deleted, 'objects-deleted');
@@ -42,7 +42,7 @@ test.concurrent('a harmed object is reported before the scan ends', async () => 
 test('nine long scans that are all started before any is retried all pass, each after one scan', async () => {
   const scans = await Promise.all(Array.from({ length: 9 }, () => stalling()));
   for (const scan of scans) {
-    await scan.until(STILL);
+    await scan.outlastRequest();
     scan.pages.open();
   }
   for (const scan of scans) expect(await scan.verdict()).toMatchObject({ code: 0 });
@@ -54,7 +54,7 @@ test('a scan goes on when its continue token has expired', async () => {
   await scan.write(69, 'x');
   // The restart would otherwise expire the watch, and the scan would be dropped for that.
   scan.watches = gate();
-  await scan.until(STILL);
+  await scan.outlastRequest();
   const { header } = await callEtcd(plane, 'put', { key: btoa('later'), value: '' });
   await callEtcd(plane, 'compaction', { revision: header.revision, physical: true });
   // The API server would otherwise serve the page from its own copy of the snapshot.
@@ -70,7 +70,7 @@ test('a scan goes on when its continue token has expired', async () => {
 
 test('a finished scan is not trusted while its watch is cut off, nor once that has expired', async () => {
   const scan = await stalling();
-  await scan.until(STILL);
+  await scan.outlastRequest();
   scan.pages.open();
   expect(await scan.verdict()).toMatchObject({ code: 0 });
 

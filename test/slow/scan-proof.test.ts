@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { findConda } from '../../scripts/control-plane/binaries.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { startConverter } from '../support/converter.ts';
-import { gate, STILL, useSlowScans } from '../support/slow-scans.ts';
+import { gate, useSlowScans } from '../support/slow-scans.ts';
 import { expectAdmitted, expectDenied } from '../support/verdicts.ts';
 
 /** Sets the doomed field on one object. The watch cache's conversion of that write hangs until the gate is opened. */
@@ -49,7 +49,7 @@ describe.runIf(findConda() && !process.env.KUBEBUILDER_ASSETS)('where etcd does 
 
   test.concurrent('a longer scan whose watch is silent passes only with a warning', async (t) => {
     const { scan, converter } = await converted(rig, t);
-    await scan.until(STILL);
+    await scan.outlastRequest();
     scan.pages.open();
     expect(await scan.verdict()).toMatchObject({ code: 0 });
 
@@ -65,7 +65,7 @@ describe('where etcd reports its progress', () => {
 
   test('a long scan passes in silence on proof, and not at all while its watch is held up', async (t) => {
     const { scan, converter } = await converted(rig, t);
-    await scan.until(STILL);
+    await scan.outlastRequest();
     scan.pages.open();
     await must(rig.plane.kubectl(['create', 'configmap', 'elsewhere']));
     expectAdmitted(await scan.verdict());

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { createCrd, mergePatch, objectPath, useControlPlane } from './cluster.ts';
@@ -19,7 +20,7 @@ export function gate() {
 
 /** A control plane whose guard reads through a relay. Its parts are filled in before the first test. */
 export function useSlowScans({ timeoutSeconds = 10, ...planeOptions } = {}) {
-  const rig = { plane: useControlPlane(planeOptions), scans: [] };
+  const rig = { plane: useControlPlane(planeOptions), scans: [], timeoutSeconds };
   const scanAt = (url) => rig.scans.find(({ crd }) => url.startsWith(`/apis/${crd.spec.group}/`));
   beforeAll(async () => {
     const installed = await installGuard(rig.plane, { values: { webhook: { timeoutSeconds } } });
@@ -37,7 +38,7 @@ export function useSlowScans({ timeoutSeconds = 10, ...planeOptions } = {}) {
  * An update that drops a field from 70 objects. Its scan stalls before the second page until `pages` opens.
  * With a `converter`, the field is dropped from v2 and objects are stored at v1, so each read of one needs a conversion.
  */
-async function stalling({ plane, relay, scans }, { converter, count = 70 } = {}) {
+async function stalling({ plane, relay, scans, timeoutSeconds }, { converter, count = 70 } = {}) {
   const versions = (spec) =>
     converter ? [version('v1', WIDE), version('v2', spec, { storage: false })] : [version('v1', spec)];
   const crd = widgets(versions(WIDE), converter && { conversion: converter.conversion });
@@ -50,7 +51,7 @@ async function stalling({ plane, relay, scans }, { converter, count = 70 } = {})
   const scan = { crd, named, pages: gate(), started: 0 };
   scans.push(scan);
   scan.before = (url) => {
-    if (url.endsWith('limit=50')) scan.started++;
+    if (url.endsWith('limit=50')) Object.assign(scan, { started: scan.started + 1, startedAt: Date.now() });
     if (url.includes('watch=true')) return scan.watches;
     return url.includes('continue=') ? scan.pages : undefined;
   };
@@ -63,6 +64,11 @@ async function stalling({ plane, relay, scans }, { converter, count = 70 } = {})
       async () => (await scan.attempt()).stderr,
       (it) => it.toContain(text),
     );
+  /** Holds the scan until no request could have waited for it. One that began late would otherwise be made again. */
+  scan.outlastRequest = async () => {
+    await scan.until(STILL);
+    await sleep(Math.max(0, scan.startedAt + timeoutSeconds * 1000 - Date.now()));
+  };
   scan.write = (i, dropped) => mergePatch(plane, objectPath(crd, named(i)), { spec: { dropped } });
   /** The first answer that is not "try again". */
   scan.verdict = async () => {
