@@ -5,7 +5,7 @@ import { pause } from '../client/poll.ts';
 import { namesNeverAccepted } from '../kube/crd.ts';
 import { clip, oneLine } from '../kube/text.ts';
 import { STILL_BEING_MADE } from '../rules/snapshot-failed.ts';
-import type { Decision, SnapshotAttempt } from '../verdict/decide.ts';
+import { type Decision, needsSnapshot, type SnapshotAttempt } from '../verdict/decide.ts';
 import { deletionProtection, type Settings } from '../verdict/policy/policy.ts';
 import type { Call } from './call.ts';
 import { HoldsAccount } from './holds/account.ts';
@@ -95,19 +95,15 @@ export class Safeguards {
       }
       this.#waitingBytes += bytes;
       const saving = saveBeforeUpdate({ store: this.#store, copies: this.#copies }, draft, change, userOf(call));
-      return this.#attempt(
-        updateKey(change),
-        draft,
-        call,
-        saving.finally(() => (this.#waitingBytes -= bytes)),
-      );
+      const counted = saving.finally(() => (this.#waitingBytes -= bytes));
+      return this.#attempt(updateKey(change), counted, draft, settings, call);
     }
     const tried = deleteTry(draft, settings, call);
     if (!tried) return undefined;
     let hold: SnapshotAttempt['hold'];
     const saving = this.#tries.beforeAdmission(tried, (held) => (hold = held));
     if (settings.snapshots !== 'never') {
-      return { ...(await this.#attempt(deleteKey(change.before.metadata), draft, call, saving)), hold };
+      return { ...(await this.#attempt(deleteKey(change.before.metadata), saving, draft, settings, call)), hold };
     }
     await this.#inTime(saving, call);
     return { hold };
@@ -128,10 +124,12 @@ export class Safeguards {
   /** A snapshot that takes longer than the call goes on, and a retry builds on it. */
   async #attempt(
     key: string,
-    { change }: Decision,
-    call: Call<unknown>,
     saving: Promise<IndexEntry | undefined>,
+    draft: Decision,
+    settings: Settings,
+    call: Call<unknown>,
   ): Promise<SnapshotAttempt> {
+    const { change } = draft;
     const earlierFailure = this.#failures.get(key);
     const about = {
       crd: change.before.metadata.name,
@@ -151,15 +149,21 @@ export class Safeguards {
         return isCompacted ? { failure: 'etcd was compacted meanwhile', retry: true } : { failure };
       },
     );
-    const queuedMs = Math.min(QUEUED_MS * this.#underWay.size, (call.deadline - Date.now()) / 2);
+    // A late answer refuses the change. Answering early is no better for one that is denied without its snapshot.
+    const earlyMs = needsSnapshot(draft, settings) ? 0 : this.#timeQueued(call);
     this.#underWay.add(attempt);
     void attempt.then(() => this.#underWay.delete(attempt));
-    const result = await until(attempt, call.deadline - MARGIN_MS - queuedMs);
+    const result = await until(attempt, call.deadline - MARGIN_MS - earlyMs);
     if (result) return result;
     // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure };
     const progress = this.#copies.progressOf(key);
     return { failure: `${STILL_BEING_MADE}${progress ? ` (${progress})` : ''}`, retry: true };
+  }
+
+  /** An estimate of how much of the API server's timeout had passed before the call was accepted. */
+  #timeQueued({ deadline }: Call<unknown>): number {
+    return Math.min(QUEUED_MS * this.#underWay.size, (deadline - Date.now()) / 2);
   }
 
   async #inTime(work: Promise<unknown>, { deadline }: Call<unknown>): Promise<void> {

@@ -105,7 +105,7 @@ export function mayNeedSnapshot(change: Change, { policy, user, now }: Circumsta
 }
 
 /** Whether a change that would be admitted has to be denied if its snapshot fails. */
-function needsSnapshot(draft: Pick<Decision, 'change' | 'report' | 'rulings'>, settings: Settings): boolean {
+export function needsSnapshot(draft: Pick<Decision, 'change' | 'report' | 'rulings'>, settings: Settings): boolean {
   const { change, report, rulings } = draft;
   const isEmptied = change.type === 'delete' && report.total === 0;
   if (settings.snapshots === 'required') return isEmptied || losesData(draft) || changesValues(draft);

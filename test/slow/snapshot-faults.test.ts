@@ -12,6 +12,8 @@ import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version } from '../support/crds.ts';
 import { useReplicas } from '../support/replicas.ts';
+import { post, reviewOf } from '../support/reviews.ts';
+import { gate } from '../support/slow-scans.ts';
 import {
   connectAs,
   contentsOf,
@@ -112,6 +114,26 @@ test('100 CRDs are denied together over two replicas, their objects go, and the 
     snapshots.filter(({ crd }) => crd === metadata.name).reduce((sum, { contents }) => sum + contents.objects, 0);
   expect(many.filter((crd) => objectsOf(crd) < 3)).toEqual([]);
   expect(await savedSpecs(plane, many[0])).toEqual(THREE);
+});
+
+test('in a burst, only a delete that can do without its snapshot stops waiting early', async () => {
+  const BURST = 400;
+  const relay = await relayed();
+  const guard = await server({ kubeconfig: relay.kubeconfig });
+  const emptyCrd = (mode) => withObjects(plane, 0, undefined, inMode(mode));
+  const [needed, optional] = await Promise.all(['deny', 'best-effort'].map(emptyCrd));
+  for (const crd of [needed, optional]) await must(deleteCrd(plane, crd, '--dry-run=server'));
+  const histories = gate();
+  relay.before = (url) => url.includes('customresourcedefinitions/') && histories;
+  const counted = () => relay.answers.filter(({ url }) => url.startsWith(`/apis/${needed.spec.group}/`)).length;
+  const before = counted();
+
+  const send = (crd) => post(guard, reviewOf(crd), '/validate?timeout=30s');
+  const burst = Array.from({ length: BURST }, () => send(needed));
+  await waitFor('the burst to wait for its history', async () => counted() >= before + BURST);
+  expect(await send(optional)).toMatchObject({ allowed: true, warnings: [expect.stringContaining('being made')] });
+  histories.open();
+  expect((await Promise.all(burst)).filter(({ allowed }) => !allowed)).toEqual([]);
 });
 
 test('a snapshot that outlasts the timeout denies with "try again", and another replica builds on it', async () => {
