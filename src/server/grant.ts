@@ -33,6 +33,8 @@ import type { Metrics } from './metrics.ts';
 
 /** A stored role is usually in force within 30 ms. After this long, it is taken to be unbound. */
 const AUTHORIZER_PATIENCE_MS = 4000;
+/** The grant shrinks once no CRD has gone for this long. Its writes are large, and would slow down a burst of deletes. */
+const SHRINK_AFTER_MS = 3000;
 
 export interface GrantOptions {
   api: Api;
@@ -68,6 +70,7 @@ class GrantKeeper {
   #inForce = new Set<string>();
   /** Whether the last round found that this install has no grant. */
   #unused = false;
+  #shrinking?: NodeJS.Timeout;
 
   constructor(options: GrantOptions) {
     const { api, name, log, crds, signal } = options;
@@ -81,7 +84,7 @@ class GrantKeeper {
         log.warn({ role: grantName(name), problem }, 'cannot keep the grant up to date; retrying'),
       signal,
     });
-    crds.onChange(() => this.#unused || this.#prompt());
+    crds.onChange(() => this.#unused || this.#crdsChanged());
   }
 
   async awaitGrant(crdName: string, signal?: AbortSignal): Promise<void> {
@@ -95,6 +98,13 @@ class GrantKeeper {
       });
       if (answered.has(crdName)) return;
     }
+  }
+
+  #crdsChanged(): void {
+    const crds = [...(this.#options.crds.uids?.keys() ?? [])];
+    clearTimeout(this.#shrinking);
+    if (crds.some((name) => !this.#inForce.has(name) && isGrantable(name))) this.#prompt();
+    else this.#shrinking = setTimeout(this.#prompt, SHRINK_AFTER_MS).unref();
   }
 
   #grantChanged(grant?: ClusterRole): void {

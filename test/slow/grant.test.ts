@@ -82,6 +82,18 @@ describe('by default', () => {
     expect(await readListedGroups(plane.api, 'crd-keeper')).toBeUndefined();
   });
 
+  test('the grant is not written again for each CRD of a burst of deletes', async () => {
+    const doomed = await Promise.all(Array.from({ length: 12 }, () => createCrd(plane, widgets())));
+    const names = doomed.map(({ metadata }) => metadata.name);
+    const stillGranted = async () => (await granted()).filter((name) => names.includes(name));
+    await expect.poll(stillGranted).toHaveLength(names.length);
+    const writes = () => rig.relay.answers.filter(({ url, method }) => url.startsWith(GRANT) && method === 'PATCH');
+    const before = writes().length;
+    for (const crd of doomed) await remove(crd).then(() => sleep(200));
+    await expect.poll(stillGranted).toEqual([]);
+    expect(writes().length - before).toBeLessThan(names.length / 2);
+  });
+
   test('a review that comes before the grant waits for it', async () => {
     const hold = {};
     const released = new Promise((release) => Object.assign(hold, { release }));
