@@ -22,7 +22,7 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
   const api = await packageManager(rig);
   await installMany(plane, 300, () => widgetCrd('none'), 0);
   let doomed: Crd[] = [];
-  const stopFloor = await startFloor(rig, { reads: 'one object' });
+  const stopFloor = await startFloor(rig, { reads: 'one object', replicas: 2 });
   const refusals = { floor: [] as string[], guard: [] as string[] };
   const arm = (name: 'floor' | 'guard') => async (): Promise<void> => {
     refusals[name].push(...(await deleteAll(api, doomed)));
