@@ -9,6 +9,7 @@ import { OPTIONS } from '../support/chart.ts';
 import { cliJson, fileOf } from '../support/cli.ts';
 import { createCrd, mergePatch, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
+import { gate } from '../support/gate.ts';
 import { logged } from '../support/log.ts';
 import { startRelay } from '../support/relay.ts';
 
@@ -95,26 +96,24 @@ describe('by default', () => {
   });
 
   test('a review that comes before the grant waits for it', async () => {
-    const hold = {};
-    const released = new Promise((release) => Object.assign(hold, { release }));
+    const released = gate();
     rig.relay.before = (url) => url.startsWith(GRANT) && released;
-    onTestFinished(hold.release);
+    onTestFinished(released.open);
     const crd = widgets();
     await createCrd(plane, crd, [objectOf(crd, 'a')]);
     expect(await granted()).not.toContain(crd.metadata.name);
 
     const answer = tryDelete(crd);
     expect(await Promise.race([answer, sleep(1000, 'no answer yet')])).toBe('no answer yet');
-    hold.release();
+    released.open();
     expect(await answer).toContain('[objects-deleted]');
   });
 
   test('once in force, the grant is not on the path of a verdict', async () => {
-    const hold = {};
-    const released = new Promise((release) => Object.assign(hold, { release }));
+    const released = gate();
     expect(await tryDelete(precious)).toContain('[objects-deleted]');
     rig.relay.before = (url) => url.includes('authorization.k8s.io') && released;
-    onTestFinished(hold.release);
+    onTestFinished(released.open);
     expect(await tryDelete(precious)).toContain('[objects-deleted]');
   });
 

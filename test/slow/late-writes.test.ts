@@ -5,6 +5,7 @@ import { pause, poll } from '../../src/client/poll.ts';
 import { cli } from '../support/cli.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
+import { gate } from '../support/gate.ts';
 import { useGuard } from '../support/guard.ts';
 import { startWebhook } from '../support/object-webhook.ts';
 import { changeCrd, storedObjects, storing } from '../support/storage.ts';
@@ -53,10 +54,8 @@ async function finalTrim(crd) {
 
 /** Switches the storage version while the operator's webhook holds `write`. Resolves to a function that lets it land. */
 async function switchDuring(crd, write, { onTestFinished }) {
-  let [release, isHeld] = [undefined, false];
-  const released = new Promise((resolve) => {
-    release = resolve;
-  });
+  const released = gate();
+  let isHeld = false;
   const admit = async ({ spec }) => {
     if (!spec?.held) return {};
     isHeld = true;
@@ -68,7 +67,7 @@ async function switchDuring(crd, write, { onTestFinished }) {
   await waitFor('the write to be held', () => isHeld);
   await switchToV2(crd);
   return () => {
-    release();
+    released.open();
     return writing;
   };
 }

@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { createObject, objectPath } from '../support/cluster.ts';
-import { gate, STILL, useSlowScans } from '../support/slow-scans.ts';
+import { gate } from '../support/gate.ts';
+import { STILL, useSlowScans } from '../support/slow-scans.ts';
 import { deleteCrd, eventually, expectDenied } from '../support/verdicts.ts';
 
 const rig = useSlowScans({ timeoutSeconds: 2 });

@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { findConda } from '../../scripts/control-plane/binaries.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { startConverter } from '../support/converter.ts';
-import { gate, useSlowScans } from '../support/slow-scans.ts';
+import { gate } from '../support/gate.ts';
+import { useSlowScans } from '../support/slow-scans.ts';
 import { expectAdmitted, expectDenied } from '../support/verdicts.ts';
 
 /** Sets the doomed field on one object. The watch cache's conversion of that write hangs until the gate is opened. */

@@ -3,8 +3,9 @@ import { waitFor } from '../../scripts/control-plane/process.ts';
 import { APPLY_PATCH } from '../../src/client/api.ts';
 import { createCrd, mergePatch, objectPath } from '../support/cluster.ts';
 import { objectOf, version, widgets, withVersions } from '../support/crds.ts';
+import { gate } from '../support/gate.ts';
 import { startLaggingServer } from '../support/lagging-server.ts';
-import { gate, NARROW, useSlowScans, WIDE } from '../support/slow-scans.ts';
+import { NARROW, useSlowScans, WIDE } from '../support/slow-scans.ts';
 import { updateCrd } from '../support/update.ts';
 import { eventually, expectAdmitted, expectDenied, setVersions } from '../support/verdicts.ts';
 

@@ -11,9 +11,9 @@ import { currentRevision } from '../../src/cluster/revision.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version } from '../support/crds.ts';
+import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import { post, reviewOf } from '../support/reviews.ts';
-import { gate } from '../support/slow-scans.ts';
 import {
   connectAs,
   contentsOf,
@@ -76,14 +76,11 @@ const isCopyPage = (url) => /widgets\?.*limit=\d\d/.test(url) && !url.includes('
 
 /** Holds back each list of whole objects until `release` is called, and after that every further one for good. */
 function holdCopies(relay) {
-  let release = () => {};
-  let hold = new Promise((resolve) => {
-    release = resolve;
-  });
+  let hold = gate();
   relay.before = (url) => isCopyPage(url) && hold;
   return () => {
-    hold = new Promise(() => {});
-    release();
+    hold.open();
+    hold = gate();
   };
 }
 

@@ -3,6 +3,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { installGuard, startGuard } from '../../scripts/control-plane/guard.ts';
 import { createCrd, mergePatch, objectPath, useControlPlane } from './cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from './crds.ts';
+import { gate } from './gate.ts';
 import { startRelay } from './relay.ts';
 import { updateCrd } from './update.ts';
 import { eventually, setVersions } from './verdicts.ts';
@@ -11,12 +12,6 @@ export const STILL = 'checked 50 of 70, still checking, try again [check-incompl
 const STRING = { type: 'string' };
 export const WIDE = object({ kept: STRING, dropped: STRING });
 export const NARROW = object({ kept: STRING });
-
-/** A promise that the test resolves by calling its `open`. */
-export function gate() {
-  const opener = {};
-  return Object.assign(new Promise((open) => Object.assign(opener, { open })), opener);
-}
 
 /** A control plane whose guard reads through a relay. Its parts are filled in before the first test. */
 export function useSlowScans({ timeoutSeconds = 10, ...planeOptions } = {}) {
@@ -51,7 +46,10 @@ async function stalling({ plane, relay, scans, timeoutSeconds }, { converter, co
   const scan = { crd, named, pages: gate(), started: 0 };
   scans.push(scan);
   scan.before = (url) => {
-    if (url.endsWith('limit=50')) Object.assign(scan, { started: scan.started + 1, startedAt: Date.now() });
+    if (url.endsWith('limit=50')) {
+      scan.started++;
+      scan.startedAt = Date.now();
+    }
     if (url.includes('watch=true')) return scan.watches;
     return url.includes('continue=') ? scan.pages : undefined;
   };
