@@ -123,7 +123,12 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
       if (!answer?.complete) outgoing.destroy(signal?.reason);
     };
     signal?.addEventListener('abort', abort);
-    outgoing.on('close', () => signal?.removeEventListener('abort', abort));
+    outgoing.on('close', () => {
+      signal?.removeEventListener('abort', abort);
+      // Node 24 keeps the first request of a connection for as long as that is open. The listeners would keep its body
+      // and its signal, and an aborted signal's reason keeps whatever was on the stack, such as a whole scan.
+      outgoing.removeAllListeners().on('error', ignore);
+    });
     // Takes over from CONNECT_MS once the socket is connected.
     outgoing.setTimeout(SILENCE_MS, () => outgoing.destroy(new Error('timed out')));
     outgoing.on('error', (error: NodeJS.ErrnoException) => {
@@ -140,6 +145,8 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
     outgoing.end(payload);
   });
 }
+
+function ignore(): void {}
 
 function queryString({ query = {} }: ApiRequest): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);

@@ -5,6 +5,8 @@ import { connect as dial } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
@@ -42,6 +44,28 @@ test.concurrent('a followed object is seen to come and go', async ({ expect }) =
   stop.abort();
   await following;
 });
+
+test.concurrent.for(['text', 'stream'])(
+  'a kept connection does not keep what its first request was given, as %s',
+  async (kind, { expect }) => {
+    setFlagsFromString('--expose-gc');
+    const collectGarbage = runInNewContext('gc');
+    const api = connect({ kubeconfig: plane.kubeconfig });
+    const send = async () => {
+      const body = { metadata: { generateName: 'sent-' } };
+      const { signal } = new AbortController();
+      const response = await api[kind]({ method: 'POST', path: corePath('default', 'configmaps'), body, signal });
+      await response.toArray?.();
+      return [new WeakRef(body), new WeakRef(signal)];
+    };
+    const given = await send();
+    const stillThere = () => {
+      collectGarbage();
+      return given.filter((one) => one.deref());
+    };
+    await expect.poll(stillThere).toEqual([]);
+  },
+);
 
 test.concurrent('a token file is read again after a 401', async () => {
   const tokenFile = join(plane.dir, 'token');
