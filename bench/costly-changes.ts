@@ -7,7 +7,8 @@ export const TEXT: Schema = { type: 'string' };
 const NUMBER: Schema = { type: 'integer' };
 export const ANY: Schema = { 'x-kubernetes-preserve-unknown-fields': true };
 
-const names = (count: number): string[] => Array.from({ length: count }, (_, i) => `f${i.toString(36)}`);
+/** In order, as the API server sends the keys of a map. */
+const names = (count: number): string[] => Array.from({ length: count }, (_, i) => `f${i.toString(36)}`).sort();
 
 export function objectOf(count: number, field: Schema, rest: Schema = {}): Schema {
   return { type: 'object', properties: Object.fromEntries(names(count).map((name) => [name, field])), ...rest };

@@ -57,8 +57,11 @@ function canonicalValue(key: string, value: unknown): unknown {
     const isZero = value === '' || (value === false && key !== 'additionalProperties');
     return isZero || (Array.isArray(value) && value.length === 0) ? undefined : value;
   }
-  const names = Object.keys(value).sort();
+  const names = Object.keys(value);
+  if (key === 'properties' && names.length === 0) return undefined;
+  // The API server sends a map in order, and a copy of a large one would take megabytes.
+  if (names.every((name, index) => name >= (names[index - 1] ?? ''))) return value;
   const sorted: JsonObject = Object.create(null);
-  for (const name of names) sorted[name] = value[name] as Json;
-  return key === 'properties' && names.length === 0 ? undefined : sorted;
+  for (const name of names.sort()) sorted[name] = value[name] as Json;
+  return sorted;
 }

@@ -32,5 +32,5 @@ export function scanRequest(task: ScanTask): ScanRequest {
 
 /** They are most of a real CRD, and a job may keep its CRDs for hours. */
 function dropDescriptions({ spec }: Crd): void {
-  for (const node of nodesOf(spec.versions)) node.description = undefined;
+  for (const node of nodesOf(spec.versions)) if (node.description) node.description = undefined;
 }

@@ -65,7 +65,10 @@ export class Scanner {
   async #ask(task: Task, ifLate: Error): Promise<unknown> {
     const id = ++this.#lastId;
     this.#worker ??= this.#spawn();
-    this.#worker.postMessage({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker);
+    // A CRD that is parsed from JSON takes a third less memory than one that is cloned.
+    this.#worker.postMessage(
+      JSON.stringify({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker),
+    );
     clearTimeout(this.#idle);
     return this.#answerTo(id, task.deadline, ifLate);
   }

@@ -32,7 +32,8 @@ async function perform(task: Task): Promise<unknown> {
   return oneRelease(readReleaseCrds, task.secret);
 }
 
-parentPort?.on('message', async ({ id, ...task }: ToWorker) => {
+parentPort?.on('message', async (message: string) => {
+  const { id, ...task }: ToWorker = JSON.parse(message);
   try {
     send({ type: 'answer', id, result: await perform(task) });
   } catch (error) {
