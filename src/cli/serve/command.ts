@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../kube/names.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import { collect, duration, withExamples } from '../shared/flags.ts';
-import { boundHeap } from '../shared/heap.ts';
+import { boundHeap, keepSoftLimit } from '../shared/heap.ts';
 
 interface ServeFlags {
   kubeconfig?: string;
@@ -65,6 +65,7 @@ export function serveCommand(): Command {
       const options = serveOptions(flags);
       const { serve } = await import('../../server/serve.ts');
       boundHeap();
+      keepSoftLimit();
       await serve(options);
       // Kept connections and unwritten Events must not hold up a pod's end.
       process.exit(0);
