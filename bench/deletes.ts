@@ -1,5 +1,6 @@
 import { waitFor } from '../scripts/control-plane/process.ts';
 import { type Arm, install, widgetCrd } from './fixtures.ts';
+import { startFloor } from './floor.ts';
 import { interleave, printRatio } from './measure.ts';
 import { startOpa } from './opa.ts';
 import { dryDelete, type Rig } from './rig.ts';
@@ -7,6 +8,7 @@ import { dryDelete, type Rig } from './rig.ts';
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
 
 export async function deleteVerdict(rig: Rig): Promise<void> {
+  const stopFloor = await startFloor(rig, { reads: 'one object', denial: 'it has objects' });
   const opa = await startOpa(rig);
   try {
     const arm = async (name: Arm, denial?: string): Promise<() => Promise<void>> => {
@@ -18,12 +20,14 @@ export async function deleteVerdict(rig: Rig): Promise<void> {
     const arms = {
       none: await arm('none'),
       guard: await arm('guard', '1,000 Widgets'),
+      floor: await arm('floor', 'it has objects'),
       opa: await arm('opa', '1000 objects'),
     };
     const samples = await interleave(arms, { rounds: ROUNDS, warmUp: ROUNDS / 10 });
     printRatio('delete verdict, 1,000 objects: guard / OPA', samples.guard, samples.opa);
+    printRatio('delete verdict, 1,000 objects: floor / OPA', samples.floor, samples.opa);
     printRatio('delete verdict, 1,000 objects: guard / no webhook', samples.guard, samples.none);
   } finally {
-    await opa.stop();
+    await Promise.all([opa.stop(), stopFloor()]);
   }
 }

@@ -1,17 +1,20 @@
-/** A webhook that admits each review without parsing it, after at most one list. floor.ts starts it. */
+/** A webhook that answers each review without parsing it, after at most one list. floor.ts starts it. */
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { connect } from '../src/client/api.ts';
+import { METADATA_LIST } from '../src/client/list.ts';
 import { apiPath } from '../src/client/paths.ts';
-import { ADMIT, annotate } from '../src/server/response.ts';
+import { ADMIT, annotate, deny } from '../src/server/response.ts';
 
 export interface FloorServerOptions {
   port: number;
   cert: string;
   key: string;
   kubeconfig: string;
-  /** What it lists of a CRD before it admits a change. */
+  /** What it lists of a CRD before it answers. */
   reads: 'nothing' | 'one object' | 'the objects';
+  /** It denies everything with these words. By default it admits everything. */
+  denial?: string;
 }
 
 const options: FloorServerOptions = JSON.parse(process.argv[2] ?? '');
@@ -19,10 +22,11 @@ const api = connect({ kubeconfig: options.kubeconfig });
 
 function list(crd: string): Promise<string> {
   const [plural = '', ...group] = crd.split('.');
-  const limit = options.reads === 'one object' ? 1 : undefined;
-  return api.text({ path: apiPath`/apis/${group.join('.')}/v1/${plural}`, query: { limit } });
+  const path = apiPath`/apis/${group.join('.')}/v1/${plural}`;
+  return api.text(options.reads === 'one object' ? { path, query: { limit: 1 }, accept: METADATA_LIST } : { path });
 }
 
+const verdict = options.denial ? deny(options.denial, []) : ADMIT;
 const tls = { cert: readFileSync(options.cert), key: readFileSync(options.key), keepAliveTimeout: 0 };
 createServer(tls, (request, reply) => {
   let uid: string | undefined;
@@ -35,7 +39,7 @@ createServer(tls, (request, reply) => {
     if (name && request.url?.startsWith('/validate') && options.reads !== 'nothing') await list(name);
     const isRecord = request.url?.startsWith('/mutate/storage-record');
     // A new storage version gets an annotation, since a record of it takes at least that.
-    const response = { uid, ...(isRecord ? annotate({ name: '' }, { floor: uid }) : ADMIT) };
+    const response = { uid, ...(isRecord ? annotate({ name: '' }, { floor: uid }) : verdict) };
     const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
     reply.setHeader('content-type', 'application/json').end(JSON.stringify(review));
   });

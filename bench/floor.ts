@@ -17,7 +17,7 @@ interface Webhook {
   objectSelector: { matchLabels: object };
 }
 
-export interface FloorOptions extends Pick<FloorServerOptions, 'reads'> {
+export interface FloorOptions extends Pick<FloorServerOptions, 'reads' | 'denial'> {
   /** Several are put behind a balancer. */
   replicas?: number;
 }
@@ -27,14 +27,14 @@ export interface FloorOptions extends Pick<FloorServerOptions, 'reads'> {
  * guard does, in processes of its own and with the guard's ServiceAccount. Resolves to the function that stops it.
  */
 export async function startFloor(rig: Rig, options: FloorOptions): Promise<() => Promise<unknown>> {
-  const { reads, replicas = 1 } = options;
+  const { replicas = 1, ...behaviour } = options;
   const service = { name: DEFAULT_NAME, namespace: DEFAULT_NAMESPACE, port: await freePort() };
   const { ca, cert, key } = await writeCertificates({ ...service, dir: join(rig.plane.dir, 'floor') });
   await copyWebhooks(rig, service, await readFile(ca, 'base64'));
 
   const { kubeconfig } = rig.installed;
   const ports = replicas === 1 ? [service.port] : await pMap(Array.from({ length: replicas }), freePort);
-  const servers = await pMap(ports, (port) => startServer({ port, cert, key, kubeconfig, reads }));
+  const servers = await pMap(ports, (port) => startServer({ port, cert, key, kubeconfig, ...behaviour }));
   const balancer = replicas === 1 ? undefined : await startBalancer(service.port, () => ports);
   return () => Promise.all([balancer?.stop(), ...servers.map((server) => server.stop())]);
 }
