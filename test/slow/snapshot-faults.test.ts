@@ -62,6 +62,7 @@ beforeAll(async () => {
     racedEmpty: [0],
     orphaned: [3],
     killed: [3, incompressible(300), inMode('warn')],
+    madeAgain: [3, incompressible(400), inMode('warn')],
     forgotten: [3],
   };
   await Promise.all(
@@ -318,6 +319,28 @@ test('a server that is killed at any step leaves nothing that passes for complet
     () => snapshotsOf(plane, crd),
     (it) => it.toMatchObject([{ id, contents: { objects: 3 } }]),
   );
+});
+
+test('a copy that was cut short and made again does not fail the undo', async () => {
+  const crd = crds.madeAgain;
+  const before = await contentsOf(plane, crd);
+  const relay = await relayed();
+  const guard = await server({ kubeconfig: relay.kubeconfig });
+  let parts = 0;
+  relay.before = (url, method) => method === 'POST' && /\/secrets\b/.test(url) && ++parts > 1 && new Promise(() => {});
+  const answer = deleteCrd(plane, crd);
+  await waitFor('the snapshot to be midway', async () => parts > 1, guard);
+  await guard.stop();
+  expect((await answer).code).toBe(1);
+
+  await server();
+  await eventually(
+    () => deleteCrd(plane, crd),
+    (it) => it.toMatchObject({ code: 0 }),
+  );
+  expect((await snapshotsOf(plane, crd)).map(({ contents }) => contents?.objects)).toEqual([3, undefined]);
+  expect(await undo(crd)).toMatchObject({ code: 0 });
+  expect(await contentsOf(plane, crd)).toEqual(before);
 });
 
 /** Makes the index say that its writers were last heard of three minutes ago. */

@@ -44,6 +44,12 @@ const { undo, edit, specsOf } = shortcutsFor(plane);
 /** Not as the administrator, whom a denied delete of the CRD holds. */
 const deleteObjects = (crd) =>
   connectAs(plane, 'pruner').text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
+/** Until then, the server saves the objects again if their snapshot loses a Secret. */
+const untilSaved = (crd) =>
+  eventually(
+    async () => (await holdOf(plane, crd))?.deleting,
+    (it) => it.toBeUndefined(),
+  );
 
 describe.concurrent('after a delete', () => {
   test('that was approved, the command in the warning brings everything back, and can be run again', async () => {
@@ -85,6 +91,7 @@ describe.concurrent('after a delete', () => {
     const crd = await withObjects(plane, 5, incompressible(400), inMode('warn'));
     const before = await contentsOf(plane, crd);
     undoIdIn((await deleteCrd(plane, crd)).stderr, crd);
+    await untilSaved(crd);
     const [{ secrets }] = await snapshotsOf(plane, crd);
     expect(secrets).toHaveLength(3);
 
@@ -99,6 +106,19 @@ describe.concurrent('after a delete', () => {
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('is incomplete') });
     await must(cli(plane, ['restore', folder, '--yes']));
     expect(await contentsOf(plane, crd)).toEqual(before);
+  });
+
+  test.for([0, 1])('undo fails if the snapshot of what went before it has lost Secret %i', async (part) => {
+    const crd = await withObjects(plane, 6, incompressible(400));
+    for (const name of ['w0', 'w1', 'w2']) await deleteObject(plane.api, crd, name);
+    await forceDelete(plane, crd);
+    await untilSaved(crd);
+    const [copy, { id, secrets }] = await savedSnapshots(plane, crd, 2);
+    expect([copy.secrets.length, secrets.length]).toEqual([2, 2]);
+    await plane.api.text({ method: 'DELETE', path: subPath(corePath('crd-keeper', 'secrets'), secrets[part]) });
+
+    const failures = [{ cause: expect.stringContaining(`${id} is incomplete`) }];
+    expect(await undo(crd)).toMatchObject({ code: 2, restored: { restored: 3, failures } });
   });
 
   test('of a file that has the objects before their CRD, the objects come back', async () => {

@@ -174,11 +174,7 @@ async function openLoss(api: Api, traces: Traces<LossTrace>, from?: number): Pro
   let requested: Loss['requested'];
   for (const [index, snapshot] of snapshots.entries()) {
     try {
-      // A snapshot that was cut short is made again, and then has more parts. A smaller one holds something else.
-      const isMadeAgain = snapshots
-        .slice(0, index)
-        .some(({ contents }) => (contents?.parts ?? 0) > snapshot.secrets.length);
-      if (!snapshot.contents && isMadeAgain) continue;
+      if (!snapshot.contents && snapshots.slice(0, index).some((newer) => replaces(newer, snapshot))) continue;
       if (!snapshot.contents) throw new Error(incompleteNote(snapshot));
       const open = await openSnapshot(api, snapshot);
       const source = { ...(await sourceOf(open.copy)), snapshot: snapshot.id };
@@ -190,6 +186,11 @@ async function openLoss(api: Api, traces: Traces<LossTrace>, from?: number): Pro
   }
   sources.sort((a, b) => Date.parse(b.copy.manifest.createdAt) - Date.parse(a.copy.manifest.createdAt));
   return { ...loss, requested };
+}
+
+/** A retry reads the living objects again. Objects that had gone may be in no other snapshot. */
+function replaces(newer: StoredSnapshot, older: StoredSnapshot): boolean {
+  return Boolean(newer.contents && newer.isCopy && older.isCopy && newer.uid === older.uid);
 }
 
 function noTraceCause({ crds, since }: UndoChoice, namespace: string): string {

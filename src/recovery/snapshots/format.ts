@@ -40,6 +40,8 @@ export interface SnapshotOrigin {
   uid?: string;
   /** Nothing is known to be lost: the storage version changed behind a conversion webhook. */
   precaution?: boolean;
+  /** It reads the living objects. The others have what a watch saw of some. */
+  isCopy?: boolean;
 }
 
 export interface SnapshotContents {

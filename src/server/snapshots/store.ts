@@ -86,7 +86,7 @@ export class SnapshotStore {
     await this.index.loaded();
     await this.#makeRoom({ ...entry, bytes: this.#outgrown.get(change) ?? 0 }, isDeliberate);
 
-    const writer = new SnapshotWriter(name, { ...origin, id, createdAt: time.toISOString() }, async (part) => {
+    const writer = new SnapshotWriter(name, { ...origin, id, isCopy, createdAt: time.toISOString() }, async (part) => {
       Object.assign(entry, { touchedAt: Date.now(), parts: entry.parts + 1, bytes: entry.bytes + part.bytes });
       await this.#book(entry, isDeliberate);
       await createSecret(api, namespace, part.secret);
