@@ -83,7 +83,8 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
   test('makes these writes and no others, and undo links the dependents too', async ({ expect }) => {
     const made = await watchedOwner();
     const result = await throughRelay(plane, (options) => cliJson(plane, deleting(made.name, scratch(plane)), options));
-    expect(result).toMatchObject({ code: 0, writes: STEPS.length, crds: [{ gone: true, detached: { total: 1 } }] });
+    expect(result).toMatchObject({ code: 0, crds: [{ gone: true, detached: { total: 1 } }] });
+    expect(result.writes, result.writes.join('\n')).toHaveLength(STEPS.length);
     await must(cli(plane, ['undo', made.name, '--yes']));
     await expectWhole(plane, made);
   });

@@ -65,8 +65,15 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
     expect(plan).toMatch(/release the CRD and 1 Widget.*detach 1 Secret.*Stop the controller/s);
     expect(readdirSync(folder)).toEqual([]);
 
-    const result = await throughRelay(plane, (options) => cli(plane, rescuing(made.name, folder), options));
-    expect(result).toMatchObject({ code: 0, writes: STEPS.length });
+    let conflict: Promise<unknown> | undefined;
+    const writeHoldsFirst = (url, method) => {
+      if (method !== 'PATCH' || !url.includes('/serviceaccounts/')) return undefined;
+      conflict ??= mergePatch(plane, url.replace(/\?.*/, ''), { metadata: { labels: { written: 'first' } } });
+      return conflict;
+    };
+    const result = await throughRelay(plane, (via) => cli(plane, rescuing(made.name, folder), via), writeHoldsFirst);
+    expect([result.code, await conflict]).toEqual([0, expect.anything()]);
+    expect(result.writes, result.writes.join('\n')).toHaveLength(STEPS.length);
     expect(result.stdout).toMatch(/Stop the controller.*1 restored.*1 dependent linked again.*The rescue is complete/s);
     await expectWhole(plane, made);
     expect(await cliJson(plane, rescuing(made.name, folder))).toMatchObject({ code: 0, crds: [{ unchanged: 1 }] });

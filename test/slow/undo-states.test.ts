@@ -101,7 +101,7 @@ describe.concurrent('objects that are Terminating under a CRD that is not', { ti
     await expectBack();
     const [copy] = readdirSync(join(folder, name));
     expect(readFileSync(join(folder, name, copy, 'objects.json'), 'utf8')).toContain('"phase":"Ready"');
-    expect(await throughRelay(plane, (via) => cliJson(plane, args, via))).toMatchObject({ code: 0, writes: 0 });
+    expect(await throughRelay(plane, (via) => cliJson(plane, args, via))).toMatchObject({ code: 0, writes: [] });
   });
 
   test('come back after a kill that left them in the folder alone, which another folder is told of', async () => {
@@ -296,7 +296,7 @@ describe.concurrent('after an update', { timeout: 400_000 }, () => {
     await removeCrd(plane, crd);
     expect(await undo(crd)).toMatchObject({ code: 0, restored: { restored: 1 }, next: meant.id });
     const second = await throughRelay(plane, (via) => cli(plane, ['undo', crd.metadata.name, '--yes'], via));
-    expect(second).toMatchObject({ code: 0, writes: 0, stdout: expect.stringContaining('nothing to undo') });
+    expect(second).toMatchObject({ code: 0, writes: [], stdout: expect.stringContaining('nothing to undo') });
     expect(second.stdout).toContain(`--snapshot ${meant.id}`);
     expect(await specsOf(crd)).toEqual([{ a: 'a' }]);
   });

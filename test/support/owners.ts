@@ -125,12 +125,15 @@ export async function killAt(plane, args, test, main = MAIN) {
   }
 }
 
-/** Calls `work` with the options for a command whose requests pass `before` first, and counts the real writes. */
+/** Calls `work` with the options for a command whose requests pass `before` first, and lists the real writes. */
 export async function throughRelay(plane, work, before = undefined) {
   const relay = Object.assign(await startRelay(plane, plane.kubeconfig), { before });
   try {
     const result = await work({ kubeconfig: relay.kubeconfig });
-    return { ...result, writes: relay.answers.filter(({ url, method }) => isRealWrite(url, method)).length };
+    const sent = relay.answers.filter(({ url, method }) => isRealWrite(url, method));
+    const lines = sent.map(({ url, method }) => `${method} ${url}`);
+    // A refused write that is sent again counts once. Tests that run side by side share the object that has the holds.
+    return { ...result, writes: lines.filter((line, at) => sent[at].code < 400 || !lines.includes(line, at + 1)) };
   } finally {
     relay.stop();
   }
