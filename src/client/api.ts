@@ -146,6 +146,7 @@ function send(server: string, target: https.RequestOptions, request: ApiRequest)
   });
 }
 
+/** Not a closure in `send`, which would keep the request. */
 function ignore(): void {}
 
 function queryString({ query = {} }: ApiRequest): string {

@@ -38,16 +38,22 @@ export async function* watch<T = KubeObject>(
 ): AsyncGenerator<WatchEvent<T>> {
   const response = await api.stream({ ...request, query: { ...request.query, watch: true } });
   onOpen?.();
+  let isEnding = false;
   try {
-    for await (const lines of linesOf(response, onChunk)) {
+    for await (const lines of linesOf(response.iterator({ destroyOnReturn: false }), onChunk)) {
       for (const line of lines) {
         const event: WatchEvent<T> | { type: 'ERROR'; object: Status } = parse(line);
-        if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
+        if (event.type === 'ERROR') {
+          isEnding = true;
+          throw new ApiError(event.object.code ?? 500, event.object);
+        }
         yield event;
       }
     }
   } finally {
-    response.destroy();
+    // The API server ends the response after an ERROR, so its connection can serve the next request.
+    if (isEnding) response.resume();
+    else response.destroy();
     onClose?.();
   }
 }

@@ -205,27 +205,26 @@ export class ObjectHistory {
   }
 
   async #readGap(from: bigint, until: bigint): Promise<void> {
-    const { onWrite, signal } = this.#options;
-    const start = await oldestRevision(this.#api, from);
-    if (start < until && (await this.#countAt(start)) !== 0) {
-      const listAt = (revision: bigint, metadataOnly: boolean): ReturnType<typeof listPages<KubeObject>> =>
-        listPages(this.#api, this.#path, {
-          resourceVersion: String(revision),
-          metadataOnly,
-          parse: parseExact,
-          signal,
-        });
-      const stayed = new Set<string | undefined>();
-      for await (const { objects } of listAt(until, true)) for (const { metadata } of objects) stayed.add(metadata.uid);
-      // etcd also has the objects of an earlier CRD with this name.
-      const { creationTimestamp: crdCreated = '' } = this.#crd.metadata;
-      const went = ({ metadata }: KubeObject): boolean =>
-        !stayed.has(metadata.uid) && (metadata.creationTimestamp ?? '') >= crdCreated;
-      for await (const { objects } of listAt(start, false)) {
-        for (const object of objects.filter(went)) await onWrite({ type: 'DELETED', object, revision: until });
-      }
+    if ((await this.#countAt(from)) !== 0) {
+      const start = await oldestRevision(this.#api, from);
+      if (start < until) await this.#deliverGoneBetween(start, until);
     }
     this.#gapFrom = until === this.watchedFrom ? undefined : until;
+  }
+
+  async #deliverGoneBetween(start: bigint, until: bigint): Promise<void> {
+    const { onWrite, signal } = this.#options;
+    const listAt = (revision: bigint, metadataOnly: boolean): ReturnType<typeof listPages<KubeObject>> =>
+      listPages(this.#api, this.#path, { resourceVersion: String(revision), metadataOnly, parse: parseExact, signal });
+    const stayed = new Set<string | undefined>();
+    for await (const { objects } of listAt(until, true)) for (const { metadata } of objects) stayed.add(metadata.uid);
+    // etcd also has the objects of an earlier CRD with this name.
+    const { creationTimestamp: crdCreated = '' } = this.#crd.metadata;
+    const went = ({ metadata }: KubeObject): boolean =>
+      !stayed.has(metadata.uid) && (metadata.creationTimestamp ?? '') >= crdCreated;
+    for await (const { objects } of listAt(start, false)) {
+      for (const object of objects.filter(went)) await onWrite({ type: 'DELETED', object, revision: until });
+    }
   }
 
   /** Undefined if etcd has forgotten that revision. */

@@ -11,7 +11,8 @@ import { expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
 import { followObject } from '../../src/client/follow.ts';
-import { apiPath, corePath, subPath } from '../../src/client/paths.ts';
+import { apiPath, collectionPath, corePath, subPath } from '../../src/client/paths.ts';
+import { watch } from '../../src/client/watch.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 
@@ -66,6 +67,27 @@ test.concurrent.for(['text', 'stream'])(
     await expect.poll(stillThere).toEqual([]);
   },
 );
+
+test.concurrent('the connection of a watch that is refused with 410 serves the next request', async ({ expect }) => {
+  const crd = widgets();
+  await createCrd(plane, crd, []);
+  const path = collectionPath(crd, 'v1');
+  const api = connect({ kubeconfig: plane.kubeconfig });
+  const sockets = new Set();
+  let closed = Promise.resolve([]);
+  const stream = async (request) => {
+    const response = await api.stream(request);
+    sockets.add(response.socket);
+    closed = once(response, 'close');
+    return response;
+  };
+  const refused = watch({ stream }, { path, query: { resourceVersion: 1 } });
+  await expect(refused.next()).rejects.toMatchObject({ code: 410 });
+  await closed;
+  await nextTurn();
+  await (await stream({ path })).toArray();
+  expect(sockets.size).toBe(1);
+});
 
 test.concurrent('a token file is read again after a 401', async () => {
   const tokenFile = join(plane.dir, 'token');

@@ -32,5 +32,6 @@ export function scanRequest(task: ScanTask): ScanRequest {
 
 /** They are most of a real CRD, and a job may keep its CRDs for hours. */
 function dropDescriptions({ spec }: Crd): void {
+  // Without the test, every node would grow by a property.
   for (const node of nodesOf(spec.versions)) if (node.description) node.description = undefined;
 }
