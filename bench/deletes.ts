@@ -8,9 +8,10 @@ import { dryDelete, type Rig } from './rig.ts';
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
 
 export async function deleteVerdict(rig: Rig): Promise<void> {
-  const stopFloor = await startFloor(rig, { reads: 'one object', denial: 'it has objects' });
-  const opa = await startOpa(rig);
+  const stops = [await startFloor(rig, { reads: 'one object', denial: 'it has objects' })];
   try {
+    const opa = await startOpa(rig);
+    stops.push(() => opa.stop());
     const arm = async (name: Arm, denial?: string): Promise<() => Promise<void>> => {
       const crd = await install(rig.plane, widgetCrd(name), 1000);
       const attempt = (): Promise<void> => dryDelete(rig, crd, denial);
@@ -28,6 +29,6 @@ export async function deleteVerdict(rig: Rig): Promise<void> {
     printRatio('delete verdict, 1,000 objects: floor / OPA', samples.floor, samples.opa);
     printRatio('delete verdict, 1,000 objects: guard / no webhook', samples.guard, samples.none);
   } finally {
-    await Promise.all([opa.stop(), stopFloor()]);
+    await Promise.all(stops.map((stop) => stop()));
   }
 }

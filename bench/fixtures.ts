@@ -10,7 +10,7 @@ import { hasCondition, storageVersion } from '../src/kube/crd.ts';
 import type { Crd, KubeObject, Schema } from '../src/kube/types.ts';
 
 /** A CRD's `arm` label says which webhook is called for it. */
-export type Arm = 'none' | 'guard' | 'opa' | 'floor';
+export type Arm = 'none' | 'guard' | 'opa' | 'floor' | 'history';
 
 const PROMETHEUS = 'prometheus-prometheuses-v0.85.0-to-v0.93.0';
 const CERTIFICATES = 'certmanager-certificates-v1.7.0-to-v1.12.0';

@@ -22,9 +22,9 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
   const api = await packageManager(rig);
   await installMany(plane, 300, () => widgetCrd('none'), 0);
   let doomed: Crd[] = [];
-  const stopFloor = await startFloor(rig, { reads: 'one object', replicas: 2 });
-  const refusals = { floor: [] as string[], guard: [] as string[] };
-  const arm = (name: 'floor' | 'guard') => async (): Promise<void> => {
+  const stops = [await startFloor(rig, { reads: 'one object', replicas: 2 })];
+  const refusals = { floor: [] as string[], history: [] as string[], guard: [] as string[] };
+  const arm = (name: keyof typeof refusals) => async (): Promise<void> => {
     refusals[name].push(...(await deleteAll(api, doomed)));
   };
   const before = async (name: keyof typeof refusals): Promise<void> => {
@@ -34,13 +34,16 @@ export async function emptyDeletes(rig: Rig): Promise<void> {
     await settle();
   };
   try {
-    const arms = { floor: arm('floor'), guard: arm('guard') };
+    stops.push(await startFloor(rig, { reads: 'the history', replicas: 2, arm: 'history' }));
+    const arms = { floor: arm('floor'), history: arm('history'), guard: arm('guard') };
     const samples = await withTwoReplicas(rig, () => interleave(arms, { rounds: ROUNDS, before }));
     printRatio('200 of 500 empty CRDs deleted at once: guard / floor', samples.guard, samples.floor);
+    printRatio('  a floor that also reads the history / floor', samples.history, samples.floor);
+    printRatio('  guard / the floor that also reads the history', samples.guard, samples.history);
     for (const [name, causes] of Object.entries(refusals))
       printRefusals(`  refused by the ${name}`, causes, 200 * ROUNDS);
   } finally {
-    await stopFloor();
+    await Promise.all(stops.map((stop) => stop()));
   }
 }
 
