@@ -1,5 +1,6 @@
 import { cpus, loadavg } from 'node:os';
 import { KUBERNETES_VERSION } from '../scripts/control-plane/binaries.ts';
+import { exitOnSignals } from '../scripts/control-plane/process.ts';
 import { largeObjects, mixedSizes, twoReplicas } from './busy-cluster.ts';
 import { auditCommand, dataCommands } from './commands.ts';
 import { deleteVerdict } from './deletes.ts';
@@ -49,6 +50,7 @@ const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !Object.hasOwn(PARTS, name));
 if (unknown) throw new Error(`there is no part ${unknown}: choose from ${Object.keys(PARTS).join(', ')}`);
 
+exitOnSignals();
 const machine = `${cpus().length} x ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}`;
 console.log(`Node ${process.version}, Kubernetes ${KUBERNETES_VERSION}, ${machine}`);
 for (const [name, part] of Object.entries(PARTS)) if (asked.length === 0 || asked.includes(name)) await withRig(part);

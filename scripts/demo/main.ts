@@ -1,6 +1,6 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
-import { constants, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { quote } from 'shlex';
@@ -8,6 +8,7 @@ import { messageOf } from '../../src/util/errors.ts';
 import { helmBinary, kubernetesBin, kubernetesBinary } from '../control-plane/binaries.ts';
 import { startControlPlane } from '../control-plane/control-plane.ts';
 import { installGuard, MAIN, startGuard } from '../control-plane/guard.ts';
+import { exitOnSignals } from '../control-plane/process.ts';
 import { demonstrate } from './demonstration.ts';
 
 const { once } = new Command('npm start --')
@@ -22,9 +23,7 @@ const { once } = new Command('npm start --')
 const scratch = mkdtempSync(join(tmpdir(), 'crd-keeper-demo-'));
 process.env.TMPDIR = scratch;
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 10 }));
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}
+exitOnSignals();
 
 try {
   await main();
