@@ -4,8 +4,8 @@ import { createServer } from 'node:https';
 import { type ApiRequest, connect } from '../src/client/api.ts';
 import { METADATA_LIST } from '../src/client/list.ts';
 import { type ApiPath, apiPath } from '../src/client/paths.ts';
-import { currentRevision } from '../src/cluster/revision.ts';
 import { ADMIT, annotate, deny } from '../src/server/response.ts';
+import { sampleRevisions } from '../src/server/snapshots/recent.ts';
 import { messageOf } from '../src/util/errors.ts';
 
 export interface FloorServerOptions {
@@ -21,8 +21,7 @@ export interface FloorServerOptions {
 
 const options: FloorServerOptions = JSON.parse(process.argv[2] ?? '');
 const api = connect({ kubeconfig: options.kubeconfig });
-
-const startedAt = await currentRevision(api);
+const recentRevision = sampleRevisions(api, new AbortController().signal);
 
 async function read(crd: string): Promise<void> {
   const [plural = '', ...group] = crd.split('.');
@@ -41,9 +40,10 @@ function listOne(path: ApiPath, query = {}): Promise<string> {
  */
 async function readHistory(path: ApiPath): Promise<void> {
   const watchFrom = (resourceVersion?: string): ApiRequest => ({ path, query: { watch: true, resourceVersion } });
+  const since = recentRevision();
   const [refusal] = await Promise.all([
-    api.text(watchFrom(startedAt)),
-    listOne(path, { resourceVersion: startedAt, resourceVersionMatch: 'Exact' }),
+    api.text(watchFrom(since)),
+    listOne(path, { resourceVersion: since, resourceVersionMatch: 'Exact' }),
   ]);
   const [, oldest] = /too old resource version: \d+ \((\d+)\)/.exec(refusal) ?? [];
   if (!oldest) throw new Error(`the watch cache is not new: ${refusal}`);
