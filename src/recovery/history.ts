@@ -10,14 +10,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Api } from '../client/api.ts';
 import { ApiError, hasCode, isConversionFailure } from '../client/errors.ts';
-import { listPages, peek } from '../client/list.ts';
+import { peek } from '../client/list.ts';
 import { type ApiPath, collectionPath } from '../client/paths.ts';
 import { poll } from '../client/poll.ts';
 import { resumingWatch, type WatchEvent } from '../client/watch.ts';
 import { oldestRevision } from '../cluster/revision.ts';
-import { objectName, readableVersions } from '../kube/crd.ts';
+import { readableVersions } from '../kube/crd.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
+import { deliverGone } from './history-gap.ts';
 import { noteChunk, waitOutQuiet } from './replay-end.ts';
 
 /** For a watch cache that is still being filled, or an API server that restarts. */
@@ -29,6 +30,8 @@ export interface PastWrite {
   /** A deleted object is given as it was last written. An integer beyond 2^53 is a bigint. */
   object: KubeObject;
   revision: bigint;
+  /** This delete has been delivered before, with an earlier state of the object. */
+  isCorrection?: boolean;
 }
 
 export interface HistoryOptions {
@@ -42,7 +45,7 @@ export interface HistoryOptions {
 export interface GoneObjects {
   /** The version at which they were read. */
   version: string;
-  /** As they were when their delete began, as far as the history shows. Of several that had one name, the last. That name may be in use again. */
+  /** As they were when their delete began, as far as the history shows. The last to go comes first. A name may be in use again. */
   objects: KubeObject[];
   /** The history reaches back at least to this time. Absent if it holds no write that shows its time. */
   seenSince?: string;
@@ -50,22 +53,22 @@ export interface GoneObjects {
 
 /** The objects that were deleted after a revision, or as far back as the API server can see. */
 export async function objectsGoneSince(api: Api, crd: Crd, since?: string): Promise<GoneObjects> {
-  const gone = new Map<string, PastWrite>();
+  const gone = new Map<string | undefined, PastWrite>();
   const firstTerminating = new Map<string | undefined, KubeObject>();
   let seenSince: string | undefined;
   const onWrite = (write: PastWrite): void => {
-    const { type, object, revision } = write;
-    const name = objectName(object.metadata);
+    const { type, object } = write;
     if (type === 'ADDED') seenSince ??= object.metadata.creationTimestamp;
     const { uid, deletionTimestamp } = object.metadata;
     if (deletionTimestamp && !firstTerminating.has(uid)) firstTerminating.set(uid, object);
-    if (type === 'DELETED' && revision >= (gone.get(name)?.revision ?? 0n)) gone.set(name, write);
+    if (type === 'DELETED') gone.set(uid, write);
   };
   const stop = new AbortController();
   try {
     const history = await ObjectHistory.open(api, crd, { since, onWrite, signal: stop.signal });
     await history.catchUp();
-    const objects = [...gone.values()].map(({ object }) => firstTerminating.get(object.metadata.uid) ?? object);
+    const lastFirst = [...gone.values()].sort((a, b) => Number(b.revision - a.revision));
+    const objects = lastFirst.map(({ object }) => firstTerminating.get(object.metadata.uid) ?? object);
     return { version: history.version, objects, seenSince };
   } finally {
     stop.abort();
@@ -205,26 +208,17 @@ export class ObjectHistory {
   }
 
   async #readGap(from: bigint, until: bigint): Promise<void> {
+    const { onWrite, signal } = this.#options;
     if ((await this.#countAt(from)) !== 0) {
       const start = await oldestRevision(this.#api, from);
-      if (start < until) await this.#deliverGoneBetween(start, until);
+      const gap = { api: this.#api, crd: this.#crd, version: this.version, start, until, signal };
+      if (start < until) {
+        await deliverGone(gap, (object, isCorrection) =>
+          onWrite({ type: 'DELETED', object, revision: until, isCorrection }),
+        );
+      }
     }
     this.#gapFrom = until === this.watchedFrom ? undefined : until;
-  }
-
-  async #deliverGoneBetween(start: bigint, until: bigint): Promise<void> {
-    const { onWrite, signal } = this.#options;
-    const listAt = (revision: bigint, metadataOnly: boolean): ReturnType<typeof listPages<KubeObject>> =>
-      listPages(this.#api, this.#path, { resourceVersion: String(revision), metadataOnly, parse: parseExact, signal });
-    const stayed = new Set<string | undefined>();
-    for await (const { objects } of listAt(until, true)) for (const { metadata } of objects) stayed.add(metadata.uid);
-    // etcd also has the objects of an earlier CRD with this name.
-    const { creationTimestamp: crdCreated = '' } = this.#crd.metadata;
-    const went = ({ metadata }: KubeObject): boolean =>
-      !stayed.has(metadata.uid) && (metadata.creationTimestamp ?? '') >= crdCreated;
-    for await (const { objects } of listAt(start, false)) {
-      for (const object of objects.filter(went)) await onWrite({ type: 'DELETED', object, revision: until });
-    }
   }
 
   /** Undefined if etcd has forgotten that revision. */

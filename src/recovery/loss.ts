@@ -3,7 +3,7 @@ import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
 import { schemaAt } from '../schema/structure.ts';
 import { type Copy, readCrd, readObjects } from './copy/open.ts';
-import { filledStatus } from './restore/fill-in.ts';
+import { withEarlier } from './restore/fill-in.ts';
 
 export type ObjectFilter = (metadata: ObjectMeta) => boolean;
 
@@ -38,8 +38,8 @@ interface LostObject {
   resourceVersion?: string;
   /** It is Terminating there, and an earlier such state would be better. */
   isGoing: boolean;
-  /** Of the earlier objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
-  earlierStatus: unknown[];
+  /** The other objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
+  namesakes: KubeObject[];
 }
 
 /** By `objectName`. The objects themselves stay in their copies, which may be larger than the memory. */
@@ -66,11 +66,11 @@ export async function indexObjects(sources: LossSource[]): Promise<LostObjects> 
     const chosen = lost.get(objectName(metadata));
     hasNamesakes ||= chosen !== undefined && chosen.uid !== uid;
     if (chosen && !isBetter(source, metadata, chosen)) continue;
-    lost.set(objectName(metadata), { source, uid, resourceVersion, isGoing, earlierStatus: [] });
+    lost.set(objectName(metadata), { source, uid, resourceVersion, isGoing, namesakes: [] });
   }
-  for await (const [, { metadata, status }] of savedObjects(hasNamesakes ? sources : [])) {
-    const chosen = lost.get(objectName(metadata));
-    if (chosen?.uid !== metadata.uid && status !== undefined) chosen?.earlierStatus.push(status);
+  for await (const [, object] of savedObjects(hasNamesakes ? sources : [])) {
+    const chosen = lost.get(objectName(object.metadata));
+    if (chosen?.uid !== object.metadata.uid) chosen?.namesakes.push(object);
   }
   return lost;
 }
@@ -103,11 +103,7 @@ export async function* readLost(lost: LostObjects): AsyncGenerator<KubeObject> {
         const wanted = lost.get(objectName(object.metadata));
         if (wanted?.source !== source || wanted.uid !== object.metadata.uid) continue;
         const schema = schemaAt(source.saved, versionOf(object));
-        const status = wanted.earlierStatus.reduce(
-          (later, earlier) => filledStatus(earlier, later, schema),
-          object.status,
-        );
-        yield status === object.status ? object : { ...object, status };
+        yield wanted.namesakes.reduce((later, earlier) => withEarlier(later, earlier, schema), object);
       }
     }
   }

@@ -8,6 +8,7 @@ import { isObject, jsonEqual, own } from '../../kube/json.ts';
 import type { Json, JsonObject, KubeObject, ManagedFieldsEntry, ObjectMeta, Schema } from '../../kube/types.ts';
 import { isDefaultAt } from '../../schema/defaults.ts';
 import type { Location } from '../../schema/path.ts';
+import { prune } from '../../schema/prune.ts';
 import { type Merged, mergeValues } from '../updates/merge-values.ts';
 
 /** Whether `live` only has the saved object's name. A restored object has a new uid too, but the saved field managers. */
@@ -28,20 +29,25 @@ export function filledStatus(saved: unknown, live: unknown, schema: Schema): unk
   return mergeValues(objectWith(saved), objectWith(live), 'anything', schema).object.status;
 }
 
-/** `live` with the saved values that it lacks, unless their author has written it anew and so left them out on purpose. */
-export function filledIn(saved: KubeObject, live: KubeObject, schema: Schema): Merged {
-  const [before, now] = [saved as JsonObject, live as JsonObject];
+/** Whether a saved value that `live` lacks is lost. It is not if its author has written `live` anew, and so left it out. */
+function lossTest(saved: KubeObject, live: KubeObject): (location: Location) => boolean {
   const hasWrittenAnew = ({ manager, fieldsV1 }: ManagedFieldsEntry): boolean =>
     (live.metadata.managedFields ?? []).some(
       (entry) => !entry.subresource && (entry.manager === manager || overlap(entry.fieldsV1, fieldsV1)),
     );
-  const isLost = (location: Location): boolean => {
+  return (location) => {
     if (location[0] === 'status') return true;
     const authors = (saved.metadata.managedFields ?? []).filter(({ fieldsV1 = {} }) =>
-      fieldsAt(fieldsV1, before, location),
+      fieldsAt(fieldsV1, saved as JsonObject, location),
     );
     return authors.length > 0 && !authors.some(hasWrittenAnew);
   };
+}
+
+/** `live` with the saved values that it has lost. */
+export function filledIn(saved: KubeObject, live: KubeObject, schema: Schema): Merged {
+  const [before, now] = [saved as JsonObject, live as JsonObject];
+  const isLost = lossTest(saved, live);
   const merged = mergeValues(before, now, mergeValues(before, now, 'anything', schema).returned.filter(isLost), schema);
 
   const metadata = { ...live.metadata };
@@ -54,6 +60,16 @@ export function filledIn(saved: KubeObject, live: KubeObject, schema: Schema): M
     }
   }
   return { ...merged, object: { ...merged.object, metadata: metadata as unknown as Json } };
+}
+
+/** The same for a new object that has been lost in its turn. It takes the earlier owners only if it has none. */
+export function withEarlier(later: KubeObject, earlier: KubeObject, schema: Schema): KubeObject {
+  // The earlier one may have been saved under another schema.
+  const fitting = prune(earlier as JsonObject, schema).object as KubeObject;
+  const filled = filledIn(fitting, later, schema).object as KubeObject;
+  const isOwned = Boolean(later.metadata.ownerReferences?.length);
+  if (isOwned || !lossTest(earlier, later)(['metadata', 'ownerReferences'])) return filled;
+  return { ...filled, metadata: { ...filled.metadata, ownerReferences: earlier.metadata.ownerReferences } };
 }
 
 /** Whether two sets of managed fields have a value in common. Metadata does not count, since linking writes to it. */

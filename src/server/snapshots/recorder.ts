@@ -132,8 +132,8 @@ export class Recorder {
   }
 
   async #take(write: PastWrite): Promise<void> {
-    const { type, object, revision } = write;
-    const { uid, deletionTimestamp, creationTimestamp: createdAt = '' } = object.metadata;
+    const { type, object, revision, isCorrection } = write;
+    const { uid, deletionTimestamp } = object.metadata;
     // A delete cannot be called off, and the object is best saved before its controller has taken it apart.
     const isGoing = type === 'DELETED' || deletionTimestamp !== undefined;
     const hasGone = isGoing && !(await this.#wasGoing(object.metadata));
@@ -141,16 +141,19 @@ export class Recorder {
     else if (isGoing) this.#terminating.add(uid);
 
     if (!isGoing && !this.#options.keepsWrites()) this.#passedOver = revision;
-    else if (hasGone || !isGoing) {
-      const earlier = this.#pending.get(uid);
-      const line = isGoing && earlier ? earlier.line : `${stringifyExact(object)}\n`;
-      const identity = { name: objectName(object.metadata), createdAt, fingerprint: fingerprint(object.metadata) };
-      this.#pending.set(uid, { ...earlier, ...identity, line, [isGoing ? 'wentAt' : 'writtenAt']: revision });
-      this.#pendingBytes += line.length - (earlier?.line.length ?? 0);
-      holding.add(this);
-    }
-    this.#options.onWrite?.(write, hasGone);
+    else if (hasGone || !isGoing) this.#keep(write, isGoing);
+    if (!isCorrection) this.#options.onWrite?.(write, hasGone);
     if (this.#holdsTooMuch()) await this.#makeMemoryFree();
+  }
+
+  #keep({ object, revision, isCorrection }: PastWrite, isGoing: boolean): void {
+    const { uid, creationTimestamp: createdAt = '' } = object.metadata;
+    const earlier = this.#pending.get(uid);
+    const line = isGoing && earlier && !isCorrection ? earlier.line : `${stringifyExact(object)}\n`;
+    const identity = { name: objectName(object.metadata), createdAt, fingerprint: fingerprint(object.metadata) };
+    this.#pending.set(uid, { ...earlier, ...identity, line, [isGoing ? 'wentAt' : 'writtenAt']: revision });
+    this.#pendingBytes += line.length - (earlier?.line.length ?? 0);
+    holding.add(this);
   }
 
   #holdsTooMuch(): boolean {
@@ -251,7 +254,7 @@ export class Recorder {
   }
 }
 
-/** Of several objects with one name, a reader takes the first, and fills in its status from the others. */
+/** Of several objects with one name, a reader takes the first, and fills it in from the others. */
 function latestFirst(objects: UnsavedObject[]): UnsavedObject[] {
   const byName = new Map<string, UnsavedObject[]>();
   for (const one of objects.toSorted((a, b) => Number(revisionOf(a) - revisionOf(b)))) {
