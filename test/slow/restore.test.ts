@@ -125,8 +125,9 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     const { folder } = await backUp(crd);
     for (const item of items) await plane.api.text({ method: 'DELETE', path: objectPath(crd, item) });
     await setVersions(crd, [version('v1', object({ size: INTEGER, added: { ...INTEGER, default: 7 } }))]);
+    let isMended = false;
     const webhook = await startWebhook(plane, crd, ({ metadata }) =>
-      metadata.name === 'changed' ? { patch: [{ op: 'replace', path: '/spec/size', value: 2 }] } : {},
+      metadata.name === 'changed' && !isMended ? { patch: [{ op: 'replace', path: '/spec/size', value: 2 }] } : {},
     );
     onTestFinished(webhook.stop);
     const written = () => listObjects(plane, crd);
@@ -141,10 +142,17 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     );
     expect(result).toMatchObject({ code: 2, crds: [{ restored: 1 }] });
     expect(result.crds[0].failures).toEqual([
-      { object: 'default/changed', cause: 'is written, but the cluster changed or dropped spec.size' },
+      {
+        object: 'default/changed',
+        cause: expect.stringMatching(/the cluster changed or dropped spec.size: .* --overwrite$/),
+      },
       { object: 'default/deleted', cause: 'was there, but something has deleted it again' },
     ]);
     expect(result.crds[0].differences).toContainEqual({ object: 'default/defaulted', paths: ['spec.added'] });
+
+    isMended = true;
+    expect(await restore(folder, '--overwrite')).toMatchObject({ code: 0 });
+    expect((await listObjects(plane, crd)).map(({ spec }) => spec.size)).toEqual([1, 1, 1]);
   });
 
   const list = { type: 'array', items: object({ name: { type: 'string' } }, { required: ['name'] }) };
@@ -272,6 +280,28 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     expect([live.status, live.metadata.annotations]).toEqual([{ phase: 'Ready' }, annotations]);
     expect(live.metadata.managedFields.map(({ manager }) => manager)).not.toContain('crd-keeper/restoring');
     expect((await find(plane, made.secret)).metadata).toMatchObject({ annotations, ...ownedBy(live) });
+  });
+
+  test('still uses the backup when it is run again after a release', async ({ expect, onTestFinished }) => {
+    const definition = widgets();
+    const held = objectOf(definition, 'held', { metadata: { finalizers: ['example.com/cleanup'] }, spec: { n: 1 } });
+    const [gone, edited] = ['gone', 'edited'].map((name) => objectOf(definition, name, { spec: { n: 1 } }));
+    const crd = await createCrd(plane, definition, [held, gone, edited]);
+    const { folder } = await backUp(crd);
+    for (const item of [held, edited]) await mergePatch(plane, objectPath(crd, item), { spec: { n: 2 } });
+    for (const item of [held, gone]) await plane.api.text({ method: 'DELETE', path: objectPath(crd, item) });
+    const refusals = new Map([['gone', 'not yet']]);
+    const webhook = await startWebhook(plane, crd, ({ metadata }) => ({ refusal: refusals.get(metadata.name) }));
+    onTestFinished(webhook.stop);
+    expect(await restore(folder)).toMatchObject({ code: 2, crds: [{ failures: [{ object: 'default/gone' }] }] });
+    refusals.clear();
+
+    const values = async () =>
+      (await listObjects(plane, crd)).map(({ metadata, spec }) => `${metadata.name} ${spec.n}`);
+    expect(await restore(folder)).toMatchObject({ code: 0 });
+    expect(await values()).toEqual(['edited 2', 'gone 1', 'held 2']);
+    expect(await restore(folder, '--overwrite')).toMatchObject({ code: 0 });
+    expect(await values()).toEqual(['edited 1', 'gone 1', 'held 1']);
   });
 
   test('takes objects by namespace or name, and creates a namespace on request', async ({ expect }) => {

@@ -30,7 +30,10 @@ export async function narrowTo(losses: Loss[], selection: ObjectSelection, where
   };
   const narrowed: Loss[] = [];
   for (const loss of losses) {
-    const sources = loss.sources.map((source) => ({ ...source, filter }));
+    const sources = loss.sources.map((source) => ({
+      ...source,
+      filter: (metadata: ObjectMeta): boolean => filter(metadata) && (source.filter?.(metadata) ?? true),
+    }));
     if (loss.gaps?.length || (await indexObjects(sources)).size > 0) narrowed.push({ ...loss, sources });
   }
   const unmatched = [...[...names].map((name) => `--name ${name}`), ...[...namespaces].map((name) => `-n ${name}`)];

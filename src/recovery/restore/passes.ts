@@ -135,7 +135,10 @@ export class Passes {
 
   /** Why an object that is in the cluster still does not count as back. */
   private faultOf({ dryRun }: RestoreTask, outcome: ObjectOutcome, owners: Owners): string | undefined {
-    if (outcome.lost.length > 0) return `is written, but the cluster changed or dropped ${listPaths(outcome.lost)}`;
+    if (outcome.lost.length > 0) {
+      // A plain second run cannot tell the change from an edit, and would keep it.
+      return `is written, but the cluster changed or dropped ${listPaths(outcome.lost)}: once that is mended, pass --overwrite`;
+    }
     if (dryRun) return undefined;
     const refused = outcome.awaited.find(({ uid }) => this.refused.has(uid));
     if (refused) return `is there, but its owner ${ownerName(refused)} is not`;
