@@ -153,6 +153,23 @@ test('exact JSON comes back as it went in', () => {
   );
 });
 
+// Node 24's own parser fails this.
+test('a key with an escape is read as it is written, whatever was read before', () => {
+  const key = fc.string({ unit: fc.constantFrom('\\', '"', '\n', 'n', 'é'), minLength: 1, maxLength: 3 });
+  // The parser goes by the keys that came before in the object, so each run needs one of its own.
+  let run = 0;
+  fc.assert(
+    fc.property(fc.array(key, { minLength: 2 }), fc.constantFrom(1, 2n ** 60n), (keys, number) => {
+      run++;
+      for (const name of keys.map((one) => JSON.stringify(one))) {
+        const text = `{"items":[{"run${run}":${number},${name}:${name}}]}`;
+        expect(stringifyExact(parseExact(text))).toBe(text);
+      }
+    }),
+    { seed: 1, numRuns: 300 },
+  );
+});
+
 test('only a long integer becomes a bigint, even beside a string of 16 MB', () => {
   const long = 'a line\n'.repeat(1000).padEnd(16_000_000);
   const numbers = '9007199254740991, -9007199254740993, 0.12345678901234567, 12345678901234567.5, 12345678901234567e1';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { configure } from 'safe-stable-stringify';
+import { mayHaveWrongKey, parseWithoutEscapedKeys } from './escaped-keys.ts';
 
 /** Finds every number that a double might round, and few other things. */
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;
@@ -16,6 +17,11 @@ const stringifyBigints = configure({ deterministic: false });
  * 12 MB on Node 20.
  */
 export function parseExact<T>(text: string): T {
+  const value = parseWithBigints(text);
+  return (mayHaveWrongKey(text, value) ? parseWithoutEscapedKeys(text, parseWithBigints) : value) as T;
+}
+
+function parseWithBigints(text: string): unknown {
   if (!LONG_NUMBER.test(text)) return JSON.parse(text);
   const marked = text.replace(STRING_OR_LONG_INTEGER, (token, digits) => (digits ? `"${MARK}${digits}"` : token));
   return JSON.parse(marked, (_, value) =>
