@@ -34,6 +34,8 @@ webhook:
 helm:
   # Add helm.sh/resource-policy: keep to Helm's CRDs, so that an upgrade or rollback that drops one leaves it in place.
   # This is done in warn mode too. It skips a CRD whose delete the policy's rules or exceptions let through.
+  # Helm then sends no delete of the CRD, so objects that the same upgrade drops get no hold and no snapshot. With false
+  # the delete is denied and they stay, but Helm 4's upgrade fails.
   keep: true
   # Check a release's CRDs before Helm changes anything. The server then sees release values.
   preflight: false
@@ -59,7 +61,8 @@ flowControl:
 keepOnPrune: true
 
 # The ClusterRole crd-keeper-ci, for `crd-keeper check` in CI. It can read CRDs, Services, validating webhook
-# configurations and the policy. It allows no write, so no dry run either, and no Secret.
+# configurations, the policy, and the record of decisions, which names users. It allows no write, so no dry run either,
+# and no Secret.
 ci:
   # This cannot be combined with "*" in rbac.apiGroups.
   enabled: false
