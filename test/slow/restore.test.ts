@@ -98,11 +98,8 @@ describe.concurrent('restore, with the garbage collector behind,', { timeout: 30
       await removeAheadOfCollector(made, [made.secret.path]);
       if (STEPS.includes(step)) await killAt(plane, ['restore', folder, '--yes'], afterWrites(STEPS.indexOf(step)));
       const result = await throughRelay(plane, (options) => cliJson(plane, ['restore', folder, '--yes'], options));
-      expect(result).toMatchObject({
-        code: 0,
-        crds: [{ relinked: 1 }],
-        ...(step === 'nothing' && { writes: STEPS.length }),
-      });
+      expect(result).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
+      if (step === 'nothing') expect(result.writes).toHaveLength(STEPS.length);
       await expectWhole(plane, made);
     },
   );
