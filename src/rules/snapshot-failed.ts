@@ -9,7 +9,8 @@ export const snapshotFailed: Rule<'snapshot-failed'> = {
   id: 'snapshot-failed',
   default: 'warn',
   fixed: true,
-  summary: 'a change that loses data could not be saved first. The policy key `snapshots` says when it denies',
+  summary:
+    'a change that loses data could not be saved first. Unless the policy sets `snapshots`, it denies an approved or waived loss',
   sentence({ crd, reason = '' }): string {
     if (reason.startsWith(STILL_BEING_MADE)) return `there is no snapshot of ${crd} to undo from yet: ${reason}`;
     return `no snapshot of ${crd} was taken, so there is nothing to undo this change from: ${clip(reason, 400)}`;

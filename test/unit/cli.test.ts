@@ -60,7 +60,7 @@ describe('the program', () => {
       const flags = ['--help', ...(command?.options.flatMap(({ long, short }) => [long, short]) ?? [])];
       return !command || line.match(/(?<= )--?[a-z][a-z-]*/g)?.some((flag) => !flags.includes(flag));
     });
-    expect(lines).toContain('helm keep --all');
+    expect(lines).toContain('helm keep my-operator -n ops');
     expect(unknown).toEqual([]);
   });
 
