@@ -122,8 +122,10 @@ export function lacksAnything({ saved, live, stuck, objects, harm, rollback, lef
 
 /** Objects that are there under a new uid may lack links, a status or other values, which only a run finds out. */
 export function needsRun(plan: LossPlan, { overwrite }: RestoreOptions): boolean {
-  const { saved, live, objects, failures } = plan;
+  const { saved, live, objects, harm, failures } = plan;
   if (lacksAnything(plan) || failures.length > 0) return true;
+  // A default that was set looks just like the loss, and only a run says why it stays.
+  if (harm?.hasResets) return true;
   if (!objects) return false;
   return overwrite || countIn(objects, 'recreated', 'restored') > 0 || live?.metadata.uid !== saved?.metadata.uid;
 }

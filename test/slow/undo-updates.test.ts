@@ -36,6 +36,13 @@ async function narrow(crd, versions, specs) {
   return warnings;
 }
 
+/** The times in managedFields are whole seconds. */
+function nextSecond() {
+  const second = () => Math.floor(Date.now() / 1000);
+  const start = second();
+  return waitFor('the next second', () => second() > start);
+}
+
 describe.concurrent('after an update', () => {
   const ports = (fields) => ({ type: 'array', items: object({ name: TEXT, ...fields }) });
 
@@ -133,6 +140,65 @@ describe.concurrent('after an update', () => {
     expect(result).toMatchObject({ code: 0, values: { written: 2, notes: [] } });
     expect(result.plan.schema).toBeUndefined();
     expect(await specsOf(crd)).toEqual([spec, { zones: { ...spec.zones, us: { to: 'u' } }, rules: turned(spec) }]);
+  });
+
+  const REPLICAS = { type: 'integer', default: 1 };
+  const keyed = (fields) => ({
+    type: 'array',
+    items: { ...object({ name: TEXT, ...fields }), required: ['name'] },
+    'x-kubernetes-list-type': 'map',
+    'x-kubernetes-list-map-keys': ['name'],
+  });
+  const editAs = (fieldManager, crd, name, patch) =>
+    mergePatch(plane, objectPath(crd, objectOf(crd, name)), patch, { fieldManager });
+  const untilSpecs = (crd, specs) =>
+    eventually(
+      () => specsOf(crd),
+      (it) => it.toEqual(specs),
+    );
+
+  test('that someone has rolled back, an edit to the default is kept, and a default that nobody set is not', async () => {
+    const wide = [version('v1', object({ a: TEXT, replicas: REPLICAS, pools: keyed({ replicas: REPLICAS }) }))];
+    const pools = (x, y) => [
+      { name: 'x', replicas: x },
+      { name: 'y', replicas: y },
+    ];
+    const spec = { a: 'a', replicas: 5, pools: pools(6, 7) };
+    const crd = await withObjects(plane, 2, () => ({ spec }), widgets(wide));
+    const left = { a: 'a', pools: pools() };
+    await narrow(crd, [version('v1', object({ a: TEXT, pools: keyed({}) }))], [left, left]);
+    // The manager that created the object writes again, and its entry still lists the pruned fields.
+    await edit(crd, 'w1', { spec: { a: 'edited' } });
+    await must(setVersions(plane, crd, wide));
+    await untilSpecs(crd, [spec, { a: 'edited', replicas: 1, pools: pools(1, 1) }]);
+    const edited = { a: 'a', replicas: 1, pools: pools(1, 7).reverse() };
+    await editAs('kubectl-edit', crd, 'w0', { spec: edited });
+
+    const notes = ['default/w0: an edit made since is kept in place of spec.pools[*].replicas, spec.replicas'];
+    for (const written of [1, 0]) {
+      expect(await undo(crd)).toMatchObject({ code: 0, values: { written, notes } });
+      expect(await specsOf(crd)).toEqual([edited, { ...spec, a: 'edited' }]);
+    }
+  });
+
+  test('that someone has rolled back, a default that the same manager has applied since is kept', async () => {
+    const wide = [version('v1', object({ a: TEXT, replicas: REPLICAS }))];
+    const crd = await withObjects(plane, 0, undefined, widgets(wide));
+    const apply = (name, replicas) => {
+      const document = JSON.stringify(objectOf(crd, name, { spec: { a: 'a', replicas } }));
+      return must(plane.kubectl(['apply', '--server-side', '--field-manager=gitops', '-f', '-'], document));
+    };
+    for (const name of ['w0', 'w1']) await apply(name, 5);
+    await narrow(crd, having('a'), [{ a: 'a' }, { a: 'a' }]);
+    await touch(crd, 'w1');
+    await must(setVersions(plane, crd, wide));
+    const specsWith = (...counts) => counts.map((replicas) => ({ a: 'a', replicas }));
+    await untilSpecs(crd, specsWith(5, 1));
+    await nextSecond();
+    await apply('w0', 1);
+
+    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
+    expect(await specsOf(crd)).toEqual(specsWith(1, 5));
   });
 
   test('that dropped a required field, an object made since does not stand in the way', async () => {

@@ -69,6 +69,10 @@ export function changedDefaults(
   );
 }
 
+export function isWithin(location: Location, outer: Location): boolean {
+  return outer.every((step, index) => location[index] === step);
+}
+
 /** For a message: each path once, such as `spec.ports[*].tls`. */
 export function pathNames(schema: Schema, locations: Location[]): string[] {
   return [...new Set(locations.flatMap((location) => formatPath(pathOf(schema, location)) ?? []))];

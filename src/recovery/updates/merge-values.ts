@@ -10,21 +10,40 @@ export interface Merged {
   returned: Location[];
   /** Lost values whose place has been given another value, or has been removed, since. */
   overtaken: Location[];
+  /** Those of them whose place has been set to its default. */
+  reset: Location[];
   /** Lost values of list items that may still be there, but can no longer be told from the others. */
   unplaced: Location[];
+}
+
+/** A place where the live object has no value, or the default, and the saved one has another. */
+export interface Gap {
+  savedAt: Location;
+  /** It differs where a list has been reordered. */
+  liveAt: Location;
+  isAbsent: boolean;
 }
 
 interface Merging extends Omit<Merged, 'object'> {
   /** The saved schema. */
   root: Schema;
   lost: Location[] | 'anything';
+  /** Whether someone made the gap on purpose, so that it stays. */
+  isEdit(gap: Gap): boolean;
+  /** Where the value that is being merged is in the live object. */
+  liveAt: Location;
 }
 
 /** Puts the saved values at the `lost` locations into `live`, wherever no edit made since stands in the way. */
-export function mergeValues(saved: JsonObject, live: JsonObject, lost: Merging['lost'], root: Schema): Merged {
-  const merging: Merging = { root, lost, returned: [], overtaken: [], unplaced: [] };
-  const object = mergeFields(saved, live, [], merging);
-  return { object, returned: merging.returned, overtaken: merging.overtaken, unplaced: merging.unplaced };
+export function mergeValues(
+  saved: JsonObject,
+  live: JsonObject,
+  lost: Merging['lost'],
+  root: Schema,
+  isEdit: Merging['isEdit'] = () => false,
+): Merged {
+  const found: Omit<Merged, 'object'> = { returned: [], overtaken: [], reset: [], unplaced: [] };
+  return { object: mergeFields(saved, live, [], { ...found, root, lost, isEdit, liveAt: [] }), ...found };
 }
 
 function mergeValue(saved: Json, live: Json | undefined, at: Location, outer: Merging): Json | undefined {
@@ -32,8 +51,7 @@ function mergeValue(saved: Json, live: Json | undefined, at: Location, outer: Me
   if (lost.length === 0 || jsonEqual(saved, live)) return live;
   const merging = { ...outer, lost };
   const isLost = lost === 'anything' || lost.some((path) => path.length === at.length);
-  // Once the field is declared again, the API server fills the gap with its default.
-  if (isLost && (live === undefined || isDefaultAt(merging.root, at, live))) {
+  if (isLost && isOpenGap(live, at, merging)) {
     merging.returned.push(at);
     return saved;
   }
@@ -46,11 +64,20 @@ function mergeValue(saved: Json, live: Json | undefined, at: Location, outer: Me
   return live;
 }
 
+/** Whether the saved value may take the place of the live one. A default that was set on purpose is recorded. */
+function isOpenGap(live: Json | undefined, at: Location, merging: Merging): boolean {
+  // Once the field is declared again, the API server fills the gap with its default.
+  if (live !== undefined && !isDefaultAt(merging.root, at, live)) return false;
+  if (!merging.isEdit({ savedAt: at, liveAt: merging.liveAt, isAbsent: live === undefined })) return true;
+  if (merging.lost !== 'anything') merging.reset.push(at);
+  return false;
+}
+
 function mergeFields(saved: JsonObject, live: JsonObject, at: Location, merging: Merging): JsonObject {
   const changes: [string, Json | undefined][] = [];
   for (const [key, value] of Object.entries(saved)) {
     if (at.length === 0 && RESOURCE_FIELDS.includes(key)) continue;
-    const merged = mergeValue(value, own(live, key), [...at, key], merging);
+    const merged = mergeValue(value, own(live, key), [...at, key], stepInto(merging, key));
     if (merged !== own(live, key)) changes.push([key, merged]);
   }
   return withFields(live, changes);
@@ -67,12 +94,17 @@ function mergeItems(saved: Json[], live: Json[], at: Location, merging: Merging)
   const mayRemain = places.filter((place) => place !== undefined).length < live.length;
   for (const [index, item] of saved.entries()) {
     const place = places[index];
-    if (place !== undefined) items[place] = mergeValue(item, live[place], [...at, index], merging) as Json;
+    if (place !== undefined)
+      items[place] = mergeValue(item, live[place], [...at, index], stepInto(merging, place)) as Json;
     else if (merging.lost !== 'anything') {
       merging[mayRemain ? 'unplaced' : 'overtaken'].push(...merging.lost.filter((path) => path[at.length] === index));
     } else if (mayRemain && isObject(item)) merging.unplaced.push([...at, index]);
   }
   return items;
+}
+
+function stepInto(merging: Merging, step: string | number): Merging {
+  return { ...merging, liveAt: [...merging.liveAt, step] };
 }
 
 type ItemTest = (saved: Json, live: Json, isSamePlace: boolean) => boolean;

@@ -27,7 +27,9 @@ export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
   const isUnchanged = isSameCrd && live.metadata.generation === saved.metadata.generation;
   return {
     trimmed,
-    ...(isUnchanged ? { objects: 0, paths: [], stillPruned: false } : await findMissingValues(update)),
+    ...(isUnchanged
+      ? { objects: 0, paths: [], stillPruned: false, hasResets: false }
+      : await findMissingValues(update)),
   };
 }
 

@@ -13,6 +13,7 @@ import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { OBJECTS_FILE } from '../copy/format.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
 import { objectFiles } from '../snapshots/format.ts';
+import { isSetSince } from './edits.ts';
 import { changedDefaults, lostLocations, narrowingOf, pathNames } from './lost-values.ts';
 import { type Merged, mergeValues } from './merge-values.ts';
 import { objectPath, writeValues } from './write-values.ts';
@@ -38,6 +39,8 @@ export interface MissingValues {
   paths: string[];
   /** The live CRD drops values that the saved one kept. It may do so only on the next write. */
   stillPruned: boolean;
+  /** A lost value stays away because its field has been set to the default since. */
+  hasResets: boolean;
 }
 
 export interface ReturnedValues {
@@ -70,18 +73,28 @@ export async function findMissingValues(update: LossyUpdate): Promise<MissingVal
   const objects = new Set<string>();
   const paths = new Set<string>();
   let stillPruned = false;
+  let hasResets = false;
   await eachHarmed(update, 'comparing', async (harmed) => {
     const live = await readLive(update, harmed).catch(ifUnreadable);
     if (!live) return;
     const merged = live === 'unreadable' ? undefined : harmed.merge(live);
-    const missing = merged && [...merged.returned, ...merged.unplaced];
+    const missing = merged && missingIn(merged);
+    hasResets ||= Boolean(merged?.reset.length);
     if (!stillPruned && (await wouldErase(update, harmed, merged))) stillPruned = true;
-    // What only another version shows comes back with the schema or not at all.
-    if (missing?.length === 0 || !(harmed.isMainFile || harmed.now.prunes)) return;
+    if (missing?.length === 0 || !canComeBack(harmed)) return;
     objects.add(objectName(harmed.saved.metadata));
     for (const path of harmed.named(missing ?? [])) paths.add(path);
   });
-  return { objects: objects.size, paths: [...paths].sort(), stillPruned };
+  return { objects: objects.size, paths: [...paths].sort(), stillPruned, hasResets };
+}
+
+/** What only another version shows comes back with the schema or not at all. */
+function canComeBack({ isMainFile, now }: Harmed): boolean {
+  return isMainFile || now.prunes;
+}
+
+function missingIn({ returned, unplaced }: Merged): Location[] {
+  return [...returned, ...unplaced];
 }
 
 function ifUnreadable(error: unknown): 'unreadable' {
@@ -161,7 +174,9 @@ async function eachHarmed(update: LossyUpdate, step: string, visit: (harmed: Har
         // A value that the new default filled in is no edit, so it must not stand in the saved value's way.
         const edits = defaults.length > 0 ? structuredClone(object) : object;
         if (edits !== object) for (const { remove } of changedDefaults(edits, newSchema, schema)) remove();
-        return mergeValues(saved as JsonObject, edits as JsonObject, lost, schema);
+        return mergeValues(saved as JsonObject, edits as JsonObject, lost, schema, (gap) =>
+          isSetSince(saved, object, gap, update),
+        );
       };
       const prunes = lostLocations(saved as JsonObject, now).length > 0;
       const named = (locations: Location[]): string[] => pathNames(schema, locations);

@@ -1,0 +1,53 @@
+/** What an object's field managers show about a saved value that is now absent, or at its default. */
+import { findVersion } from '../../kube/crd.ts';
+import { fieldsAt } from '../../kube/field-sets.ts';
+import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
+import type { Crd, JsonObject, KubeObject, ManagedFieldsEntry } from '../../kube/types.ts';
+import type { Location } from '../../schema/path.ts';
+import { prune } from '../../schema/prune.ts';
+import { schemaAt } from '../../schema/structure.ts';
+import { isWithin } from './lost-values.ts';
+import type { Gap } from './merge-values.ts';
+
+/** These own values that they did not choose. The API server itself makes up the last two. */
+const STAND_INS = [FIELD_MANAGER, 'before-first-apply', 'ancient-changes'];
+
+/** Whether a field manager has certainly set the default since the snapshot. */
+export function isSetSince(
+  saved: KubeObject,
+  live: KubeObject,
+  gap: Gap,
+  crds: { requested: Crd; live: Crd },
+): boolean {
+  // Whoever creates an object owns its defaults too.
+  if (gap.isAbsent || live.metadata.uid !== saved.metadata.uid) return false;
+  const earlier = ownersOf(saved, gap.savedAt);
+  return ownersOf(live, gap.liveAt).some((entry) => {
+    if (STAND_INS.includes(entry.manager ?? '') || !wasClosedTo(entry, crds.requested, saved, gap)) return false;
+    if (!earlier.some((other) => isSameManager(entry, other))) return true;
+    // An entry goes on listing a pruned field. Only an apply renews the whole list.
+    return entry.operation === 'Apply' && isAfterLastChange(entry, crds.live);
+  });
+}
+
+function ownersOf(object: KubeObject, location: Location): ManagedFieldsEntry[] {
+  const { managedFields = [] } = object.metadata;
+  return managedFields.filter(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, object as JsonObject, location));
+}
+
+function isSameManager(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean {
+  return a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
+}
+
+/** Through a version that still had the field, a manager may have written a value which was then not stored. */
+function wasClosedTo(entry: ManagedFieldsEntry, requested: Crd, saved: KubeObject, { savedAt }: Gap): boolean {
+  const version = entry.apiVersion?.split('/').at(-1) ?? '';
+  if (!findVersion(requested, version)) return false;
+  const { losses } = prune(saved as JsonObject, schemaAt(requested, version));
+  return losses.some(({ location }) => isWithin(savedAt, location));
+}
+
+function isAfterLastChange({ time = '' }: ManagedFieldsEntry, { metadata }: Crd): boolean {
+  const changes = (metadata.managedFields ?? []).filter(({ fieldsV1 }) => fieldsV1?.['f:spec']);
+  return changes.length > 0 && changes.every((change) => change.time !== undefined && change.time < time);
+}
