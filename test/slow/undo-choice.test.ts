@@ -40,17 +40,24 @@ test('undo passes over a harmless precaution, and names the incident before the 
   const versions = (storage) => ['v1', 'v2'].map((name) => version(name, FREE_FORM, { storage: name === storage }));
   const converted = inMode('warn', versions('v1'));
   converted.spec.conversion = converter.conversion;
-  const [earlier, lost, moved] = await Promise.all(
-    [inMode('warn'), inMode('warn'), converted].map((crd) => withObjects(plane, 1, undefined, crd)),
+  const [earlier, lost] = await Promise.all([1, 2].map(() => withObjects(plane, 1, undefined, inMode('warn'))));
+  const moved = await withObjects(
+    plane,
+    1,
+    () => ({ spec: { n: 0, allowFrom: 'all' }, status: { error: 'full' } }),
+    converted,
   );
   await must(deleteCrd(plane, earlier, ...as('kim')));
   await must(deleteCrd(plane, lost, ...as('lee')));
-  await must(setVersions(plane, moved, versions('v2')));
+  await must(setVersions(plane, moved, versions('v2'), ...as('flux')));
   expect(await savedSnapshots(plane, moved, 1)).toMatchObject([{ precaution: true }]);
+  // Values that are removed on purpose do not make it harmful.
+  await edit(moved, 'w0', { spec: { allowFrom: null }, status: { error: null } });
 
   const notes = [expect.stringMatching(`by kim .*crd-keeper undo ${earlier.metadata.name} --snapshot`)];
   for (const _ of [1, 2]) expect(await undoLast()).toMatchObject({ code: 0, crd: lost.metadata.name, notes });
   expect(await specsOf(lost)).toEqual([{ n: 0 }]);
+  expect(await specsOf(moved)).toEqual([{ n: 0 }]);
   await undo(earlier);
   expect(await undoLast()).toMatchObject({ code: 0, notes: [] });
 });

@@ -13,12 +13,14 @@ import {
   inMode,
   pushThrough,
   STATUS,
+  savedSnapshots,
   shortcutsFor,
   snapshotsOf,
   TEXT,
   undoIdIn,
   withObjects,
 } from '../support/snapshots.ts';
+import { storedObjects } from '../support/storage.ts';
 import { eventually, expectDenied, setVersions } from '../support/verdicts.ts';
 
 const plane = useGuard({ controllers: true, values: { webhook: { timeoutSeconds: 30 } } });
@@ -306,6 +308,86 @@ describe.concurrent('after an update', () => {
 
     expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
     expect(await specsOf(crd, 'v2')).toEqual([{ x: 'edited', y: 'b' }]);
+  });
+
+  const FULL = { a: 'a', b: 'b', replicas: 5, ports: [{ name: 'x', tls: 't' }] };
+
+  /** Moves the storage version from v1 to v2 behind a conversion webhook, and stores the one object there. */
+  async function switched(context, { convert, before, newFields } = {}) {
+    const converter = Object.assign(await startConverter(convert), { before });
+    context.onTestFinished(converter.stop);
+    const fields = { a: TEXT, b: TEXT, replicas: REPLICAS, ports: ports({ tls: TEXT }) };
+    const at = (name, storage, more) => version(name, object({ ...fields, ...more }), { ...STATUS, storage });
+    const crd = inMode('warn', [at('v1', true), at('v2', false)]);
+    crd.spec.conversion = converter.conversion;
+    await withObjects(plane, 1, () => ({ spec: FULL }), crd);
+    await edit(crd, 'w0', { status: { error: 'disk full' } }, 'status');
+    await must(setVersions(plane, crd, [at('v1', false), at('v2', true, newFields)]));
+    await savedSnapshots(plane, crd, 1);
+    let turn = 0;
+    await waitFor('the object to be stored at v2', async () => {
+      await editAs('controller', crd, 'w0', { metadata: { labels: { turn: `${turn++}` } } });
+      return (await storedObjects(plane, crd))[0].storedAt === 'v2';
+    });
+    return crd;
+  }
+
+  async function removeOnPurpose(crd) {
+    await editAs('kubectl-edit', crd, 'w0', { spec: { a: null, replicas: 1, ports: [{ name: 'other' }] } });
+    await edit(crd, 'w0', { status: { error: null, phase: 'Ready' } }, 'status');
+    return (await contentsOf(plane, crd, 'v1')).w0;
+  }
+
+  test.for([
+    ['as it was', {}],
+    ['with a new field', { c: TEXT }],
+  ])('that moved storage to a version %s through a faithful webhook, no edit is a loss', async ([, added], context) => {
+    const crd = await switched(context, { newFields: added });
+    const edited = await removeOnPurpose(crd);
+    const { spec } = await getCrd(plane, crd);
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    expect((await contentsOf(plane, crd, 'v1')).w0).toEqual(edited);
+    expect((await getCrd(plane, crd)).spec).toEqual(spec);
+  });
+
+  const forgetsB = (spec, to) => (to === 'v2' ? { ...spec, b: undefined } : spec);
+
+  test('that moved storage through a forgetful webhook, only what it forgets comes back', async (context) => {
+    const crd = await switched(context, { convert: forgetsB });
+    const edited = await removeOnPurpose(crd);
+    expect(await undo(crd)).toMatchObject({ code: 0, plan: { returnValues: { paths: ['spec.b'] } } });
+    expect((await contentsOf(plane, crd, 'v1')).w0).toEqual({ ...edited, spec: { ...edited.spec, b: 'b' } });
+  });
+
+  test('that moved storage through a webhook which forgets a status value, it comes back', async (context) => {
+    const before = (objects) => {
+      for (const { apiVersion, status } of objects) if (apiVersion.endsWith('/v2')) delete status?.error;
+    };
+    const crd = await switched(context, { before });
+    await edit(crd, 'w0', { status: { phase: 'Ready' } }, 'status');
+    await editAs('kubectl-edit', crd, 'w0', { spec: { a: null } });
+    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
+    const { spec, status } = (await contentsOf(plane, crd, 'v1')).w0;
+    expect({ spec, status }).toEqual({
+      spec: { ...FULL, a: undefined },
+      status: { error: 'disk full', phase: 'Ready' },
+    });
+  });
+
+  test('that moved storage through a webhook which has been repaired since, the values come back', async (context) => {
+    let convert = (spec, to) => (to === 'v2' ? { a: spec.a, ports: [{ name: 'x' }] } : spec);
+    const crd = await switched(context, { convert: (spec, to) => convert(spec, to) });
+    convert = (spec) => spec;
+    await editAs('kubectl-edit', crd, 'w0', { spec: { a: null } });
+    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
+    expect(await specsOf(crd, 'v1')).toEqual([{ ...FULL, a: undefined }]);
+  });
+
+  test('that moved storage through a forgetful webhook and back, the value comes back untried', async (context) => {
+    const crd = await switched(context, { convert: forgetsB });
+    await must(setVersions(plane, crd, crd.spec.versions));
+    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
+    expect(await specsOf(crd, 'v1')).toEqual([FULL]);
   });
 
   test('that was only warned about, a lost status comes back', async () => {

@@ -1,13 +1,14 @@
 /** What an object's field managers show about a saved value that is now absent, or at its default. */
 import { findVersion } from '../../kube/crd.ts';
 import { fieldsAt } from '../../kube/field-sets.ts';
+import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { Crd, JsonObject, KubeObject, ManagedFieldsEntry } from '../../kube/types.ts';
 import type { Location } from '../../schema/path.ts';
 import { prune } from '../../schema/prune.ts';
 import { schemaAt } from '../../schema/structure.ts';
 import { isWithin } from './lost-values.ts';
-import type { Gap } from './merge-values.ts';
+import type { ValueGap } from './merge-values.ts';
 
 /** These own values that they did not choose. The API server itself makes up the last two. */
 const STAND_INS = [FIELD_MANAGER, 'before-first-apply', 'ancient-changes'];
@@ -16,7 +17,7 @@ const STAND_INS = [FIELD_MANAGER, 'before-first-apply', 'ancient-changes'];
 export function isSetSince(
   saved: KubeObject,
   live: KubeObject,
-  gap: Gap,
+  gap: ValueGap,
   crds: { requested: Crd; live: Crd },
 ): boolean {
   // Whoever creates an object owns its defaults too.
@@ -30,6 +31,21 @@ export function isSetSince(
   });
 }
 
+/** Whether the value went with no write that removed or changed it. */
+export function wentUnwritten(saved: KubeObject, live: KubeObject, { savedAt, liveAt, isAbsent }: ValueGap): boolean {
+  // A write that removes a field takes it out of every entry.
+  if (isAbsent && ownersOf(live, liveAt).length > 0) return true;
+  // A value in an atomic list has no owner of its own, so the list's counts.
+  const depth = savedAt.findLastIndex((_, index) => ownersOf(saved, savedAt.slice(0, index + 1)).length > 0) + 1;
+  const unit = savedAt.slice(0, depth);
+  const earlier = ownersOf(saved, unit).filter(
+    ({ fieldsV1 = {} }) => depth === savedAt.length || jsonEqual(fieldsAt(fieldsV1, saved as JsonObject, unit), {}),
+  );
+  return ownersOf(live, liveAt.slice(0, depth)).some((entry) =>
+    earlier.some((other) => isSameManager(entry, other) && entry.time === other.time),
+  );
+}
+
 function ownersOf(object: KubeObject, location: Location): ManagedFieldsEntry[] {
   const { managedFields = [] } = object.metadata;
   return managedFields.filter(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, object as JsonObject, location));
@@ -40,7 +56,7 @@ function isSameManager(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean {
 }
 
 /** Through a version that still had the field, a manager may have written a value which was then not stored. */
-function wasClosedTo(entry: ManagedFieldsEntry, requested: Crd, saved: KubeObject, { savedAt }: Gap): boolean {
+function wasClosedTo(entry: ManagedFieldsEntry, requested: Crd, saved: KubeObject, { savedAt }: ValueGap): boolean {
   const version = entry.apiVersion?.split('/').at(-1) ?? '';
   if (!findVersion(requested, version)) return false;
   const { losses } = prune(saved as JsonObject, schemaAt(requested, version));

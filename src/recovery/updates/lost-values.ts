@@ -16,8 +16,8 @@ import { pathOf, schemaAt } from '../../schema/structure.ts';
 export interface Narrowing {
   /** Each schema that objects now pass through, with the one that they passed through in its place. */
   pairs: { before: Schema; now: Schema }[];
-  /** A version behind a conversion webhook has changed, so any value may have been lost. */
-  opaque: boolean;
+  /** The versions behind a conversion webhook that have changed. A write through one may have lost any value. */
+  opaque: string[];
   /** Objects are now stored through a conversion webhook, which may forget any value. */
   storedThroughWebhook: boolean;
 }
@@ -25,7 +25,7 @@ export interface Narrowing {
 export function narrowingOf(saved: Crd, later: Crd, readAt: string): Narrowing {
   const converts = usesConversionWebhook(later);
   const storedThroughWebhook = converts && storageVersion(later) !== storageVersion(saved);
-  const narrowing: Narrowing = { pairs: [], opaque: false, storedThroughWebhook };
+  const narrowing: Narrowing = { pairs: [], opaque: [], storedThroughWebhook };
   const inUse = later.spec.versions.filter(
     ({ name, served, storage }) => served || storage || findVersion(saved, name),
   );
@@ -34,7 +34,7 @@ export function narrowingOf(saved: Crd, later: Crd, readAt: string): Narrowing {
     const previous = !converts && (isNewOnPath || usesConversionWebhook(saved)) ? readAt : name;
     const [before, now] = [schemaAt(saved, previous), schemaAt(later, name)];
     if (!findVersion(saved, previous) || jsonEqual(before, now)) continue;
-    if (converts && name !== readAt) narrowing.opaque = true;
+    if (converts && name !== readAt) narrowing.opaque.push(name);
     else narrowing.pairs.push({ before, now });
   }
   return narrowing;

@@ -17,7 +17,7 @@ export interface Merged {
 }
 
 /** A place where the live object has no value, or the default, and the saved one has another. */
-export interface Gap {
+export interface ValueGap {
   savedAt: Location;
   /** It differs where a list has been reordered. */
   liveAt: Location;
@@ -29,7 +29,7 @@ interface Merging extends Omit<Merged, 'object'> {
   root: Schema;
   lost: Location[] | 'anything';
   /** Whether someone made the gap on purpose, so that it stays. */
-  isEdit(gap: Gap): boolean;
+  isEdit(gap: ValueGap): boolean;
   /** Where the value that is being merged is in the live object. */
   liveAt: Location;
 }

@@ -13,9 +13,9 @@ import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { OBJECTS_FILE } from '../copy/format.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
 import { objectFiles } from '../snapshots/format.ts';
-import { isSetSince } from './edits.ts';
-import { changedDefaults, lostLocations, narrowingOf, pathNames } from './lost-values.ts';
-import { type Merged, mergeValues } from './merge-values.ts';
+import { lostLocations, type Narrowing, narrowingOf, pathNames } from './lost-values.ts';
+import { type Merge, mergeFor } from './merge-object.ts';
+import type { Merged } from './merge-values.ts';
 import { objectPath, writeValues } from './write-values.ts';
 
 /** An API server takes up a new schema a moment after it has stored it, and prunes by the earlier one until then. */
@@ -58,8 +58,8 @@ interface Harmed {
   version: string;
   isMainFile: boolean;
   /** How the live CRD differs from the saved one, for this object. */
-  now: { prunes: boolean; opaque: boolean; storedThroughWebhook: boolean };
-  merge(live: KubeObject): Merged;
+  now: Narrowing & { prunes: boolean };
+  merge: Merge;
   named(locations: Location[]): string[];
 }
 
@@ -77,7 +77,7 @@ export async function findMissingValues(update: LossyUpdate): Promise<MissingVal
   await eachHarmed(update, 'comparing', async (harmed) => {
     const live = await readLive(update, harmed).catch(ifUnreadable);
     if (!live) return;
-    const merged = live === 'unreadable' ? undefined : harmed.merge(live);
+    const merged = live === 'unreadable' ? undefined : await harmed.merge(live);
     const missing = merged && missingIn(merged);
     hasResets ||= Boolean(merged?.reset.length);
     if (!stillPruned && (await wouldErase(update, harmed, merged))) stillPruned = true;
@@ -105,12 +105,13 @@ function ifUnreadable(error: unknown): 'unreadable' {
 /** Whether the live CRD would lose the saved values, if they were written back now or at the object's next write. */
 async function wouldErase({ api, live }: LossyUpdate, harmed: Harmed, merged?: Merged): Promise<boolean> {
   const { prunes, opaque, storedThroughWebhook } = harmed.now;
-  if (prunes || !merged || (opaque && merged.returned.length > 0)) return true;
+  if (prunes || !merged || (opaque.length > 0 && merged.returned.length > 0)) return true;
   if (!storedThroughWebhook) return false;
   // The answer to a dry run has been through the webhook and back. It leaves the status alone, so a missing one counts.
   const path = objectPath(live, harmed.version, harmed.saved.metadata);
   try {
-    return harmed.merge(await replaceObject(api, path, merged.object, { dryRun: true })).returned.length > 0;
+    const answer = await replaceObject(api, path, merged.object, { dryRun: true });
+    return (await harmed.merge(answer)).returned.length > 0;
   } catch (error) {
     if (error instanceof ApiError) return true;
     throw error;
@@ -161,23 +162,12 @@ async function eachHarmed(update: LossyUpdate, step: string, visit: (harmed: Har
     const isMainFile = file === OBJECTS_FILE;
     const version = isMainFile ? writeVersion(live, copy) : savedAt;
     const schema = schemaAt(savedCrd, savedAt);
-    const newSchema = findVersion(requested, savedAt) ? schemaAt(requested, savedAt) : schema;
     const visitIfHarmed = async (saved: KubeObject): Promise<void> => {
       const key = `${file} ${objectName(saved.metadata)}`;
       if (seen.has(key)) return;
       seen.add(key);
-      const defaults = changedDefaults(saved, schema, newSchema).map(({ location }) => location);
-      const isUnknown = then.opaque || then.storedThroughWebhook;
-      const lost = isUnknown ? 'anything' : [...lostLocations(saved as JsonObject, then), ...defaults];
-      if (lost.length === 0) return;
-      const merge = (object: KubeObject): Merged => {
-        // A value that the new default filled in is no edit, so it must not stand in the saved value's way.
-        const edits = defaults.length > 0 ? structuredClone(object) : object;
-        if (edits !== object) for (const { remove } of changedDefaults(edits, newSchema, schema)) remove();
-        return mergeValues(saved as JsonObject, edits as JsonObject, lost, schema, (gap) =>
-          isSetSince(saved, object, gap, update),
-        );
-      };
+      const merge = mergeFor(update, saved, then);
+      if (!merge) return;
       const prunes = lostLocations(saved as JsonObject, now).length > 0;
       const named = (locations: Location[]): string[] => pathNames(schema, locations);
       await visit({ saved, version, isMainFile, now: { ...now, prunes }, merge, named });
@@ -209,7 +199,7 @@ async function returnTo(update: LossyUpdate, harmed: Harmed, patienceMs: number)
   let wrote = false;
   const write = async (): Promise<Merged | undefined> => {
     const live = await readLive(update, harmed);
-    const merged = live && harmed.merge(live);
+    const merged = live && (await harmed.merge(live));
     if (!merged?.returned.length || !harmed.isMainFile) return merged;
     wrote = true;
     return harmed.merge(await writeValues(update.api, update.live, merged));
