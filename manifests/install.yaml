@@ -547,7 +547,8 @@ webhooks:
         expression: "!object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
 ---
 # Source: crd-keeper/templates/holds.yaml
-# Refuses the deletes that a hold names. The API server enforces it by itself, whether or not the server runs.
+# Refuses the deletes that a hold names, and the garbage collector's removal of a held owner reference.
+# The API server enforces it by itself, whether or not the server runs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -577,25 +578,26 @@ spec:
       - apiGroups: ["*"]
         apiVersions: ["*"]
         resources: ["*"]
-        operations: [DELETE]
+        operations: [DELETE, UPDATE]
         scope: "*"
     # This spares the busiest kinds the cost of the policy. Its expressions leave out every other built-in kind.
     excludeResourceRules:
       - apiGroups: [""]
         apiVersions: ["*"]
         resources: [pods, events, services, endpoints, serviceaccounts, namespaces, nodes, persistentvolumes]
-        operations: [DELETE]
+        operations: [DELETE, UPDATE]
         scope: "*"
       - apiGroups: [apps, batch, apiextensions.k8s.io, coordination.k8s.io, discovery.k8s.io, events.k8s.io]
         apiVersions: ["*"]
         resources: ["*"]
-        operations: [DELETE]
+        operations: [DELETE, UPDATE]
         scope: "*"
   matchConditions:
     - name: may-be-held
       expression: >-
         request.userInfo.username in ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager']
-        || params.metadata.?annotations[?(request.resource.resource + '.' + request.resource.group + '/callers')].hasValue()
+        || (request.operation == 'DELETE'
+        && params.metadata.?annotations[?(request.resource.resource + '.' + request.resource.group + '/callers')].hasValue())
   variables:
     - name: holds
       expression: params.metadata.?annotations.orValue({})
@@ -612,11 +614,17 @@ spec:
       expression: request.resource.resource + '.' + variables.group
     - name: metadata
       expression: dyn(oldObject).metadata
-    # The kinds, as GROUP/Kind, of the owners for whose sake this object is held.
+    # The uids of the owners that the object still names after this request.
+    - name: remaining
+      expression: >-
+        request.operation == 'DELETE' ? []
+        : dyn(object).metadata.?ownerReferences.orValue([]).map(owner, string(owner.uid))
+    # The kinds, as GROUP/Kind, of the held owners that this request would take the object from.
     - name: heldFor
       expression: |-
         variables.metadata.?ownerReferences.orValue([])
           .map(owner, {'kind': owner.apiVersion.split('/')[0] + '/' + string(owner.kind), 'uid': string(owner.uid)})
+          .filter(owner, !(owner.uid in variables.remaining))
           .filter(owner,
             variables.holds[?('deleting.' + owner.kind)].orValue('').contains('"dependents":"keep"')
             || [variables.holds[?('lost.' + owner.kind)].orValue('')].exists(lost,
@@ -633,21 +641,26 @@ spec:
     # An object that is already terminating cannot be saved, and refusing would only hold up its cleanup.
     # Each line of the annotation is a time, a space and a user.
     - expression: >-
-        !variables.isCustom || has(variables.metadata.deletionTimestamp)
+        request.operation != 'DELETE' || !variables.isCustom || has(variables.metadata.deletionTimestamp)
         || !variables.holds[?(variables.crd + '/callers')].orValue('').split('\n')
         .exists(line, line.substring(line.indexOf(' ') + 1) == request.userInfo.username)
       reason: Forbidden
       messageExpression: >-
         'crd-keeper denied your delete of the CRD ' + variables.crd + ', so for a minute it keeps you from deleting its'
         + ' objects too. To lift that now, run: kubectl annotate serviceaccount crd-keeper-holds -n crd-keeper ' + variables.crd + '/callers-'
+    # While another owner lives, the collector removes the dead reference instead of the object, and undo needs that link.
+    # It removes the last reference only for a delete with --cascade=orphan, which may go ahead.
     - expression: >-
         !(request.userInfo.username in ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'])
         || !(variables.isCustom || (variables.group == ''
         && request.resource.resource in ['persistentvolumeclaims', 'secrets', 'configmaps']))
+        || (request.operation == 'UPDATE' && size(variables.remaining) == 0)
         || has(variables.metadata.deletionTimestamp) || size(variables.heldFor) == 0
       reason: Forbidden
       messageExpression: >-
-        'crd-keeper holds this object, because its owner was lost with a CRD. "crd-keeper undo" links it again.'
+        (request.operation == 'DELETE' ? 'crd-keeper holds this object, because its owner'
+        : 'crd-keeper holds an owner reference of this object, because that owner')
+        + ' was lost with a CRD. "crd-keeper undo" links it again.'
         + ' To let it go, run: kubectl annotate serviceaccount crd-keeper-holds -n crd-keeper deleting.' + variables.heldFor[0] + '- lost.' + variables.heldFor[0] + '-'
 ---
 # Source: crd-keeper/templates/limits.yaml

@@ -6,7 +6,7 @@
  * Say that kim's delete of widgets.example.com is denied. The server writes two annotations:
  *
  *     widgets.example.com/callers    kim may delete no Widget for a minute
- *     deleting.example.com/Widget    the garbage collector may not delete the data that any Widget owns
+ *     deleting.example.com/Widget    the garbage collector may not delete the data that any Widget owns, or unlink it
  *
  * If no Widget has gone when that minute is over, both are removed. If some have, or if the CRD was deleted after all,
  * they make way for `lost.example.com/Widget`, which keeps what the lost Widgets owned for as long as their snapshot.
