@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
+import { MERGE_PATCH } from '../../src/client/api.ts';
 import { ifFound } from '../../src/client/errors.ts';
 import { collectionPath, corePath, crdPath, subPath } from '../../src/client/paths.ts';
 import { poll } from '../../src/client/poll.ts';
@@ -33,11 +34,12 @@ beforeAll(() => plane.setPolicy({ exceptions: [{ crds: ['*.collect.example.com']
 const { undo } = shortcutsFor(plane);
 const HELD = /crd-keeper denied your delete of the CRD/;
 const CLAIM = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+const COLLECTOR = 'system:kube-controller-manager';
 const SERVICE = { clusterIP: 'None' };
 
-async function createOwned(resource, spec, owner) {
+async function createOwned(resource, spec, ...owners) {
   const collection = corePath('default', resource);
-  const body = { metadata: { generateName: 'dependent-', ...ownedBy(owner) }, spec };
+  const body = { metadata: { generateName: 'dependent-', ...ownedBy(...owners) }, spec };
   const created = await plane.api.json({ method: 'POST', path: collection, body });
   return { ...created, path: subPath(collection, created.metadata.name) };
 }
@@ -50,11 +52,20 @@ const untilCollected = (dependent) =>
 
 /** Asks as the garbage collector would, without waiting for it. */
 const isHeld = ({ path }) =>
-  connectAs(plane, 'system:kube-controller-manager')
+  connectAs(plane, COLLECTOR)
     .text({ method: 'DELETE', path, query: { dryRun: 'All' } })
     .then(
       () => false,
       (error) => /crd-keeper holds this object/.test(error.message) || Promise.reject(error),
+    );
+
+/** Resolves to the refusal of this change of metadata, or to undefined if it would pass. */
+const refusalOf = ({ path }, metadata, user = COLLECTOR) =>
+  connectAs(plane, user)
+    .text({ method: 'PATCH', path, body: { metadata }, contentType: MERGE_PATCH, query: { dryRun: 'All' } })
+    .then(
+      () => undefined,
+      (error) => (error.code === 403 ? error.message : Promise.reject(error)),
     );
 
 const untilSettled = (crd) =>
@@ -71,6 +82,16 @@ async function expectKept(...dependents) {
 }
 
 const ownerUidOf = async (dependent) => (await find(plane, dependent)).metadata.ownerReferences[0].uid;
+
+const ownerUidsOf = async (dependent) =>
+  (await find(plane, dependent))?.metadata.ownerReferences?.map(({ uid }) => uid);
+const uidsOf = (...owners) => owners.map(({ metadata }) => metadata.uid);
+
+const untilOwnedBy = (dependent, ...owners) =>
+  eventually(
+    () => ownerUidsOf(dependent),
+    (it) => it.toEqual(uidsOf(...owners)),
+  );
 
 describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
   test('keeps kubectl from going on to the objects, until the command in the refusal is run', async () => {
@@ -150,6 +171,11 @@ describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
     expect(await savedSpecs(plane, crd)).toEqual({ db: { size: 3 } });
     expect([await isHeld(secret), await isHeld(other)]).toEqual([true, false]);
     await expectKept(secret);
+    const adopted = ownedBy(await createCore(plane, 'configmaps'));
+    expect([await refusalOf(secret, adopted), await refusalOf(other, adopted)]).toEqual([
+      expect.stringContaining('crd-keeper holds an owner reference'),
+      undefined,
+    ]);
   });
 
   test('of a CRD whose objects come and go leaves no hold', async () => {
@@ -241,6 +267,89 @@ describe.concurrent('an approved delete', { timeout: 240_000 }, () => {
     await untilCollected(secret);
     await untilGone(plane, crd);
   });
+});
+
+describe.concurrent('a dependent with a second owner', { timeout: 240_000 }, () => {
+  /** Loses a Widget that owns a Secret together with a ConfigMap, and waits for the collector to act on that. */
+  async function loseOneOwner() {
+    const { crd, name, owner } = await createOwner(plane);
+    const other = await createCore(plane, 'configmaps');
+    const shared = await createCore(plane, 'secrets', ownedBy(owner, other));
+    const service = await createOwned('services', SERVICE, owner, other);
+    await collectorCaughtUp(plane, crd);
+    await forceDelete(plane, crd);
+    await untilGone(plane, crd);
+    // No hold keeps a Service, so it loses the link.
+    await untilOwnedBy(service, other);
+    expect(await ownerUidsOf(shared)).toEqual(uidsOf(owner, other));
+    const deleteOther = async () => {
+      await plane.api.text({ method: 'DELETE', path: other.path });
+      await untilCollected(service);
+    };
+    return { crd, name, other, shared, deleteOther };
+  }
+
+  test('is linked again by undo, and then outlives that owner', async () => {
+    const { crd, other, shared, deleteOther } = await loseOneOwner();
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    const [restored] = await listObjects(plane, crd);
+    expect(await ownerUidsOf(shared)).toEqual(uidsOf(restored, other));
+    await collectorCaughtUp(plane, crd);
+    await deleteOther();
+    await untilOwnedBy(shared, restored);
+  });
+
+  test('is held if that owner goes too, and undo does not expose it', async () => {
+    const { crd, shared, deleteOther } = await loseOneOwner();
+    await deleteOther();
+    expect(await isHeld(shared)).toBe(true);
+    expect(await undo(crd)).toMatchObject({ code: 0 });
+    await collectorCaughtUp(plane, crd);
+    await expectKept(shared);
+    expect(await ownerUidOf(shared)).toBe((await listObjects(plane, crd))[0].metadata.uid);
+  });
+
+  test('loses the dead reference after release', async () => {
+    const { name, other, shared } = await loseOneOwner();
+    await must(cli(plane, ['release', name, '--yes']));
+    await untilOwnedBy(shared, other);
+  });
+
+  test('may be updated in every way but by the collector taking off the held reference', async () => {
+    const { crd, owner } = await createOwner(plane);
+    const other = await createCore(plane, 'configmaps');
+    const shared = await createCore(plane, 'secrets', { ...ownedBy(owner, other), finalizers: ['example.com/keep'] });
+    const unblocked = shared.metadata.ownerReferences.map((one) => ({ ...one, blockOwnerDeletion: false }));
+    await expect(plane.api.text({ method: 'DELETE', path: crdPath(crd.metadata.name) })).rejects.toThrow('denied');
+    await eventually(
+      () => refusalOf(shared, ownedBy(other)),
+      (it) => it.toMatch(/holds an owner reference .* run: kubectl annotate /),
+    );
+    for (const change of [{ finalizers: null }, { ownerReferences: unblocked }, ownedBy(owner)]) {
+      expect(await refusalOf(shared, change)).toBeUndefined();
+    }
+    expect(await refusalOf(shared, ownedBy(other), 'controller')).toBeUndefined();
+    // This caller's deletes of Widgets are held.
+    const labelled = await plane.kubectl(['label', crd.metadata.name, 'db', 'touched=yes']);
+    expect(labelled).toMatchObject({ code: 0, stderr: '' });
+
+    const refusal = await refusalOf(shared, ownedBy(other));
+    await must(plane.kubectl(/run: kubectl (.*)/.exec(refusal)[1].split(' ')));
+    await eventually(
+      () => refusalOf(shared, ownedBy(other)),
+      (it) => it.toBeUndefined(),
+    );
+  });
+});
+
+test.concurrent('a sole owner can be deleted with --cascade=orphan during a hold', { timeout: 240_000 }, async () => {
+  const { crd, owner, secret } = await createOwner(plane);
+  await collectorCaughtUp(plane, crd);
+  expectDenied(await deleteCrd(plane, crd));
+  await deleteObject(connectAs(plane, 'pruner'), crd, 'db', { propagationPolicy: 'Orphan' });
+  await untilCollected({ path: objectPath(crd, owner) });
+  await expectKept(secret);
+  expect(await ownerUidsOf(secret)).toBeUndefined();
 });
 
 test.concurrent('an object in a namespace that no longer exists can still be deleted', async () => {
