@@ -13,7 +13,7 @@ import type { Rig } from './rig.ts';
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 2000);
 const NAME = holdsAccountName(DEFAULT_NAME);
 
-/** What the policy that enforces holds costs the deletes that it lets pass. It is made to skip the other arms' objects. */
+/** What the policy that enforces holds costs the writes that it lets pass. It is made to skip the other arms' objects. */
 export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   const { api } = plane;
   const crd = await install(plane, widgetCrd('none'), 0);
@@ -23,12 +23,11 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
   const patch = { spec: { matchConstraints: { objectSelector } } };
   await api.text({ method: 'PATCH', path: subPath(POLICIES, NAME), body: patch, contentType: MERGE_PATCH });
 
+  const widgets = collectionPath(crd, 'v1', 'default');
+  const widget = { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, spec: WIDGET };
   const kinds: Record<string, [ApiPath, object]> = {
     pod: [corePath('default', 'pods'), { spec: { containers: [{ name: 'app', image: 'app' }] } }],
-    'custom resource': [
-      collectionPath(crd, 'v1', 'default'),
-      { apiVersion: `${crd.spec.group}/v1`, kind: crd.spec.names.kind, spec: WIDGET },
-    ],
+    'custom resource': [widgets, widget],
   };
   const compare = async (situation: string): Promise<void> => {
     for (const [kind, [path, body]] of Object.entries(kinds)) {
@@ -44,6 +43,7 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
     }
   };
   await compare('no hold');
+  await compareUpdates(api, widgets, widget);
 
   await deleteCrd(api, held.metadata.name).catch(() => {});
   const probe = { method: 'DELETE', path: collectionPath(held, 'v1', 'default'), query: { dryRun: 'All' } } as const;
@@ -61,6 +61,23 @@ export async function deletesUnderHolds({ plane }: Rig): Promise<void> {
     }
   });
   await compare('100 holds');
+}
+
+async function compareUpdates(api: Api, path: ApiPath, body: object): Promise<void> {
+  for (const arm of ['policy', 'floor', 'none']) {
+    await api.text({ method: 'POST', path, body: { ...body, metadata: { name: arm, labels: { arm } } } });
+  }
+  // Each round changes a value, because the API server does not store an update that changes nothing.
+  const update = (arm: string) => (round: number) => {
+    const patch = { metadata: { annotations: { round: `${round}` } } };
+    return api.text({ method: 'PATCH', path: subPath(path, arm), body: patch, contentType: MERGE_PATCH });
+  };
+  const samples = await interleave(
+    { policy: update('policy'), floor: update('floor'), none: update('none') },
+    { rounds: ROUNDS, warmUp: ROUNDS / 10 },
+  );
+  printRatio('update of a custom resource, no hold: hold policy / none', samples.policy, samples.none);
+  printRatio('  the floor, whose condition is `false` / none', samples.floor, samples.none);
 }
 
 /** The least that a policy with this parameter can cost: a copy that evaluates nothing. */
