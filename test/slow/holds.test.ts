@@ -96,7 +96,7 @@ const untilOwnedBy = (dependent, ...owners) =>
 describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
   test('keeps kubectl from going on to the objects, until the command in the refusal is run', async () => {
     const { crd, owner, secret } = await createOwner(plane);
-    const { stderr } = await plane.kubectl(['delete', '-f', fileOf(plane, crd, owner)]);
+    const { stderr } = await plane.kubectl(['delete', '-f', fileOf(plane, crd), '-f', fileOf(plane, owner)]);
     expect(stderr).toContain('[objects-deleted]');
     expect(stderr).toMatch(HELD);
     const all = plane.api.text({ method: 'DELETE', path: collectionPath(crd, 'v1', 'default') });
