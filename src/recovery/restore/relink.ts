@@ -62,8 +62,8 @@ export async function shieldDependents(task: RestoreTask, owned: Owned[]): Promi
   return (await pMap(owned, shield, { concurrency: CONCURRENCY })).flat();
 }
 
-/** `namespace` is the install's. Someone who may not read the holds has to reckon with one. */
-async function mayHaveHold({ api, result, namespace }: RestoreTask & { namespace?: string }): Promise<boolean> {
+/** Someone who may not read the holds has to reckon with one. */
+async function mayHaveHold({ api, result, namespace }: RestoreTask): Promise<boolean> {
   try {
     const holds = await listHolds(api, namespace ?? (await installNamespace(api)));
     return holds.some((hold) => hold.crd === result.crd && keepsDependents(hold));
