@@ -1,5 +1,5 @@
 import { isObject, jsonEqual, own } from './json.ts';
-import type { Json, JsonObject } from './types.ts';
+import type { Json, JsonObject, KubeObject, ManagedFieldsEntry } from './types.ts';
 
 // The `fieldsV1` of a managedFields entry is a tree. `f:NAME` is a field, `k:{KEYS}` an item of a map list, `v:VALUE`
 // an item of a set, and `.` the node itself. A value that is owned as a whole, such as an atomic list, is a leaf.
@@ -42,4 +42,10 @@ export function ownsMore(fields: JsonObject, other: JsonObject): boolean {
     const theirs = own(other, member);
     return member !== '.' && (!isObject(theirs) || ownsMore(inner as JsonObject, theirs));
   });
+}
+
+/** The entries of the object's `managedFields` that have this location. */
+export function managersOf(object: KubeObject, location: readonly (string | number)[]): ManagedFieldsEntry[] {
+  const { managedFields = [] } = object.metadata;
+  return managedFields.filter(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, object as JsonObject, location));
 }

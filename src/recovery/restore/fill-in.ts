@@ -3,7 +3,7 @@
  * all that Git never had: its status, its owners, and whatever controllers had set. Those are filled in. What the new
  * object says is a newer edit, and stays.
  */
-import { fieldsAt } from '../../kube/field-sets.ts';
+import { managersOf } from '../../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../../kube/json.ts';
 import type { Json, JsonObject, KubeObject, ManagedFieldsEntry, ObjectMeta, Schema } from '../../kube/types.ts';
 import { isDefaultAt } from '../../schema/defaults.ts';
@@ -37,9 +37,7 @@ function lossTest(saved: KubeObject, live: KubeObject): (location: Location) => 
     );
   return (location) => {
     if (location[0] === 'status') return true;
-    const authors = (saved.metadata.managedFields ?? []).filter(({ fieldsV1 = {} }) =>
-      fieldsAt(fieldsV1, saved as JsonObject, location),
-    );
+    const authors = managersOf(saved, location);
     return authors.length > 0 && !authors.some(hasWrittenAnew);
   };
 }

@@ -1,10 +1,9 @@
 /** What an object's field managers show about a saved value that is now absent, or at its default. */
 import { findVersion } from '../../kube/crd.ts';
-import { fieldsAt } from '../../kube/field-sets.ts';
+import { fieldsAt, managersOf } from '../../kube/field-sets.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
 import type { Crd, JsonObject, KubeObject, ManagedFieldsEntry } from '../../kube/types.ts';
-import type { Location } from '../../schema/path.ts';
 import { prune } from '../../schema/prune.ts';
 import { schemaAt } from '../../schema/structure.ts';
 import { isWithin } from './lost-values.ts';
@@ -22,8 +21,8 @@ export function isSetSince(
 ): boolean {
   // Whoever creates an object owns its defaults too.
   if (gap.isAbsent || live.metadata.uid !== saved.metadata.uid) return false;
-  const earlier = ownersOf(saved, gap.savedAt);
-  return ownersOf(live, gap.liveAt).some((entry) => {
+  const earlier = managersOf(saved, gap.savedAt);
+  return managersOf(live, gap.liveAt).some((entry) => {
     if (STAND_INS.includes(entry.manager ?? '') || !wasClosedTo(entry, crds.requested, saved, gap)) return false;
     if (!earlier.some((other) => isSameManager(entry, other))) return true;
     // An entry goes on listing a pruned field. Only an apply renews the whole list.
@@ -34,21 +33,16 @@ export function isSetSince(
 /** Whether the value went with no write that removed or changed it. */
 export function wentUnwritten(saved: KubeObject, live: KubeObject, { savedAt, liveAt, isAbsent }: ValueGap): boolean {
   // A write that removes a field takes it out of every entry.
-  if (isAbsent && ownersOf(live, liveAt).length > 0) return true;
+  if (isAbsent && managersOf(live, liveAt).length > 0) return true;
   // A value in an atomic list has no owner of its own, so the list's counts.
-  const depth = savedAt.findLastIndex((_, index) => ownersOf(saved, savedAt.slice(0, index + 1)).length > 0) + 1;
+  const depth = savedAt.findLastIndex((_, index) => managersOf(saved, savedAt.slice(0, index + 1)).length > 0) + 1;
   const unit = savedAt.slice(0, depth);
-  const earlier = ownersOf(saved, unit).filter(
+  const earlier = managersOf(saved, unit).filter(
     ({ fieldsV1 = {} }) => depth === savedAt.length || jsonEqual(fieldsAt(fieldsV1, saved as JsonObject, unit), {}),
   );
-  return ownersOf(live, liveAt.slice(0, depth)).some((entry) =>
+  return managersOf(live, liveAt.slice(0, depth)).some((entry) =>
     earlier.some((other) => isSameManager(entry, other) && entry.time === other.time),
   );
-}
-
-function ownersOf(object: KubeObject, location: Location): ManagedFieldsEntry[] {
-  const { managedFields = [] } = object.metadata;
-  return managedFields.filter(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, object as JsonObject, location));
 }
 
 function isSameManager(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean {

@@ -4,7 +4,7 @@
  * for, and only what that drops counts as lost.
  */
 import { findVersion, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
-import { fieldsAt } from '../../kube/field-sets.ts';
+import { managersOf } from '../../kube/field-sets.ts';
 import { isObject, jsonEqual, own } from '../../kube/json.ts';
 import type { Crd, JsonObject, KubeObject, Schema } from '../../kube/types.ts';
 import { diffDefaults } from '../../schema/defaults-diff.ts';
@@ -58,8 +58,7 @@ export function changedDefaults(
 ): { location: Location; remove(): void }[] {
   const content = object as JsonObject;
   // A read does not show whether a value is a default. It is not if a field manager owns it.
-  const isOwned = (location: Location): boolean =>
-    (object.metadata.managedFields ?? []).some(({ fieldsV1 = {} }) => fieldsAt(fieldsV1, content, location));
+  const isOwned = (location: Location): boolean => managersOf(object, location).length > 0;
   return diffDefaults(from, to).flatMap(({ parent, field, before }) =>
     valuesAt(content, parent).flatMap(({ location: at, value }) => {
       const location = [...at, field];

@@ -6,7 +6,7 @@ import { schemaAt } from '../../schema/structure.ts';
 import { versionOf } from '../loss.ts';
 import { isSetSince, wentUnwritten } from './edits.ts';
 import { changedDefaults, isWithin, lostLocations, type Narrowing } from './lost-values.ts';
-import { type Merged, mergeValues, type ValueGap } from './merge-values.ts';
+import { type Merged, mergeValues, missingIn, type ValueGap } from './merge-values.ts';
 import { type Aftermath, droppedOnTheWay } from './round-trip.ts';
 
 export type Merge = (live: KubeObject) => Promise<Merged>;
@@ -36,7 +36,7 @@ export function mergeFor(
       mergeValues(saved as JsonObject, edits as JsonObject, lost, schema, isEdit);
     const isSet = (gap: ValueGap): boolean => isSetSince(saved, live, gap, update);
     const merged = mergeUnless(isSet);
-    if (!canBeTried || merged.returned.length + merged.unplaced.length === 0) return merged;
+    if (!canBeTried || missingIn(merged).length === 0) return merged;
 
     const dropped = await droppedOnTheWay(update, saved, schema);
     if (!dropped) return merged;

@@ -46,6 +46,11 @@ export function mergeValues(
   return { object: mergeFields(saved, live, [], { ...found, root, lost, isEdit, liveAt: [] }), ...found };
 }
 
+/** The lost values that the live object lacked before the merge. */
+export function missingIn({ returned, unplaced }: Merged): Location[] {
+  return [...returned, ...unplaced];
+}
+
 function mergeValue(saved: Json, live: Json | undefined, at: Location, outer: Merging): Json | undefined {
   const lost = outer.lost === 'anything' ? outer.lost : outer.lost.filter((path) => path[at.length - 1] === at.at(-1));
   if (lost.length === 0 || jsonEqual(saved, live)) return live;

@@ -8,10 +8,11 @@ import { type ApiPath, subPath } from '../../client/paths.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
 import { getObject, replaceObject } from '../../cluster/objects.ts';
 import { objectName, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
+import { memoize } from '../../kube/json.ts';
 import type { Crd, JsonObject, KubeObject, Schema } from '../../kube/types.ts';
 import type { Location } from '../../schema/path.ts';
 import { versionOf } from '../loss.ts';
-import { mergeValues } from './merge-values.ts';
+import { mergeValues, missingIn } from './merge-values.ts';
 import { hasStatusResource, objectPath } from './write-values.ts';
 
 /** An update, and the cluster as it is now. */
@@ -22,7 +23,7 @@ export interface Aftermath {
 }
 
 /** What the plan found out for each update. It cannot be tried again once the run has put the old storage version back. */
-const trials = new WeakMap<Crd, Map<string, Location[]>>();
+const trialsOf = memoize((_requested: Crd) => new Map<string, Location[]>());
 
 /** Where the saved values may not survive. Undefined if objects no longer take the way that the update gave them. */
 export async function droppedOnTheWay(
@@ -31,12 +32,10 @@ export async function droppedOnTheWay(
   schema: Schema,
 ): Promise<Location[] | undefined> {
   const { requested, live } = update;
-  const known = trials.get(requested) ?? new Map<string, Location[]>();
-  trials.set(requested, known);
+  const known = trialsOf(requested);
   const key = `${saved.apiVersion} ${objectName(saved.metadata)}`;
   if (!known.has(key) && usesConversionWebhook(live) && storageVersion(live) === storageVersion(requested)) {
-    const { returned, unplaced } = mergeValues(saved as JsonObject, await survivors(update, saved), 'anything', schema);
-    known.set(key, [...returned, ...unplaced]);
+    known.set(key, missingIn(mergeValues(saved as JsonObject, await survivors(update, saved), 'anything', schema)));
   }
   return known.get(key);
 }

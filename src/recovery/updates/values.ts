@@ -15,7 +15,7 @@ import { type Copy, readObjects } from '../copy/open.ts';
 import { objectFiles } from '../snapshots/format.ts';
 import { lostLocations, type Narrowing, narrowingOf, pathNames } from './lost-values.ts';
 import { type Merge, mergeFor } from './merge-object.ts';
-import type { Merged } from './merge-values.ts';
+import { type Merged, missingIn } from './merge-values.ts';
 import { objectPath, writeValues } from './write-values.ts';
 
 /** An API server takes up a new schema a moment after it has stored it, and prunes by the earlier one until then. */
@@ -91,10 +91,6 @@ export async function findMissingValues(update: LossyUpdate): Promise<MissingVal
 /** What only another version shows comes back with the schema or not at all. */
 function canComeBack({ isMainFile, now }: Harmed): boolean {
   return isMainFile || now.prunes;
-}
-
-function missingIn({ returned, unplaced }: Merged): Location[] {
-  return [...returned, ...unplaced];
 }
 
 function ifUnreadable(error: unknown): 'unreadable' {
