@@ -1,15 +1,21 @@
 // Which state of a lost object comes back, where the history has a gap or several objects had its name.
 import { expect, test } from 'vitest';
 import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
-import { must, waitFor } from '../../scripts/control-plane/process.ts';
-import { collectionPath } from '../../src/client/paths.ts';
 import { currentRevision } from '../../src/cluster/revision.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { createCore, ownedBy, WITH_STATUS } from '../support/owners.ts';
-import { connectAs, contentsOf, deleteObject, forceDelete, shortcutsFor, untilGone } from '../support/snapshots.ts';
-import { deleteCrd, setVersions } from '../support/verdicts.ts';
+import {
+  connectAs,
+  contentsOf,
+  deleteObject,
+  forceDelete,
+  restartWatchCache,
+  shortcutsFor,
+  untilGone,
+} from '../support/snapshots.ts';
+import { deleteCrd } from '../support/verdicts.ts';
 
 const plane = useGuard({ values: { webhook: { timeoutSeconds: 30 } } });
 const { edit, undo } = shortcutsFor(plane);
@@ -22,13 +28,6 @@ async function undoFrom(source, crd) {
     await untilGone(plane, crd);
   }
   expect(await undo(crd, ...(source === 'a snapshot' ? [] : ['--history']))).toMatchObject({ code: 0 });
-}
-
-async function restartWatchCache(crd) {
-  await must(setVersions(plane, crd, [version('v1', { ...FREE_FORM, description: 'A new cache.' }, WITH_STATUS)]));
-  const query = { watch: true, resourceVersion: crd.metadata.resourceVersion, timeoutSeconds: 1 };
-  const watch = () => plane.api.text({ path: collectionPath(crd, 'v1'), query });
-  await waitFor('a new watch cache', async () => (await watch()).includes('too old'));
 }
 
 test.for(SOURCES)('objects that the watch cache has forgotten come back from %s as last written', async (source) => {
@@ -46,7 +45,7 @@ test.for(SOURCES)('objects that the watch cache has forgotten come back from %s 
   for (const name of ['edited', 'same', 'torn-down']) await deleteObject(plane.api, crd, name);
   await edit(crd, 'torn-down', { status: null }, 'status');
   await edit(crd, 'torn-down', { metadata: { finalizers: null } });
-  await restartWatchCache(crd);
+  await restartWatchCache(plane, crd);
 
   await undoFrom(source, crd);
   expect(await contentsOf(plane, crd)).toEqual(before);

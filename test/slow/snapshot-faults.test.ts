@@ -10,7 +10,7 @@ import { retryWhileChecking } from '../../src/cluster/failures.ts';
 import { currentRevision } from '../../src/cluster/revision.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
-import { FREE_FORM, object, objectOf, version } from '../support/crds.ts';
+import { object, objectOf, version } from '../support/crds.ts';
 import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import { post, reviewOf } from '../support/reviews.ts';
@@ -21,6 +21,7 @@ import {
   incompressible,
   inMode,
   metricOf,
+  restartWatchCache,
   savedSpecs,
   shortcutsFor,
   snapshotsOf,
@@ -285,15 +286,7 @@ test('objects that the watch cache has forgotten are read from etcd', async () =
   await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
   await server();
   await deleteObjects(crd);
-  await must(setVersions(plane, crd, [version('v1', { ...FREE_FORM, description: 'This starts a new cache.' })]));
-  const isForgotten = async () =>
-    (
-      await plane.api.text({
-        path: collectionPath(crd, 'v1'),
-        query: { watch: true, resourceVersion: crd.metadata.resourceVersion, timeoutSeconds: 1 },
-      })
-    ).includes('too old');
-  await waitFor('a new watch cache', isForgotten);
+  await restartWatchCache(plane, crd);
   undoIdIn((await deleteCrd(plane, await getCrd(plane, crd))).stderr, crd);
   expect(await savedSpecs(plane, crd)).toEqual(THREE);
 });

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
-import { must } from '../../scripts/control-plane/process.ts';
+import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
-import { subPath } from '../../src/client/paths.ts';
+import { collectionPath, subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
 import { readObjects } from '../../src/recovery/copy/open.ts';
 import { listHolds } from '../../src/recovery/holds/holds.ts';
@@ -10,8 +10,8 @@ import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { openSnapshot } from '../../src/recovery/snapshots/open.ts';
 import { cliJson, scratch } from './cli.ts';
 import { createCrd, listObjects, mergePatch, objectPath } from './cluster.ts';
-import { objectOf, version, widgets } from './crds.ts';
-import { approvalIn, deleteCrd, eventually } from './verdicts.ts';
+import { FREE_FORM, objectOf, version, widgets } from './crds.ts';
+import { approvalIn, deleteCrd, eventually, setVersions } from './verdicts.ts';
 
 export const TEXT = { type: 'string' };
 export const STATUS = { subresources: { status: {} } };
@@ -109,6 +109,16 @@ export const connectAs = (plane, user) =>
 
 export const deleteObject = (api, crd, name, query = {}) =>
   api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, name)), query });
+
+/** Changes the spec of a free-form CRD, and waits until its watch cache has forgotten the earlier writes. */
+export async function restartWatchCache(plane, crd) {
+  const { subresources } = crd.spec.versions[0];
+  const schema = { ...FREE_FORM, description: 'This starts a new cache.' };
+  await must(setVersions(plane, crd, [version('v1', schema, { subresources })]));
+  const query = { watch: true, resourceVersion: crd.metadata.resourceVersion, timeoutSeconds: 1 };
+  const watch = () => plane.api.text({ path: collectionPath(crd, 'v1'), query });
+  await waitFor('a new watch cache', async () => (await watch()).includes('too old'));
+}
 
 export const metricOf = async (guard, series) =>
   Number((await guard.metrics()).split(`\ncrd_keeper_${series} `)[1]?.split('\n')[0] ?? 0);
