@@ -1,11 +1,13 @@
 // A default install with the real garbage collector, so a hold lasts its real minute.
 import { randomUUID } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../../src/client/api.ts';
 import { ifFound } from '../../src/client/errors.ts';
 import { collectionPath, corePath, crdPath, subPath } from '../../src/client/paths.ts';
 import { poll } from '../../src/client/poll.ts';
+import { timestamp } from '../../src/kube/time.ts';
 import { cli, cliJson, fileOf } from '../support/cli.ts';
 import { createCrd, createObject, listObjects, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
@@ -92,6 +94,25 @@ const untilOwnedBy = (dependent, ...owners) =>
     () => ownerUidsOf(dependent),
     (it) => it.toEqual(uidsOf(...owners)),
   );
+
+/** For a CRD that has the objects w0 to w2. */
+async function turnOverUntilSettled(crd) {
+  const controller = connectAs(plane, 'controller');
+  for await (const { number } of poll({ everyMs: 1000, patienceMs: 120_000 })) {
+    await createObject(plane, crd, objectOf(crd, `w${number + 2}`));
+    await deleteObject(controller, crd, `w${number - 1}`);
+    if (!(await holdOf(plane, crd))?.deleting) break;
+  }
+}
+
+/** The API server takes no creation time from a client, so this object goes straight into etcd. */
+async function createDayOld(crd, name) {
+  const creationTimestamp = timestamp(Date.now() - 86_400_000);
+  const object = objectOf(crd, name, { metadata: { namespace: 'default', uid: randomUUID(), creationTimestamp } });
+  const key = `/registry/${crd.spec.group}/${crd.spec.names.plural}/default/${name}`;
+  await callEtcd(plane, 'put', { key: btoa(key), value: btoa(JSON.stringify(object)) });
+  return object;
+}
 
 describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
   test('keeps kubectl from going on to the objects, until the command in the refusal is run', async () => {
@@ -180,15 +201,25 @@ describe.concurrent('a denied delete', { timeout: 240_000 }, () => {
 
   test('of a CRD whose objects come and go leaves no hold', async () => {
     const crd = await withObjects(plane, 3);
-    const controller = connectAs(plane, 'controller');
     expectDenied(await deleteCrd(plane, crd));
-    for await (const { number } of poll({ everyMs: 1000, patienceMs: 120_000 })) {
-      await createObject(plane, crd, objectOf(crd, `w${number + 2}`));
-      await deleteObject(controller, crd, `w${number - 1}`);
-      if (!(await holdOf(plane, crd))?.deleting) break;
-    }
+    await turnOverUntilSettled(crd);
     expect(await holdOf(plane, crd)).toBeUndefined();
     expect((await snapshotsOf(plane, crd)).length).toBeLessThan(15);
+  });
+
+  test('around which an old object goes, while others come and go, goes on holding only what it owned', async () => {
+    const crd = await withObjects(plane, 3);
+    const [young] = await listObjects(plane, crd);
+    const old = await createDayOld(crd, 'db');
+    const [secret, other] = await Promise.all([old, young].map((one) => createCore(plane, 'secrets', ownedBy(one))));
+    await collectorCaughtUp(plane, crd);
+    expectDenied(await deleteCrd(plane, crd));
+    await deleteObject(connectAs(plane, 'pruner'), crd, 'db');
+    await turnOverUntilSettled(crd);
+    expect((await holdOf(plane, crd))?.lost.owners).toEqual(uidsOf(old));
+    await expectKept(secret);
+    expect(await isHeld(secret)).toBe(true);
+    expect(await isHeld(other).catch(({ code }) => code !== 404)).toBe(false);
   });
 });
 

@@ -6,8 +6,7 @@ import type { Deleting } from '../../recovery/holds/format.ts';
 import { fingerprint, type IndexEntry } from '../snapshots/entries.ts';
 import { Recorder } from '../snapshots/recorder.ts';
 import type { SavedChange, SnapshotStore } from '../snapshots/store.ts';
-import { Departures } from './departures.ts';
-import type { LostOwners } from './lifetime.ts';
+import { Departures, type LostOwners } from './departures.ts';
 
 /** The pause before a save doubles with each snapshot, so that objects which keep going make few. */
 const FIRST_PAUSE_MS = 100;
@@ -109,17 +108,17 @@ export class OpenDeletion {
     if (live.metadata.deletionTimestamp) return {};
 
     // The API server may have forgotten some departures, if no replica was watching.
-    const { count, deleted, isTurnover, uids } = this.departures;
+    const { count, deleted, isTurnover, lost } = this.departures;
     const counted = await clusterSource(api)
       .count(live, signal)
       .catch(() => undefined);
     if ((this.deleting.objects ?? 0) - (counted?.total ?? Infinity) > Math.max(count, deleted)) return {};
-    if (isTurnover) return undefined;
+    if (isTurnover) return lost;
     const ofGone = this.snapshots
       .filter(({ covers }) => !covers?.writtenThrough)
       .map(({ covers }) => covers?.fingerprints);
     if (ofGone.includes(undefined) || new Set(ofGone.flat()).size > count) return {};
-    return count > 0 ? { owners: uids } : undefined;
+    return lost;
   }
 
   /** The end of such an object is no new loss, whether its controller brings it about or `undo` does. */

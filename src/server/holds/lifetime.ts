@@ -1,23 +1,13 @@
 /** How a hold begins, what it turns into, and when it ends. These functions change the hold in place. */
 import { timestamp } from '../../kube/time.ts';
-import type { ObjectMeta } from '../../kube/types.ts';
 import type { Deleting, Hold } from '../../recovery/holds/format.ts';
-import { bothOwners } from './departures.ts';
+import { bothOwners, type LostOwners } from './departures.ts';
 
 export interface HoldDurations {
   /** How long a hold lasts after the last try of a delete. */
   holdMs: number;
   /** How long it lasts after a loss, which is as long as the snapshot. */
   maxAgeMs: number;
-}
-
-/** What the hold on dependents has to cover from now on. */
-export interface LostOwners {
-  /** Undefined stands for all the objects that the CRD had. */
-  owners?: string[];
-  isCrdGone?: boolean;
-  /** A new CRD that has taken the name. */
-  successor?: ObjectMeta;
 }
 
 /** Rounded up, so that a hold never ends early. */

@@ -3,13 +3,15 @@ import { formatHolds, parseHolds } from '../../../src/recovery/holds/format.ts';
 import { Departures } from '../../../src/server/holds/departures.ts';
 import { noteTry, settle } from '../../../src/server/holds/lifetime.ts';
 
-/** `-a` deletes the object a, and `+a` creates one. */
+/** `-a` deletes the object a, and `+a` creates one. A name that starts with `old` is of an object from long ago. */
 function departuresIn(story) {
   const departures = new Departures();
   const uids = {};
-  for (const [index, [sign, name]] of story.split(' ').entries()) {
+  for (const [index, step] of story.split(' ').entries()) {
+    const [sign, name] = [step[0], step.slice(1)];
+    const creationTimestamp = new Date(name.startsWith('old') ? 0 : Date.now()).toISOString();
     if (sign === '+') uids[name] = `${name}${index}`;
-    const object = { metadata: { name, uid: uids[name] ?? name } };
+    const object = { metadata: { name, uid: uids[name] ?? name, creationTimestamp } };
     departures.add({ type: sign === '+' ? 'ADDED' : 'DELETED', object }, sign === '-');
   }
   return departures;
@@ -24,6 +26,15 @@ test.for([
   ['jobs under one name', '-a +a -a +a -a', true],
 ])('%s (%s) is turnover: %s', ([, story, expected]) => {
   expect(departuresIn(story).isTurnover).toBe(expected);
+});
+
+test('amid turnover only the old objects are lost, and a hold names up to 50', () => {
+  const replaced = (count) => Array.from({ length: count }, (_, i) => `-old${i} +new${i}`).join(' ');
+  expect(departuresIn('-a +b -b +c -c').lost).toBeUndefined();
+  expect(departuresIn('-a +b -old +c -b').lost).toEqual({ owners: ['old'] });
+  expect(departuresIn('-a -old').lost).toEqual({ owners: ['a', 'old'] });
+  expect(departuresIn(replaced(50)).lost.owners).toHaveLength(50);
+  expect(departuresIn(replaced(51)).lost).toEqual({});
 });
 
 const DURATIONS = { holdMs: 60_000, maxAgeMs: 86_400_000 };
