@@ -16,7 +16,7 @@ export interface ScanJob {
   readonly obstacle?: string;
   /** The job has failed or has missed writes, so it cannot serve a later request. */
   readonly stale: boolean;
-  /** Stands for the memory that the job holds once it has finished. */
+  /** Stands for the memory that the job holds. */
   readonly schemaBytes: number;
   /** From now on, also takes in every write that was made since the first page. */
   follow(): void;

@@ -24,8 +24,8 @@ import type { ScanListener } from './live-scan.ts';
 import type { ScanEvent } from './protocol.ts';
 import type { ScanRequest } from './request.ts';
 
-/** Each may have the API server build one page at a time. */
-const MAX_UNATTENDED = 12;
+/** Each may have the API server build one page at a time, and holds its schemas until it ends. */
+const MAX_UNATTENDED = { jobs: 12, schemaBytes: 4 * 2 ** 20 };
 /** A finished job holds a watch, its findings, and schemas that take several times their size once compiled. */
 const MAX_KEPT = { jobs: 200, schemaBytes: 4 * 2 ** 20 };
 /** How long a job lasts after it was last asked for. */
@@ -159,20 +159,19 @@ export class Jobs {
   /** Drops the finished jobs that were asked for longest ago, until the rest are within bounds. */
   #evict(): void {
     const kept = [...this.#entries.values()].filter(({ tookMs, waiters }) => tookMs !== undefined && waiters === 0);
-    let schemaBytes = 0;
-    for (const [newer, entry] of kept.reverse().entries()) {
-      schemaBytes += entry.job.schemaBytes;
-      if (newer > 0 && (newer >= MAX_KEPT.jobs || schemaBytes > MAX_KEPT.schemaBytes)) this.#drop(entry);
-    }
+    for (const entry of surplusOf(kept.reverse(), MAX_KEPT)) this.#drop(entry);
   }
 
   #unlessCrowded(entry: JobEntry, report: Report): Report {
     const unattended = [...this.#entries.values()].filter(({ tookMs, waiters }) => tookMs === undefined && !waiters);
-    if (!report.gap || !unattended.includes(entry) || unattended.length <= MAX_UNATTENDED) return report;
-    // The newest gives way, so that the others finish and make room.
-    const newest = unattended.reduce((a, b) => (b.startedAt >= a.startedAt ? b : a));
-    this.#drop(newest);
-    return newest === entry ? { ...report, gap: gapOver(report.gap.open, new TryAgain(TOO_MANY)) } : report;
+    if (!report.gap || !unattended.includes(entry)) return report;
+    // The newest give way, so that the others finish and make room.
+    const surplus = surplusOf(
+      unattended.sort((a, b) => a.startedAt - b.startedAt),
+      MAX_UNATTENDED,
+    );
+    for (const other of surplus) this.#drop(other);
+    return surplus.includes(entry) ? { ...report, gap: gapOver(report.gap.open, new TryAgain(TOO_MANY)) } : report;
   }
 
   /** Requests that are already waiting for the job still get its result. */
@@ -213,6 +212,15 @@ async function reportOnceCaughtUp(entry: JobEntry, { request, late }: Visit): Pr
   if (job.stale) return undefined;
   if (proof === 'behind') return progressOf(entry);
   return proof === 'proven' || isDenied(job.report(), request) ? job.report() : job.reportInDoubt(UNPROVEN);
+}
+
+/** The entries that are past the limit, when those before them are counted first. The first always fits. */
+function surplusOf(entries: JobEntry[], limit: { jobs: number; schemaBytes: number }): JobEntry[] {
+  let schemaBytes = 0;
+  return entries.filter(({ job }, before) => {
+    schemaBytes += job.schemaBytes;
+    return before > 0 && (before >= limit.jobs || schemaBytes > limit.schemaBytes);
+  });
 }
 
 function progressOf({ job, earlierFailure }: JobEntry): Report {

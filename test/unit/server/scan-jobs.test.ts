@@ -172,6 +172,18 @@ test('when too many long scans run, the newest give way, and all pass in the end
   expect(await round()).toEqual(Array(20).fill('passed'));
 });
 
+test('long scans are also bounded by the size of their schemas, and one always goes on', async () => {
+  for (const [mebibytes, running] of [
+    [1.5, 2],
+    [5, 1],
+  ]) {
+    const { started, send } = rig({ takes: MINUTE, schemaBytes: mebibytes * 2 ** 20 });
+    for (const key of ['a', 'b', 'c', 'd']) void send({ key });
+    await pass(2 * DEADLINE);
+    expect(started.filter(({ stopped }) => !stopped)).toEqual(started.slice(0, running));
+  }
+});
+
 test('a scan of an older generation of the CRD is dropped', async () => {
   const { job, ask } = await kept();
   await ask({ key: 'b', uid: 'a', generation: 2 });
