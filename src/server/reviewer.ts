@@ -10,8 +10,9 @@ import type { Call } from './call.ts';
 import type { AwaitGrant } from './grant.ts';
 import type { Safeguards } from './safeguards.ts';
 import type { ScanTask } from './scans/request.ts';
+import type { Scanner } from './scans/scanner.ts';
 
-/** Reviews that wait for a scan are held in memory. One of the largest size fits. */
+/** Both threads hold a review that waits for a scan in memory. One of the largest size fits. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
 
 /** Of JSON. Real CRDs stay under 100, and a far deeper one would hold up the thread that answers reviews. */
@@ -22,7 +23,7 @@ const MAX_VERSIONS = 200;
 export interface ReviewerDependencies {
   source: ObjectSource;
   awaitGrant: AwaitGrant;
-  scan(task: ScanTask): Promise<Report>;
+  scan: Scanner['scan'];
   policy(): Policy;
   /** The API server's minor version. */
   kubernetes(): number | undefined;
@@ -47,12 +48,17 @@ export function createReviewer(dependencies: ReviewerDependencies): Reviewer {
   async function runScans(task: ScanTask, { bytes, signal }: Call<unknown>): Promise<Report> {
     if (waitingBytes + bytes > MAX_WAITING_BYTES) throw new TryAgain('too many checks are waiting, try again later');
     waitingBytes += bytes;
+    const release = (): void => {
+      waitingBytes -= bytes;
+    };
     try {
       await awaitGrant(task.change.before, signal);
-      return await scan(task);
-    } finally {
-      waitingBytes -= bytes;
+    } catch (error) {
+      release();
+      throw error;
     }
+    // The review counts past its deadline, or a thread that has fallen behind would be sent more than it can hold.
+    return scan(task, release);
   }
 
   async function judgeSafely(change: Change, circumstances: Circumstances, options: JudgeOptions): Promise<Decision> {

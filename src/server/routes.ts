@@ -42,7 +42,7 @@ export function createRoutes(dependencies: RouteDependencies): Route<unknown>[] 
     source,
     awaitGrant,
     log,
-    scan: (request) => scanner.scan(request),
+    scan: (...args) => scanner.scan(...args),
     policy,
     safeguards,
     kubernetes: followServerVersion(api, signal),

@@ -37,7 +37,7 @@ function rig(faulty) {
     scanner.stop();
     vi.useRealTimers();
   });
-  const scan = () => scanner.scan({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE });
+  const scan = (onEnd) => scanner.scan({ change, ignored: [], denying: [], deadline: Date.now() + MINUTE }, onEnd);
   return { threads, scan, scanner };
 }
 
@@ -77,11 +77,14 @@ test('a large release with a very long number in it fits in the thread', async (
 
 test('a stuck thread costs a request no more than its deadline, and is then replaced', async () => {
   const { threads, scan } = rig('for (;;);');
-  const stuck = scan();
+  const onEnd = vi.fn();
+  const stuck = scan(onEnd);
   vi.advanceTimersByTime(MINUTE);
   await expect(stuck).rejects.toThrow('still checking');
+  expect(onEnd).not.toHaveBeenCalled();
   vi.advanceTimersByTime(30_000);
   await once(threads[0], 'exit');
+  expect(onEnd).toHaveBeenCalledOnce();
   expect(await scan()).toMatchObject(PRUNED);
 });
 

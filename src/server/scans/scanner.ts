@@ -19,7 +19,7 @@ const HEAP = { maxOldGenerationSizeMb: 80, maxYoungGenerationSizeMb: 12, stackSi
 interface PendingCall {
   resolve(result: unknown): void;
   reject(error: Error): void;
-  timers: NodeJS.Timeout[];
+  stuck: NodeJS.Timeout;
 }
 
 /** `built` is any file of the build, which puts every chunk in one folder. */
@@ -44,15 +44,15 @@ export class Scanner {
     this.#onEvent = onEvent;
   }
 
-  scan(task: ScanTask): Promise<Report> {
-    return this.#ask({ type: 'scan', ...task }, new StillChecking()) as Promise<Report>;
+  /** Settles by the deadline. `onEnd` is called when the thread is done with the task, which may be later. */
+  scan(task: ScanTask, onEnd: () => void): Promise<Report> {
+    const answer = this.#ask<Report>({ type: 'scan', ...task }).finally(onEnd);
+    return inTime(answer, task.deadline, new StillChecking());
   }
 
   readRelease(secret: Secret, deadline: number): Promise<ReleaseCrds> {
-    return this.#ask(
-      { type: 'release', secret, deadline },
-      new Error('the release was not read in time'),
-    ) as Promise<ReleaseCrds>;
+    const answer = this.#ask<ReleaseCrds>({ type: 'release', secret, deadline });
+    return inTime(answer, deadline, new Error('the release was not read in time'));
   }
 
   stop(reason = 'the server is stopping'): void {
@@ -62,7 +62,7 @@ export class Scanner {
     this.#receive({ type: 'load', running: 0, kept: 0 });
   }
 
-  async #ask(task: Task, ifLate: Error): Promise<unknown> {
+  async #ask<T>(task: Task): Promise<T> {
     const id = ++this.#lastId;
     this.#worker ??= this.#spawn();
     // A CRD that is parsed from JSON takes a third less memory than one that is cloned.
@@ -70,18 +70,13 @@ export class Scanner {
       JSON.stringify({ ...task, id, deadline: task.deadline - HEAD_START_MS } satisfies ToWorker),
     );
     clearTimeout(this.#idle);
-    return this.#answerTo(id, task.deadline, ifLate);
+    return this.#answerTo(id, task.deadline) as Promise<T>;
   }
 
-  /** Settles by the deadline, whatever the thread does. */
-  #answerTo(id: number, deadline: number, ifLate: Error): Promise<unknown> {
+  #answerTo(id: number, deadline: number): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      const left = deadline - Date.now();
-      const timers = [
-        setTimeout(() => reject(ifLate), left),
-        setTimeout(() => this.#fail(new Error('it stopped answering')), left + STUCK_MS),
-      ];
-      this.#pending.set(id, { resolve, reject, timers });
+      const stuck = setTimeout(() => this.#fail(new Error('it stopped answering')), deadline + STUCK_MS - Date.now());
+      this.#pending.set(id, { resolve, reject, stuck });
     });
   }
 
@@ -109,7 +104,7 @@ export class Scanner {
   #take(id: number): PendingCall | undefined {
     const pending = this.#pending.get(id);
     this.#pending.delete(id);
-    pending?.timers.forEach(clearTimeout);
+    clearTimeout(pending?.stuck);
     return pending;
   }
 
@@ -117,4 +112,11 @@ export class Scanner {
     this.#log.error({ err: error }, 'the scan thread failed');
     this.stop(`internal error in the scan thread: ${messageOf(error)}`);
   }
+}
+
+function inTime<T>(answer: Promise<T>, deadline: number, ifLate: Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(reject, deadline - Date.now(), ifLate);
+    answer.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

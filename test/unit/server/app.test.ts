@@ -6,6 +6,7 @@ import { readCrdReview } from '../../../src/server/review.ts';
 import { createReviewer } from '../../../src/server/reviewer.ts';
 import { validateRoute } from '../../../src/server/validate.ts';
 import { DEFAULT_POLICY } from '../../../src/verdict/policy/policy.ts';
+import { StillChecking } from '../../../src/verdict/report.ts';
 import { live, UNREADABLE } from '../../support/decisions.ts';
 import { reviewOf } from '../../support/reviews.ts';
 
@@ -50,6 +51,22 @@ test('an internal error is a denial that names it', async () => {
 test('a failed scan thread loses no finding that was certain, and can be approved past', async () => {
   const { status } = await answer(validating(), reviewOf(live(['v2', 'v1']), live(['v2', '-v1'])));
   expect(status.message).toMatch(/\[served-version-dropped\]\n.*a bug \[check-incomplete\]\n.*kubectl annotate/s);
+});
+
+test('a scan thread that has fallen behind is sent no more than it can hold, until it catches up', async () => {
+  const unanswered = [];
+  const scan = async (_, onEnd) => {
+    unanswered.push(onEnd);
+    throw new StillChecking();
+  };
+  const route = validating({ scan });
+  const large = { ...reviewOf(live(['v2', 'v1']), live(['v2', '-v1'])), padding: Array(190_000).fill(0) };
+  const message = async () => (await answer(route, large)).status.message;
+  expect(await message()).toContain('still checking');
+  expect(await message()).toContain('too many checks are waiting');
+  expect(unanswered).toHaveLength(1);
+  unanswered[0]();
+  expect(await message()).toContain('still checking');
 });
 
 test('an API server that never answers gets a denial at the deadline', async () => {
