@@ -10,6 +10,7 @@ import { CONCURRENCY, type Progress } from '../util/progress.ts';
 import type { Baseline } from './baselines.ts';
 import { type Checked, type CheckOptions, checkDelete, checkManifest } from './check.ts';
 import { type Deletion, namedDeletions, removedCrds } from './deletions.ts';
+import { checkKept } from './kept-crd.ts';
 import type { CheckRequest } from './request.ts';
 import { strandedFinder } from './stranded.ts';
 
@@ -48,7 +49,10 @@ export async function checkAll(
     async ({ before, origin }) => ({ ...(await checkDelete(baseline, before, options)), origin }),
     { concurrency: CHECKS_AT_ONCE },
   );
-  const all = [...writes, ...(await withDependents(deletes, deletions, baseline, progress))];
+  const losses = await pMap(removed.kept, async (kept) => (await checkKept(baseline, kept)) ?? [], {
+    concurrency: CHECKS_AT_ONCE,
+  });
+  const all = [...writes, ...(await withDependents(deletes, deletions, baseline, progress)), ...losses.flat()];
   const hint = await baseHint(request, manifests, baseline);
   return {
     all,

@@ -1,20 +1,21 @@
 import type { Api } from '../client/api.ts';
 import { hasCode } from '../client/errors.ts';
-import { metadataOf, templatedCrds } from '../helm/contents.ts';
+import { metadataOf, templatedCrds, templatedObjects } from '../helm/contents.ts';
 import type { Release } from '../helm/release.ts';
 import { listReleases, readCurrent } from '../helm/store.ts';
 import { checkoutsOf, noCrdError } from '../input/changes.ts';
 import { renderChart } from '../input/chart.ts';
 import { contentsOf, type InputContents, writtenMetadata } from '../input/contents.ts';
-import { type DroppedCrds, type Effects, isMarkedFor, whyHelmKeeps } from '../input/effects.ts';
+import { type DroppedCrds, type Effects, HELM_KEEP, isMarkedFor, whyHelmKeeps } from '../input/effects.ts';
 import { installerNotes } from '../input/gitops/kinds.ts';
 import {
+  documentsOf,
   type HelmUpgrade,
   helmUpgrade,
+  inRelease,
   manifestsOf,
   namesOf,
   type PlacedManifest,
-  templatedCrdsOf,
 } from '../input/manifests.ts';
 import { originsIn } from '../input/origin.ts';
 import type { Input } from '../input/read-input.ts';
@@ -32,8 +33,8 @@ interface RenderedChart {
   contents: InputContents;
   notes: string[];
   release?: ReleaseName;
-  /** The CRDs in that release's manifest, if it is known to be this chart's and could be read. */
-  held?: Set<string>;
+  /** That release, if it is known to be this chart's and could be read. */
+  stored?: Release;
   /** The release is this chart's, and does not just have one of its CRDs. */
   isUpgrade: boolean;
 }
@@ -57,7 +58,8 @@ export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChar
   };
 
   return async (effects, baseline) => {
-    const { release, held, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render);
+    const { release, stored, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render);
+    const held = stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name));
     if (contents.crds.length + effects.removals.length + (held?.size ?? 0) === 0 && !request.allowEmpty) {
       throw noCrdError(`chart ${chart} with these values`, notes);
     }
@@ -67,12 +69,20 @@ export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChar
       ...origins.written(crd),
       markAt: crd.input.file ? undefined : origin.markAt,
     }));
-    const [names, templated] = [namesOf(contents.crds), namesOf(templatedCrdsOf(contents))];
+    const [names, templated] = [namesOf(contents.crds), namesOf(inRelease(contents.crds))];
     const drop = (from: ReleaseName): DroppedCrds => ({
       ...origin,
       installer: `Helm release ${releaseTitle(from)}`,
       includes: (live) => !templated.has(live.name) && (held ? held.has(live.name) : isMarkedFor(from, live)),
       whyKept: whyHelmKeeps,
+      objects: {
+        before: stored && templatedObjects(stored),
+        after: documentsOf(inRelease(contents.others)),
+        namespace: from.namespace,
+        owns: (live) => isMarkedFor(from, live),
+        whyKept: whyHelmKeeps,
+        keepAnnotation: HELM_KEEP,
+      },
     });
     return {
       ...effects,
@@ -97,8 +107,7 @@ async function renderAsRelease(request: CheckRequest, baseline: Baseline, render
     if (!isUpgrade)
       notes.push(`${title} may be another chart's release, so what it would lose is judged only with --release`);
   }
-  const held = stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name));
-  return { contents, notes, release, held, isUpgrade };
+  return { contents, notes, release, stored, isUpgrade };
 }
 
 /** The release that is named, or else the one that owns one of the chart's CRDs. */
@@ -124,7 +133,7 @@ async function ownedCrd(
   baseline: Baseline,
   namespace?: string,
 ): Promise<{ input: Input; release: ReleaseName } | undefined> {
-  for (const { input, document } of new Set([...templatedCrdsOf(contents), ...contents.crds])) {
+  for (const { input, document } of new Set([...inRelease(contents.crds), ...contents.crds])) {
     const { name } = writtenMetadata(document);
     const live = name ? await baseline.findCrd(name) : undefined;
     const release = live && helmOwner(live.metadata);

@@ -16,6 +16,7 @@ import type { Finding } from '../verdict/report.ts';
 import type { Baseline } from './baselines.ts';
 import { bodyToApply, bodyToOverwrite } from './bodies.ts';
 import { caBundleFaults } from './ca-bundle.ts';
+import type { KeptCrd } from './deletions.ts';
 import { askCluster, type ClusterAnswer } from './dry-run.ts';
 import { nameFaults } from './names.ts';
 import { type Fault, offlineRefusals, refusalAdvice } from './refusals.ts';
@@ -38,6 +39,8 @@ export interface Checked extends Pick<ClusterAnswer, 'denial' | 'obstacle'> {
   manifest?: PlacedManifest;
   /** Where the manifest is, or for a delete where `--base` has the CRD. */
   origin?: Origin;
+  /** For a delete that takes only some objects, and leaves the CRD. */
+  kept?: KeptCrd;
   /** The write would change nothing. */
   unchanged?: boolean;
   /** Why the API server refuses it. Nothing is judged then. */

@@ -21,6 +21,7 @@ import type { CheckedChanges } from './changes.ts';
 import type { Checked } from './check.ts';
 import { type Conclusion, type ConclusionOptions, conclusionOf, isOnlyIncomplete } from './conclusion.ts';
 import { stepsTo } from './field-steps.ts';
+import { keptAdvice, keptSentence } from './kept-crd.ts';
 import type { Fault } from './refusals.ts';
 
 /** All that a check has to say. Each output format is made from this alone. */
@@ -145,7 +146,7 @@ function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
     refusals: checked.refusals.map(placed),
     warnings: checked.warnings.map(placed),
     findings: decision ? findingsOf(checked, decision) : [],
-    advice: [...checked.advice.map((text) => ({ text })), ...(decision ? adviceOn(decision) : [])],
+    advice: [...checked.advice.map((text) => ({ text })), ...(decision ? adviceOn(checked, decision) : [])],
     approvalAdvice: decision ? approvalAdvice(decision, { ownersGone, approvalToken }) : [],
     ownersGone,
     dependents,
@@ -154,21 +155,26 @@ function crdResult(checked: Checked, conclusion: Conclusion): CrdResult {
 }
 
 /** What is stranded has advice even if it is only a warning, since nothing else will ever point it out. */
-function adviceOn(decision: Decision): Advice[] {
+function adviceOn({ kept }: Checked, decision: Decision): Advice[] {
+  if (kept) return decision.verdict === 'deny' && !decision.report.gap ? keptAdvice(kept) : [];
   const ofStranded = decision.rulings.flatMap((ruling) =>
     ruling.stranded ? strandedAdvice(ruling.stranded, factsOf(ruling, decision)) : [],
   );
   return distinctBy([...ofStranded, ...safeAdvice(decision)], ({ text }) => text);
 }
 
-function findingsOf({ origin }: Checked, decision: Decision): FindingResult[] {
+function findingsOf({ origin, kept }: Checked, decision: Decision): FindingResult[] {
   const { change, rulings } = decision;
-  return rulings.map((ruling) => ({
-    ...ruling,
-    message: sentence(ruling, decision),
-    line: rulingLine(ruling, decision),
-    ...(change.type === 'update' ? placeOf(origin, stepsTo(change, ruling), change) : placeOf(origin, [])),
-  }));
+  return rulings.map((ruling) => {
+    const usual = sentence(ruling, decision);
+    const message = kept && ruling.count ? keptSentence(kept, factsOf(ruling, decision)) : usual;
+    return {
+      ...ruling,
+      message,
+      line: rulingLine(ruling, decision).replace(usual, () => message),
+      ...(change.type === 'update' ? placeOf(origin, stepsTo(change, ruling), change) : placeOf(origin, [])),
+    };
+  });
 }
 
 function notesOf({ notes, decision, dependents, obstacle }: Checked, { serverDenial }: Conclusion): string[] {

@@ -33,6 +33,13 @@ export function templatedCrds(release: Release): Document[] {
   return manifestParts(release).flatMap(crdsIn);
 }
 
+/** Everything else that it holds. CRDs are most of a manifest's size, so they are passed over unparsed. */
+export function templatedObjects(release: Release): Document[] {
+  return manifestParts(release)
+    .filter((part) => !/^kind: CustomResourceDefinition$/m.test(part))
+    .flatMap(documentsIn);
+}
+
 export function templatedServices(release: Release): Document[] {
   const parts = manifestParts(release).filter((text) => /kind"?: *["']?Service\b/.test(text));
   return parts.flatMap(documentsIn).filter(({ object }) => object.kind === 'Service' && object.apiVersion === 'v1');

@@ -3,7 +3,7 @@ import { hasCode } from '../client/errors.ts';
 import { type ReleaseName, releaseTitle } from '../kube/ownership.ts';
 import type { Crd } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
-import { documentsIn, manifestParts } from './contents.ts';
+import { templatedObjects } from './contents.ts';
 import type { Release } from './release.ts';
 import { listReleases, readCurrent } from './store.ts';
 
@@ -44,11 +44,8 @@ export async function readHoldings(api: Api): Promise<Holdings> {
 
 /** The types in these revisions of one release, each once. The core group is left out, since no CRD is in it. */
 export function holdingsOf({ name, namespace }: ReleaseName, revisions: Release[]): Holding[] {
-  // CRDs are most of a manifest's size, so they are not parsed.
-  const parts = [...new Set(revisions)]
-    .flatMap(manifestParts)
-    .filter((part) => !/^kind: CustomResourceDefinition$/m.test(part));
-  const types = new Set(parts.flatMap(documentsIn).map(({ object }) => `${object.apiVersion}/${object.kind}`));
+  const documents = [...new Set(revisions)].flatMap(templatedObjects);
+  const types = new Set(documents.map(({ object }) => `${object.apiVersion}/${object.kind}`));
   return [...types].flatMap((type) => {
     const [group = '', version = '', kind] = type.split('/');
     return kind ? { release: { name, namespace }, group, version, kind } : [];

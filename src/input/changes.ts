@@ -57,7 +57,7 @@ export async function readChanges(input: ChangeInput, { capabilities, progress }
   const earlier = readEarlier(uncovered(base, followed?.base));
   const applied = new Set([...namesOf(own.crds), ...appliedCrds(followed?.head.installs)]);
   const installed = followed
-    ? effectsOf(followed, { origins, hasBase: Boolean(input.base), own: namesOf(own.crds) })
+    ? effectsOf(followed, { origins, hasBase: Boolean(input.base), own })
     : { ...noEffects(), notes: installerNotes(own.others) };
   const removals = [...removalsOf(earlier, applied, origins), ...installed.removals];
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { InputError } from '../kube/documents/document.ts';
+import { type Document, InputError } from '../kube/documents/document.ts';
 import { type Manifest, toManifest } from '../kube/documents/manifest.ts';
 import type { ReleaseName } from '../kube/ownership.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import { type Found, type InputContents, writtenMetadata } from './contents.ts';
 import type { Origin } from './origin.ts';
 
@@ -46,9 +47,17 @@ export function helmUpgrade(release: ReleaseName, { others }: InputContents): He
   };
 }
 
-/** Helm upgrades and deletes only these, and leaves those of `crds/` alone. */
-export function templatedCrdsOf({ crds }: InputContents): Found[] {
-  return crds.filter(({ input }) => input.chartFolder === 'templates');
+export function isHook({ annotations }: ObjectMeta): boolean {
+  return Boolean(annotations?.['helm.sh/hook']);
+}
+
+/** What Helm puts in the release's manifest, and so deletes once it is no longer there. `crds/` and hooks are not. */
+export function inRelease(all: Found[]): Found[] {
+  return all.filter(({ input, document }) => input.chartFolder === 'templates' && !isHook(writtenMetadata(document)));
+}
+
+export function documentsOf(all: Found[]): Document[] {
+  return all.map(({ document }) => document);
 }
 
 export function namesOf(all: Found[]): Set<string> {

@@ -54,6 +54,9 @@ beforeAll(async () => {
     charts.publish('operator', '2.0.0', { 'templates/crd.yaml': pruning, 'templates/extra.yaml': extra }),
     charts.publish('operator', '0.9.0', { 'templates/crd.yaml': crd }),
     charts.publish('operator', '0.8.0', { 'templates/crd.yaml': crd, 'crds/extra.yaml': extra }),
+    charts.publish('operator', '0.7.0', {
+      'templates/extra.yaml': annotated(extra, { 'helm.sh/hook': 'pre-install' }),
+    }),
     charts.publish('renamed', '1.0.0', { 'templates/extra.yaml': extra }),
     charts.publish('kept', '1.0.0', { 'templates/extra.yaml': annotated(extra, KEEP) }),
     charts.publish('folder', '1.0.0', { 'crds/crd.yaml': crd, 'crds/extra.yaml': extra }),
@@ -212,6 +215,12 @@ describe.concurrent('a HelmRelease', () => {
   test.for([
     ['the new chart drops it', at('operator', '0.9.0'), 'version: 0.9.0'],
     ['the new chart moves it to crds/', at('operator', '0.8.0'), 'version: 0.8.0'],
+    [
+      'the upgrade that drops it adds keep',
+      at('operator', '0.9.0', { commonMetadata: { annotations: KEEP } }),
+      'version: 0.9.0',
+    ],
+    ['the new chart makes it a hook', at('operator', '0.7.0'), 'version: 0.7.0'],
     ['the release is renamed', at('operator', '1.0.0', { releaseName: 'other' }), 'releaseName: other'],
     ['the chart is renamed', at('renamed', '1.0.0'), 'chart: renamed'],
   ])('deletes a templated CRD if %s', async ([, after, line], { expect }) => {
@@ -435,6 +444,73 @@ describe.concurrent('an Application', () => {
     expect(
       await check({ ...path('crds'), 'crds/crd.yaml': crd }, { 'crds/crd.yaml': pruning }, { prepare }),
     ).toMatchObject({ code });
+  });
+});
+
+describe.concurrent('a CRD that is removed, and stays in the cluster,', () => {
+  const marks = {
+    ...KEEP,
+    'meta.helm.sh/release-name': 'app',
+    'meta.helm.sh/release-namespace': 'default',
+    'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+  };
+  const tracked = { 'argocd.argoproj.io/tracking-id': 'app:example.com/Widget:default/held' };
+  const held = objectOf(extra, 'held');
+  const liveHeld = (annotations) =>
+    fileOf(place, crd, annotated(extra, marks), objectOf(extra, 'other'), annotated(held, annotations));
+  const chart = { chart: { spec: { chart: './app', sourceRef: THIS_REPOSITORY } } };
+  const source = { repoURL: 'https://git.example.com/platform/fleet.git', path: 'app/templates' };
+  const installers = {
+    HelmRelease: { ...release(chart), ...chartIn('app', {}) },
+    Kustomization: { 'cluster/app.yaml': kustomization('app', './app/templates') },
+    Application: { 'cluster/app.yaml': application({ source, syncPolicy: { automated: { prune: true } } }) },
+  };
+  const holding = (kind, annotations = {}) => ({
+    ...installers[kind],
+    'app/templates/crd.yaml': crd,
+    'app/templates/extra.yaml': annotated(extra, KEEP),
+    'app/templates/held.yaml': annotated(held, annotations),
+  });
+  const [noCrd, noObject] = [{ 'app/templates/extra.yaml': null }, { 'app/templates/held.yaml': null }];
+  const lost = ({ code, crds }) => [
+    code,
+    ...crds.flatMap(({ findings }) => findings.flatMap(({ samples }) => samples)),
+  ];
+
+  test.for([
+    ['HelmRelease', KEEP],
+    ['Kustomization', { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' }],
+    ['Application', { 'argocd.argoproj.io/sync-options': 'Prune=false' }],
+  ])('fails for the objects that its %s deletes with it', async ([kind, keep], { expect }) => {
+    const from = liveHeld(tracked);
+    const results = await Promise.all([
+      check(holding(kind), { ...noCrd, ...noObject }, { from }),
+      check(holding(kind), { ...noCrd, ...noObject }, { from: liveHeld({ ...tracked, ...keep }) }),
+      check(holding(kind), noCrd, { from }),
+      check(holding(kind), noObject, { from }),
+    ]);
+    expect(results.map(lost)).toEqual([[1, 'default/held'], [0], [0], [0]]);
+    expect(results[0].crds.at(-1).advice[0].text).toContain(Object.entries(keep)[0].join(': '));
+  });
+
+  test('passes if those objects have moved to where Flux does not prune them', async ({ expect }) => {
+    const moved = { ...noCrd, ...noObject, 'cluster/held.yaml': held };
+    expect(lost(await check(holding('Kustomization'), moved, { from: liveHeld({}) }))).toEqual([0]);
+  });
+
+  test('fails for those that an uninstall deletes, which goes by their manifests', async ({ expect }) => {
+    const uninstall = (written) =>
+      check(
+        { ...holding('HelmRelease', written), 'app/templates/crd.yaml': '' },
+        { 'cluster/app.yaml': null },
+        { from: liveHeld(KEEP) },
+      );
+    expect((await Promise.all([{}, KEEP].map(uninstall))).map(lost)).toEqual([[1, 'default/held'], [0]]);
+  });
+
+  test('is told from the marks on the objects if there is no base', async ({ expect }) => {
+    const options = { from: liveHeld({ ...marks, 'helm.sh/resource-policy': '' }), args: ['check', '-f', 'cluster'] };
+    expect(lost(await check(holding('HelmRelease'), { ...noCrd, ...noObject }, options))).toEqual([1, 'default/held']);
   });
 });
 

@@ -105,6 +105,7 @@ export function argoApplication({ name, namespace }: ObjectMeta, written: unknow
       if (/\bPrune=false\b/.test(annotations?.['argocd.argoproj.io/sync-options'] ?? '')) return 'it has Prune=false';
       return spec.syncPolicy?.automated?.prune ? undefined : 'its Application does not prune by itself';
     },
+    keepAnnotation: 'argocd.argoproj.io/sync-options: Prune=false',
     async prepare(): Promise<Render> {
       if (sources.length === 0) throw new Error('it names no source');
       const renders: Render[] = [];

@@ -1,15 +1,18 @@
 import { locate } from '../../kube/documents/document.ts';
 import { oneLine } from '../../kube/text.ts';
+import type { ObjectMeta } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Found, groupKind, type InputContents, writtenMetadata } from '../contents.ts';
+import type { DroppedObjects } from '../dropped-objects.ts';
 import { type Effects, noEffects, type RemovedCrd } from '../effects.ts';
 import {
+  documentsOf,
   type HelmUpgrade,
   helmUpgrade,
+  inRelease,
   namesOf,
   type PlacedManifest,
   placedManifest,
-  templatedCrdsOf,
 } from '../manifests.ts';
 import type { Origin, Origins } from '../origin.ts';
 import type { Followed } from './follow.ts';
@@ -19,13 +22,15 @@ import { FLUX_KUSTOMIZATION, uncheckedSentence } from './kinds.ts';
 export interface EffectOptions {
   origins: Origins;
   hasBase: boolean;
-  /** The CRDs that the input itself holds. */
-  own: Set<string>;
+  /** What the input itself holds. */
+  own: InputContents;
 }
 
 interface EffectScope extends EffectOptions, Followed {
   effects: Effects;
 }
+
+type Held = Pick<InputContents, 'crds' | 'others'>;
 
 /** What the controllers would write and delete for the installs that have changed. */
 export function effectsOf(followed: Followed, options: EffectOptions): Effects {
@@ -44,18 +49,19 @@ export function effectsOf(followed: Followed, options: EffectOptions): Effects {
   return scope.effects;
 }
 
-/** Those of a Helm release are left out, since a CRD that moves into a chart is still pruned from where it was. */
+/** A Helm release's is left out, since what moves into a chart is still pruned from where it was. */
+function appliedBy(installs: Installation[]): InputContents[] {
+  return installs.flatMap(({ installer, contents }) => (contents && !installer?.helm ? contents : []));
+}
+
 export function appliedCrds(installs: Installation[] = []): Set<string> {
-  const plain = installs.filter(({ installer }) => !installer?.helm);
-  return namesOf(plain.flatMap(({ contents }) => contents?.crds ?? []));
+  return namesOf(appliedBy(installs).flatMap(({ crds }) => crds));
 }
 
 /** A tool that prunes leaves alone what has only moved. An installer's namesake is in another cluster, so that is no move. */
-function stillApplied({ own, head }: EffectScope, install: Installation): Set<string> {
-  return new Set([
-    ...own,
-    ...appliedCrds(head.installs.filter((one) => one === install || one.title !== install.title)),
-  ]);
+function stillApplied({ own, head }: EffectScope, install: Installation): Held {
+  const all = [own, ...appliedBy(head.installs.filter((one) => one === install || one.title !== install.title))];
+  return { crds: all.flatMap(({ crds }) => crds), others: all.flatMap(({ others }) => others) };
 }
 
 function changedOrigin(install: Installation, origins: Origins): Origin {
@@ -159,28 +165,37 @@ function writtenBy(
   });
 }
 
-/** The CRDs that the tool deletes once it no longer holds them. Helm never deletes those of `crds/`. */
-function deletable({ installer }: Installation, contents: InputContents): Found[] {
-  return installer?.helm ? templatedCrdsOf(contents) : contents.crds;
+/** What the tool deletes once it no longer holds it. */
+function deletable({ installer }: Installation, contents: InputContents): Held {
+  return installer?.helm ? { crds: inRelease(contents.crds), others: inRelease(contents.others) } : contents;
 }
 
 /** Helm deletes what has left its templates, whoever else now has it. */
-function stayingCrds(scope: EffectScope, install: Installation): Set<string> {
+function stayingWith(scope: EffectScope, install: Installation): Held {
   const { installer, contents } = install;
-  return installer?.helm && contents ? namesOf(templatedCrdsOf(contents)) : stillApplied(scope, install);
+  return installer?.helm && contents ? deletable(install, contents) : stillApplied(scope, install);
+}
+
+function droppedObjects(
+  { installer }: Installation,
+  before: Found[] | undefined,
+  after: Found[],
+  whyKept: DroppedObjects['whyKept'],
+): DroppedObjects | undefined {
+  if (!installer) return undefined;
+  const { helm, owns, keepAnnotation } = installer;
+  const held = { before: before && documentsOf(before), after: documentsOf(after) };
+  return { ...held, namespace: helm?.release.namespace, owns, whyKept, keepAnnotation };
 }
 
 function addDropped(scope: EffectScope, before: InputContents, after: Installation, origin: Origin): void {
-  const staying = stayingCrds(scope, after);
-  for (const { document } of deletable(after, before)) {
+  const [held, staying] = [deletable(after, before), stayingWith(scope, after)];
+  const names = namesOf(staying.crds);
+  const whyKept: RemovedCrd['whyKept'] = (live) => after.installer?.whyKept(live, 'dropped');
+  const objects = droppedObjects(after, held.others, staying.others, whyKept);
+  for (const { document } of held.crds) {
     const { name } = writtenMetadata(document);
-    if (staying.has(name)) continue;
-    scope.effects.removals.push({
-      ...origin,
-      name,
-      document,
-      whyKept: (live) => after.installer?.whyKept(live, 'dropped'),
-    });
+    if (!names.has(name)) scope.effects.removals.push({ ...origin, name, document, whyKept, objects });
   }
 }
 
@@ -188,11 +203,14 @@ function addDropped(scope: EffectScope, before: InputContents, after: Installati
 function addDroppedInCluster(scope: EffectScope, after: Installation, origin: Origin): void {
   const { installer, reading } = after;
   if (reading.gaps.length > 0) return;
-  const staying = stayingCrds(scope, after);
+  const staying = stayingWith(scope, after);
+  const names = namesOf(staying.crds);
+  const whyKept: RemovedCrd['whyKept'] = (live) => installer?.whyKept(live, 'dropped');
   scope.effects.drops.push({
     ...origin,
-    includes: (live) => !staying.has(live.name) && Boolean(installer?.owns?.(live)),
-    whyKept: (live) => installer?.whyKept(live, 'dropped'),
+    includes: (live) => !names.has(live.name) && Boolean(installer?.owns?.(live)),
+    whyKept,
+    objects: droppedObjects(after, undefined, staying.others, whyKept),
   });
 }
 
@@ -229,12 +247,19 @@ function addUninstalled(scope: EffectScope, before: Installation, origin: Origin
       message: `${before.title} is uninstalled, and the CRDs that would go with it are not known: ${oneLine(`${cause}`).trim()}`,
     });
   }
-  const staying = stillApplied(scope, before);
-  for (const { document } of contents ? deletable(before, contents) : []) {
+  if (!contents || !installer) return;
+  const { helm } = installer;
+  const held = deletable(before, contents);
+  const staying = helm ? { crds: [], others: [] } : stillApplied(scope, before);
+  const names = namesOf(staying.crds);
+  const keeps = (metadata: ObjectMeta): string | undefined => installer.whyKept(metadata, 'uninstalled');
+  // An uninstall goes by Helm's stored manifest, and not by the live object.
+  const unkept = held.others.filter(({ document }) => !helm || !keeps(writtenMetadata(document)));
+  const objects = droppedObjects(before, unkept, staying.others, helm ? undefined : keeps);
+  for (const { document } of held.crds) {
     const written = writtenMetadata(document);
-    if (!installer?.helm && staying.has(written.name)) continue;
-    // An uninstall goes by Helm's stored manifest, and not by the live object.
-    const whyKept: RemovedCrd['whyKept'] = (live) => installer?.whyKept(installer.helm ? written : live, 'uninstalled');
-    scope.effects.removals.push({ ...origin, name: written.name, document, whyKept });
+    if (names.has(written.name)) continue;
+    const whyKept: RemovedCrd['whyKept'] = (live) => keeps(helm ? written : live);
+    scope.effects.removals.push({ ...origin, name: written.name, document, whyKept, objects });
   }
 }

@@ -49,6 +49,7 @@ export function fluxKustomization({ namespace }: ObjectMeta, written: unknown, r
       if ([labels, annotations].some((marks) => marks?.[PRUNE] === 'disabled')) return `it has ${PRUNE}: disabled`;
       return removal === 'dropped' ? whyNotPruned : undefined;
     },
+    keepAnnotation: `${PRUNE}: disabled`,
     async prepare(): Promise<Render> {
       const folder = await pathInSource(reading, { namespace, ...spec.sourceRef }, spec.path ?? '.');
       const components = spec.components?.map((component) => reading.existingPath(component, folder));

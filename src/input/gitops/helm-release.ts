@@ -3,7 +3,7 @@ import { all, any, flag, list, struct, text } from '../../kube/documents/crd-sha
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import { isFile } from '../checkout.ts';
-import { isMarkedFor, whyHelmKeeps } from '../effects.ts';
+import { HELM_KEEP, isMarkedFor, whyHelmKeeps } from '../effects.ts';
 import type { Input } from '../read-input.ts';
 import {
   dataOf,
@@ -85,8 +85,12 @@ export function helmRelease({ name, namespace }: ObjectMeta, written: unknown, r
     },
     owns: (live) => isMarkedFor(release, live),
     whyNotUninstalled: spec.suspend ? 'it is suspended' : undefined,
-    whyKept: (metadata) =>
-      whyHelmKeeps({ ...metadata, annotations: { ...metadata.annotations, ...spec.commonMetadata?.annotations } }),
+    whyKept(metadata, removal): string | undefined {
+      // What an upgrade drops does not get that upgrade's annotations.
+      const common = removal === 'uninstalled' ? spec.commonMetadata?.annotations : {};
+      return whyHelmKeeps({ ...metadata, annotations: { ...metadata.annotations, ...common } }, removal);
+    },
+    keepAnnotation: HELM_KEEP,
     async prepare(): Promise<Render> {
       const given = valuesOf(reading, spec, namespace);
       const { values, ...chart } = await chartOf(reading, spec, namespace);

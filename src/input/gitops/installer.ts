@@ -2,6 +2,7 @@ import { conform } from '../../kube/documents/conform.ts';
 import type { Shape } from '../../kube/documents/crd-shape.ts';
 import type { ReleaseName } from '../../kube/ownership.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
+import type { RemovalKind } from '../effects.ts';
 import type { Input } from '../read-input.ts';
 import type { Reading } from './reading.ts';
 
@@ -26,7 +27,9 @@ export interface Installer {
   /** Why nothing is deleted when the object itself is removed. */
   whyNotUninstalled?: string;
   /** Why something that it has applied stays in the cluster, when it is dropped or when the object itself is removed. */
-  whyKept(metadata: ObjectMeta, removal: 'dropped' | 'uninstalled'): string | undefined;
+  whyKept(metadata: ObjectMeta, removal: RemovalKind): string | undefined;
+  /** The annotation that makes it so. */
+  keepAnnotation: string;
   /** The variables that it replaces in the objects that it applies. `reading` is of the installer that needs them. */
   variables?(reading: Reading): Map<string, string>;
 }

@@ -1,0 +1,113 @@
+// `check --chart` foretells an upgrade, and then the real Helm makes it.
+import { randomBytes } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { helmBinary } from '../../scripts/control-plane/binaries.ts';
+import { must } from '../../scripts/control-plane/process.ts';
+import { ifFound } from '../../src/client/errors.ts';
+import { accountWith, cli, cliJson, fileOf } from '../support/cli.ts';
+import { createObject, getCrd, listObjects, useControlPlane } from '../support/cluster.ts';
+import { objectOf, widgets } from '../support/crds.ts';
+import { chartOf, withPrograms } from '../support/folders.ts';
+import { useGuard } from '../support/guard.ts';
+import { eventually } from '../support/verdicts.ts';
+
+const precious = widgets();
+const bare = useControlPlane();
+const guarded = useGuard({ values: { protectObjects: [precious.metadata.name] } });
+
+const CRD = 'templates/crd.yaml';
+const KEEP = { 'helm.sh/resource-policy': 'keep' };
+const annotated = (one, annotations) => ({ ...one, metadata: { ...one.metadata, annotations } });
+const namesOf = async (plane, crd) => (await listObjects(plane, crd)).map(({ metadata }) => metadata.name);
+const deletesOf = ({ code, crds }) => [code, ...crds.filter((one) => one.operation === 'delete').map(({ crd }) => crd)];
+const withoutSecrets = (plane, name, crd) =>
+  accountWith(plane, name, [
+    { apiGroups: ['apiextensions.k8s.io', crd.spec.group], resources: ['*'], verbs: ['get', 'list'] },
+  ]);
+
+/** A release of a chart of its own, with an object of `crd` that it does not hold. */
+async function installed(plane, major, crd, files, { namespace = 'default', flags = [] } = {}) {
+  const name = `app-${randomBytes(4).toString('hex')}`;
+  const chart = (contents) =>
+    chartOf(plane, { 'Chart.yaml': { apiVersion: 'v2', name, version: '1.0.0' }, ...contents });
+  const helm = (verb, contents, ...args) => plane.helm(major, [verb, name, chart(contents), '-n', namespace, ...args]);
+  await must(helm('install', files, ...flags));
+  await eventually(
+    () => createObject(plane, crd, objectOf(crd, 'mine')),
+    (it) => it.toBeDefined(),
+  );
+  const tools = withPrograms(plane, await helmBinary(major));
+  return {
+    name,
+    upgrade: (contents) => must(helm('upgrade', contents)),
+    check: (contents, args = [], options = {}) =>
+      cliJson(plane, ['check', '--chart', chart(contents), ...args], { ...tools, ...options }),
+    run: (command, contents, args = [], options = {}) =>
+      cli(plane, [command, '--chart', chart(contents), ...args], { ...tools, ...options }),
+  };
+}
+
+describe.concurrent.each([3, 4])('with Helm %i', (major) => {
+  test('an upgrade that drops a kept CRD fails for the objects that Helm deletes', async () => {
+    const [crd, other] = [widgets(), { 'templates/other.yaml': widgets() }];
+    const held = { 'templates/held.yaml': objectOf(crd, 'held', { metadata: { namespace: undefined } }) };
+    const kept = { 'templates/kept.yaml': annotated(objectOf(crd, 'kept'), KEEP) };
+    const release = await installed(guarded, major, crd, { ...other, [CRD]: crd });
+    await release.upgrade({ ...other, [CRD]: crd, ...held, ...kept });
+
+    const kubeconfig = await withoutSecrets(guarded, release.name, crd);
+    for (const result of [await release.check(other), await release.check(other, [], { kubeconfig })]) {
+      expect(deletesOf(result)).toEqual([1, crd.metadata.name]);
+      const { findings, approvalToken } = result.crds.at(-1);
+      expect([approvalToken, ...findings.map(({ message }) => message)]).toEqual([
+        undefined,
+        `the CRD stays, but Helm release default/${release.name} would delete 1 Widget (default/held), with no hold and no snapshot`,
+      ]);
+    }
+    expect(deletesOf(await release.check({ ...other, ...held }))).toEqual([0]);
+    expect(deletesOf(await release.check({ ...other, [CRD]: crd }))).toEqual([0]);
+
+    const { waivers } = await release.check(other, ['--print-waiver']);
+    const policy = { apiVersion: 'crd-keeper/v1', waivers: [{ ...waivers[0], reason: 'retired' }] };
+    expect(deletesOf(await release.check(other, ['--policy', fileOf(guarded, policy)]))).toEqual([
+      0,
+      crd.metadata.name,
+    ]);
+
+    await release.upgrade(other);
+    expect(await namesOf(guarded, crd)).toEqual(['kept', 'mine']);
+  });
+
+  test.for<[string, (crd: object) => object]>([
+    ['becomes a hook', (crd) => ({ after: { [CRD]: annotated(crd, { 'helm.sh/hook': 'pre-install' }) } })],
+    [
+      'has Keep, which only an uninstall takes for keep',
+      (crd) => {
+        const other = { 'templates/other.yaml': widgets() };
+        return { before: { ...other, [CRD]: annotated(crd, { 'helm.sh/resource-policy': 'Keep' }) }, after: other };
+      },
+    ],
+  ])('an upgrade deletes a CRD that %s', async ([, story]) => {
+    const crd = widgets();
+    const { before = { [CRD]: crd }, after, named, ...options } = story(crd);
+    const release = await installed(bare, major, crd, before, options);
+    expect(deletesOf(await release.check(after, named ? ['--release', release.name] : []))).toEqual([
+      1,
+      crd.metadata.name,
+    ]);
+    await release.upgrade(after);
+    await eventually(
+      () => ifFound(getCrd(bare, crd)),
+      (it) => it.toBeUndefined(),
+    );
+  });
+});
+
+test.concurrent('objects under protectObjects outlive the upgrade that drops them and their CRD', async () => {
+  const other = { 'templates/other.yaml': widgets() };
+  const release = await installed(guarded, 3, precious, { ...other, [CRD]: precious });
+  await release.upgrade({ ...other, [CRD]: precious, 'templates/held.yaml': objectOf(precious, 'held') });
+  expect(deletesOf(await release.check(other))).toEqual([0]);
+  await release.upgrade(other);
+  expect(await namesOf(guarded, precious)).toEqual(['held', 'mine']);
+});
