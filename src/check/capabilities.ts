@@ -7,7 +7,8 @@ import type { Baseline } from './baselines.ts';
 const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json';
 
 interface DiscoveredGroup {
-  metadata: { name: string };
+  /** The core group has no name. */
+  metadata?: { name?: string };
   versions?: { version: string; resources?: { responseKind?: { kind: string } }[] }[];
 }
 
@@ -17,20 +18,26 @@ export async function capabilitiesOf(baselines: Baseline[]): Promise<Capabilitie
   return { kubeVersion: oldestVersion(baselines), apiVersions: [...new Set(served.flat())] };
 }
 
-export function oldestVersion(baselines: Baseline[]): string | undefined {
+function oldestVersion(baselines: Baseline[]): string | undefined {
   return baselines.flatMap(({ kubernetes }) => kubernetes ?? []).sort((a, b) => a.minor - b.minor)[0]?.gitVersion;
 }
 
 /** As Helm lists them: `apps/v1` and `apps/v1/Deployment`. */
 async function servedApis(api: Api): Promise<string[]> {
-  const { items = [] } = await api.json<{ items?: DiscoveredGroup[] }>({ path: apiPath`/apis`, accept: AGGREGATED });
-  return items.flatMap(({ metadata, versions = [] }) =>
-    versions.flatMap(({ version, resources = [] }) => {
-      const apiVersion = `${metadata.name}/${version}`;
-      return [
-        apiVersion,
-        ...resources.flatMap(({ responseKind }) => (responseKind ? `${apiVersion}/${responseKind.kind}` : [])),
-      ];
-    }),
+  const lists = await Promise.all(
+    [apiPath`/api`, apiPath`/apis`].map((path) =>
+      api.json<{ items?: DiscoveredGroup[] }>({ path, accept: AGGREGATED }),
+    ),
   );
+  return lists
+    .flatMap(({ items = [] }) => items)
+    .flatMap(({ metadata, versions = [] }) =>
+      versions.flatMap(({ version, resources = [] }) => {
+        const apiVersion = metadata?.name ? `${metadata.name}/${version}` : version;
+        return [
+          apiVersion,
+          ...resources.flatMap(({ responseKind }) => (responseKind ? `${apiVersion}/${responseKind.kind}` : [])),
+        ];
+      }),
+    );
 }

@@ -1,12 +1,9 @@
-import type { Api } from '../client/api.ts';
-import { hasCode } from '../client/errors.ts';
 import { metadataOf, templatedCrds, templatedObjects } from '../helm/contents.ts';
-import type { Release } from '../helm/release.ts';
-import { listReleases, readCurrent } from '../helm/store.ts';
 import { checkoutsOf, noCrdError } from '../input/changes.ts';
 import { renderChart } from '../input/chart.ts';
-import { contentsOf, type InputContents, writtenMetadata } from '../input/contents.ts';
+import { contentsOf, type InputContents } from '../input/contents.ts';
 import { type DroppedCrds, type Effects, HELM_KEEP, isMarkedFor, whyHelmKeeps } from '../input/effects.ts';
+import type { AskCapabilities } from '../input/gitops/installer.ts';
 import { installerNotes } from '../input/gitops/kinds.ts';
 import {
   documentsOf,
@@ -18,47 +15,46 @@ import {
   type PlacedManifest,
 } from '../input/manifests.ts';
 import { originsIn } from '../input/origin.ts';
-import type { Input } from '../input/read-input.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
-import { claimedFor, helmOwner, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
+import { claimedFor, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
+import type { ObjectMeta } from '../kube/types.ts';
 import type { Baseline } from './baselines.ts';
+import { capabilitiesOf } from './capabilities.ts';
+import { type FoundRelease, namedRelease, owningRelease, releaseOfChart } from './chart-release.ts';
 import type { CheckRequest } from './request.ts';
 
 /** Adds the request's chart to the effects of its base, as an upgrade of the release in one cluster. */
 export type AddChart = (effects: Effects, baseline: Baseline) => Promise<Effects>;
 
-type RenderChart = (release?: ReleaseName, values?: string) => Promise<InputContents>;
+/** With `upgrading`, it is rendered as an upgrade in that cluster. */
+type RenderChart = (release?: ReleaseName, values?: string, upgrading?: Baseline) => Promise<InputContents>;
 
-interface RenderedChart {
+interface RenderedChart extends FoundRelease {
   contents: InputContents;
   notes: string[];
-  release?: ReleaseName;
-  /** That release, if it is known to be this chart's and could be read. */
-  stored?: Release;
-  /** The release is this chart's, and does not just have one of its CRDs. */
-  isUpgrade: boolean;
 }
 
-/** Clusters whose releases have the same name and values share one rendering. */
-export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChart {
+/** `applying`: this program writes the CRDs, and not an upgrade. Clusters share each rendering that asks none of them. */
+export function chartAdder(request: CheckRequest, capabilities: AskCapabilities, { applying = false } = {}): AddChart {
   const { chart } = request;
   if (!chart) return async (effects) => effects;
   const origins = originsIn(checkoutsOf(request));
   const rendered = new Map<string, Promise<InputContents>>();
-  const render: RenderChart = (release, values) => {
+  const render: RenderChart = async (release, values, upgrading) => {
+    const options = { ...request, ...(release && { release: release.name, namespace: release.namespace }) };
+    if (upgrading) {
+      const cluster = { ...(await capabilitiesOf([upgrading])), context: upgrading.api?.context, asUpgrade: true };
+      return contentsOf(await renderChart(chart, { ...options, ...cluster }, values));
+    }
+    const shared = { ...options, ...(await capabilities()) };
     const key = JSON.stringify([release, values]);
-    const options = {
-      ...request,
-      ...(release && { release: release.name, namespace: release.namespace }),
-      kubeVersion,
-    };
-    const contents = rendered.get(key) ?? renderChart(chart, options, values).then(contentsOf);
+    const contents = rendered.get(key) ?? renderChart(chart, shared, values).then(contentsOf);
     rendered.set(key, contents);
     return contents;
   };
 
   return async (effects, baseline) => {
-    const { release, stored, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render);
+    const { release, stored, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render, applying);
     const held = stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name));
     if (contents.crds.length + effects.removals.length + (held?.size ?? 0) === 0 && !request.allowEmpty) {
       throw noCrdError(`chart ${chart} with these values`, notes);
@@ -84,73 +80,62 @@ export function chartAdder(request: CheckRequest, kubeVersion?: string): AddChar
         keepAnnotation: HELM_KEEP,
       },
     });
+    const drops = release && isUpgrade ? [drop(release)] : [];
+    // What the base had and the installed release holds is Helm's to keep or delete.
+    const whyKept = (live: ObjectMeta): string | undefined =>
+      !request.strict && drops.some(({ includes }) => includes(live)) ? whyHelmKeeps(live) : undefined;
     return {
       ...effects,
       manifests: await Promise.all(manifests.map((manifest) => asPartOf(upgrade, manifest, baseline))),
-      removals: effects.removals.filter(({ name }) => !names.has(name)),
-      drops: release && isUpgrade ? [drop(release)] : [],
+      removals: effects.removals.filter(({ name }) => !names.has(name)).map((removal) => ({ ...removal, whyKept })),
+      drops,
       notes: [...notes, ...effects.notes],
     };
   };
 }
 
 /** A CRD template may name the release, as in a conversion webhook's Service, so the right release matters. */
-async function renderAsRelease(request: CheckRequest, baseline: Baseline, render: RenderChart): Promise<RenderedChart> {
-  const { release, stored, isUpgrade = false } = await findRelease(request, baseline, render);
+async function renderAsRelease(
+  request: CheckRequest,
+  baseline: Baseline,
+  render: RenderChart,
+  applying: boolean,
+): Promise<RenderedChart> {
+  const found = await findRelease(request, baseline, render, applying);
+  const { release, stored, isUpgrade } = found;
+  const notes = [...(found.notes ?? [])];
   // As `helm upgrade` does when it is given no values.
   const reused = stored && !request.values && !request.set ? stringifyExact(stored.config ?? {}) : undefined;
-  const contents = await render(release, reused);
-  const notes = [...contents.notes, ...installerNotes(contents.others)];
+  const asked = isUpgrade && !applying && baseline.api;
+  // Helm's error is dropped, since it may quote a Secret that a template has looked up.
+  const upgraded = asked ? await render(release, reused, baseline).catch(() => undefined) : undefined;
+  const contents = upgraded ?? (await render(release, reused));
+  if (asked && !upgraded)
+    notes.push(
+      'Helm could not render the chart against the cluster, so it is rendered as an install in which lookup finds nothing',
+    );
   if (release && !request.release) {
     const title = releaseTitle(release);
     notes.push(`the chart is rendered as release ${title}, ${reused ? 'with' : 'without'} that release's values`);
     if (!isUpgrade)
       notes.push(`${title} may be another chart's release, so what it would lose is judged only with --release`);
   }
-  return { contents, notes, release, stored, isUpgrade };
+  return { ...found, contents, notes: [...contents.notes, ...installerNotes(contents.others), ...notes] };
 }
 
-/** The release that is named, or else the one that owns one of the chart's CRDs. */
 async function findRelease(
   request: CheckRequest,
   baseline: Baseline,
   render: RenderChart,
-): Promise<{ release?: ReleaseName; stored?: Release; isUpgrade?: boolean }> {
-  const { api } = baseline;
-  if (request.release) {
-    const release = { name: request.release, namespace: request.namespace ?? api?.namespace ?? 'default' };
-    return { release, stored: api && (await storedRelease(api, release)), isUpgrade: true };
-  }
-  const { input, release } = (await ownedCrd(await render(), baseline, request.namespace)) ?? {};
-  const stored = release && api && (await storedRelease(api, release));
-  // Many charts bring along in `crds/` what another chart's release owns.
-  const isUpgrade = stored ? stored.chart?.metadata?.name === input?.chartName : input?.chartFolder === 'templates';
-  return { release, stored: isUpgrade ? stored : undefined, isUpgrade };
-}
-
-async function ownedCrd(
-  contents: InputContents,
-  baseline: Baseline,
-  namespace?: string,
-): Promise<{ input: Input; release: ReleaseName } | undefined> {
-  for (const { input, document } of new Set([...inRelease(contents.crds), ...contents.crds])) {
-    const { name } = writtenMetadata(document);
-    const live = name ? await baseline.findCrd(name) : undefined;
-    const release = live && helmOwner(live.metadata);
-    if (release && (!namespace || namespace === release.namespace)) return { input, release };
-  }
-  return undefined;
-}
-
-/** Undefined if there is none, or if Secrets may not be read. */
-async function storedRelease(api: Api, { name, namespace }: ReleaseName): Promise<Release | undefined> {
-  try {
-    const history = (await listReleases(api, namespace)).find((one) => one.name === name);
-    return history && history.latest.status !== 'uninstalled' ? (await readCurrent(api, history)).deployed : undefined;
-  } catch (error) {
-    if (hasCode(error, 403)) return undefined;
-    throw error;
-  }
+  applying: boolean,
+): Promise<FoundRelease> {
+  if (request.release) return namedRelease(request.release, request, baseline);
+  const contents = await render();
+  const owning = await owningRelease(contents, request, baseline);
+  // A chart's name is too weak a sign on which to mark a new CRD as a release's.
+  if (owning.isUpgrade || applying) return owning;
+  const named = await releaseOfChart(contents, request, baseline);
+  return named.release || !owning.release ? named : owning;
 }
 
 /** Helm refuses to install or upgrade a chart whose templates hold a CRD that exists without its release's marks. */

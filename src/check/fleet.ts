@@ -7,7 +7,7 @@ import { once } from '../util/once.ts';
 import type { Progress } from '../util/progress.ts';
 import type { Waiver } from '../verdict/policy/policy.ts';
 import { type Baseline, clusterBaseline } from './baselines.ts';
-import { capabilitiesOf, oldestVersion } from './capabilities.ts';
+import { capabilitiesOf } from './capabilities.ts';
 import { checkAll } from './changes.ts';
 import { chartAdder } from './chart.ts';
 import { type CheckRequest, readEffects, readPolicy } from './request.ts';
@@ -19,11 +19,9 @@ export async function checkFleet(request: CheckRequest, progress: Progress): Pro
   const policy = await readPolicy(request);
   const reach = once(() => inEachContext(request, (cluster) => clusterBaseline(connect(cluster), request, policy)));
   const reached = async (): Promise<Baseline[]> => (await reach()).flatMap(({ result }) => result ?? []);
-  const effects = await readEffects(request, {
-    capabilities: once(async () => capabilitiesOf(await reached())),
-    progress,
-  });
-  const addChart = chartAdder(request, oldestVersion(await reached()));
+  const capabilities = once(async () => capabilitiesOf(await reached()));
+  const effects = await readEffects(request, { capabilities, progress });
+  const addChart = chartAdder(request, capabilities);
   const baselines = new Map((await reach()).map((outcome) => [outcome.context, outcome]));
   let done = 0;
   const clusters = await inEachContext(request, async ({ context }) => {

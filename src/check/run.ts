@@ -26,7 +26,7 @@ export async function check(request: CheckRequest, progress: Progress): Promise<
   const effects = await readEffects(request, { capabilities, progress });
   const baseline =
     request.from || needsCluster(request, effects) ? await getBaseline() : emptyBaseline(request, policy);
-  const withChart = await chartAdder(request, baseline.kubernetes?.gitVersion)(effects, baseline);
+  const withChart = await chartAdder(request, capabilities)(effects, baseline);
   return resultFor(request, await checkAll(request, withChart, baseline, { progress }), baseline);
 }
 
@@ -39,10 +39,13 @@ export async function checkBefore(
   const applying = command === 'apply';
   const policy = await readPolicy(request);
   const getBaseline = once(() => clusterBaseline(connect(request), request, policy));
-  const capabilities = applying ? undefined : once(async () => capabilitiesOf([await getBaseline()]));
-  const effects = await readEffects({ ...request, allowUnrendered: true }, { capabilities, progress });
+  const capabilities = once(async () => capabilitiesOf([await getBaseline()]));
+  const effects = await readEffects(
+    { ...request, allowUnrendered: true },
+    { capabilities: applying ? undefined : capabilities, progress },
+  );
   const baseline = await getBaseline();
-  const withChart = await chartAdder(request, baseline.kubernetes?.gitVersion)(effects, baseline);
+  const withChart = await chartAdder(request, capabilities, { applying })(effects, baseline);
   return { changes: await checkAll(request, withChart, baseline, { applying, progress }), baseline };
 }
 

@@ -45,7 +45,7 @@ export async function readChanges(input: ChangeInput, { capabilities, progress }
   const missing = missingPaths(input, paths);
   const exists = (path: string): boolean => !missing.includes(path);
   const head = await gather(filename.filter(exists), kustomize.filter(exists));
-  const base = await gatherEarlier(input.base ?? [], input);
+  const base = await gatherEarlier(input.base ?? [], input, capabilities);
   const checkouts = checkoutsOf(input);
   const origins = originsIn(checkouts);
   const follows =

@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
-import { readdir, writeFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import type { ClusterOptions } from '../client/kubeconfig.ts';
+import { messageOf } from '../util/errors.ts';
 import { isFile } from './checkout.ts';
 import { type Input, isFolder, readFileText } from './read-input.ts';
-import { inScratchFolder, runTool } from './run-tool.ts';
+import { inScratchFolder, MissingTool, runTool } from './run-tool.ts';
+import { type Values, valuesFiles, valuesIn, withoutValues } from './values.ts';
 
 export interface ChartOptions extends ClusterOptions {
   chart?: string;
@@ -15,6 +17,9 @@ export interface ChartOptions extends ClusterOptions {
   values?: string[];
   set?: string[];
   kubeVersion?: string;
+  apiVersions?: string[];
+  /** The templates are told that it is an upgrade, and their `lookup` asks the cluster. */
+  asUpgrade?: boolean;
 }
 
 /** Helm's flags by their names. A list is a flag that is repeated. */
@@ -28,8 +33,8 @@ export interface TemplateRun {
   /** Where the chart is among the user's files, if it is. */
   path?: string;
   release?: string;
-  /** The texts of values files, of which the last wins. */
-  values?: string[];
+  /** The last wins. */
+  values: Values[];
   flags: HelmFlags;
 }
 
@@ -41,11 +46,20 @@ export function isChart(path: string): boolean {
 }
 
 /** A chart that the user names. `storedValues` is the text of a values file. */
-export function renderChart(chart: string, options: ChartOptions, storedValues?: string): Promise<Input[]> {
-  const { version, repo, namespace, values, set, release, kubeconfig } = options;
-  const cluster = { kubeconfig, 'kube-context': options.context, 'kube-version': options.kubeVersion };
-  const flags = { version, repo, namespace, values, set, ...cluster };
-  return helmTemplate({ chart, title: chart, path: chart, release, values: storedValues ? [storedValues] : [], flags });
+export async function renderChart(chart: string, options: ChartOptions, storedValues?: string): Promise<Input[]> {
+  const { version, repo, namespace, set, release, kubeconfig } = options;
+  const cluster = {
+    kubeconfig,
+    'kube-context': options.context,
+    'kube-as-user': options.as,
+    'kube-as-group': options.asGroup,
+    'kube-version': options.kubeVersion,
+    'api-versions': options.apiVersions,
+    ...(options.asUpgrade && { 'is-upgrade': true, 'dry-run': 'server' }),
+  };
+  const values = storedValues ? [storedValues] : await Promise.all((options.values ?? []).map(valuesIn));
+  const flags = { version, repo, namespace, set, ...cluster };
+  return helmTemplate({ chart, title: chart, path: chart, release, values, flags });
 }
 
 /**
@@ -55,11 +69,15 @@ export function renderChart(chart: string, options: ChartOptions, storedValues?:
 export function helmTemplate(run: TemplateRun): Promise<Input[]> {
   return inScratchFolder(async (scratch) => {
     const output = join(scratch, 'output');
-    const values = (run.values ?? []).map((text, index) => ({ text, file: join(scratch, `values-${index + 1}.yaml`) }));
-    for (const { file, text } of values) await writeFile(file, text);
-    const own = { 'include-crds': true, 'output-dir': output, values: values.map(({ file }) => file) };
+    const values = await valuesFiles(run.values, scratch);
+    const own = { 'include-crds': true, 'output-dir': output, values };
     const names = [...(run.release ? [run.release] : []), run.chart];
-    await runTool('helm', ['template', ...helmArgs(own), ...helmArgs(run.flags), '--', ...names]);
+    await runTool('helm', ['template', ...helmArgs(own), ...helmArgs(run.flags), '--', ...names]).catch(
+      async (error: unknown) => {
+        if (error instanceof MissingTool) throw error;
+        throw new Error(await withoutValues(messageOf(error), run.values, assignmentsIn(run.flags)));
+      },
+    );
     const inputs: Input[] = [];
     for (const path of existsSync(output) ? (await readdir(output, { recursive: true })).sort() : []) {
       const written = join(output, path);
@@ -67,6 +85,13 @@ export function helmTemplate(run: TemplateRun): Promise<Input[]> {
     }
     return inputs;
   });
+}
+
+/** What `--set` and its kin are given. */
+function assignmentsIn(flags: HelmFlags): string[] {
+  return Object.entries(flags).flatMap(([name, value]) =>
+    name.startsWith('set') && Array.isArray(value) ? value : [],
+  );
 }
 
 /** The `=` keeps a value that starts with a dash from being read as a flag. */

@@ -1,6 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { command } from '../kube/text.ts';
 import { type ChartOptions, isChart, renderChart } from './chart.ts';
+import type { AskCapabilities } from './gitops/installer.ts';
 import { findKustomization, KUSTOMIZATION_FILES, renderKustomization } from './kustomize.ts';
 import { type FolderContents, type Input, listFiles, readInputs } from './read-input.ts';
 
@@ -28,13 +29,18 @@ export async function gather(paths: string[], kustomizations: string[] = []): Pr
 }
 
 /** An earlier state, read like the new input: a kustomization or a chart is rendered if that is one too. */
-export async function gatherEarlier(paths: string[], options: InputOptions): Promise<Gathered> {
+export async function gatherEarlier(
+  paths: string[],
+  options: InputOptions,
+  capabilities?: AskCapabilities,
+): Promise<Gathered> {
   const kustomizations = options.kustomize ? paths.filter(findKustomization) : [];
   const charts = options.chart ? paths.filter(isChart) : [];
   const files = paths.filter((path) => !kustomizations.includes(path) && !charts.includes(path));
   const gathered = await gather(files, kustomizations);
   for (const chart of new Set(charts)) {
-    gathered.inputs.push(...(await renderChart(chart, { ...options, version: undefined, repo: undefined })));
+    const earlier = { ...options, ...(await capabilities?.()), version: undefined, repo: undefined };
+    gathered.inputs.push(...(await renderChart(chart, earlier)));
   }
   return gathered;
 }

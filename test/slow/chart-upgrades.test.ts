@@ -1,6 +1,7 @@
 // `check --chart` foretells an upgrade, and then the real Helm makes it.
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { helmBinary } from '../../scripts/control-plane/binaries.ts';
 import { must } from '../../scripts/control-plane/process.ts';
 import { ifFound } from '../../src/client/errors.ts';
@@ -18,6 +19,8 @@ const guarded = useGuard({ values: { protectObjects: [precious.metadata.name] } 
 const CRD = 'templates/crd.yaml';
 const KEEP = { 'helm.sh/resource-policy': 'keep' };
 const annotated = (one, annotations) => ({ ...one, metadata: { ...one.metadata, annotations } });
+const when = (condition, one) => `{{- if ${condition} }}\n${stringify(one)}{{- end }}\n`;
+const hasApi = (api) => `(.Capabilities.APIVersions.Has "${api}")`;
 const namesOf = async (plane, crd) => (await listObjects(plane, crd)).map(({ metadata }) => metadata.name);
 const deletesOf = ({ code, crds }) => [code, ...crds.filter((one) => one.operation === 'delete').map(({ crd }) => crd)];
 const withoutSecrets = (plane, name, crd) =>
@@ -78,7 +81,25 @@ describe.concurrent.each([3, 4])('with Helm %i', (major) => {
     expect(await namesOf(guarded, crd)).toEqual(['kept', 'mine']);
   });
 
+  const conditional = (condition) => (crd) => {
+    const files = { [CRD]: when(condition(crd), crd), 'crds/other.yaml': widgets() };
+    return { before: files, after: files };
+  };
   test.for<[string, (crd: object) => object]>([
+    ['gives way to another', () => ({ after: { [CRD]: widgets() } })],
+    [
+      "only the release's values had turned on",
+      (crd) => {
+        const after = { 'crds/other.yaml': widgets() };
+        return { before: { ...after, [CRD]: when('.Values.crds', crd) }, after, flags: ['--set=crds=true'] };
+      },
+    ],
+    ['is rendered only on install', conditional(() => '.Release.IsInstall')],
+    ['is rendered only while its API is missing', conditional(({ spec }) => `not ${hasApi(`${spec.group}/v1`)}`)],
+    [
+      'is rendered only while lookup does not find it',
+      conditional(({ apiVersion, kind, metadata }) => `not (lookup "${apiVersion}" "${kind}" "" "${metadata.name}")`),
+    ],
     ['becomes a hook', (crd) => ({ after: { [CRD]: annotated(crd, { 'helm.sh/hook': 'pre-install' }) } })],
     [
       'has Keep, which only an uninstall takes for keep',
@@ -89,17 +110,90 @@ describe.concurrent.each([3, 4])('with Helm %i', (major) => {
     ],
   ])('an upgrade deletes a CRD that %s', async ([, story]) => {
     const crd = widgets();
-    const { before = { [CRD]: crd }, after, named, ...options } = story(crd);
+    const { before = { [CRD]: crd }, after, ...options } = story(crd);
     const release = await installed(bare, major, crd, before, options);
-    expect(deletesOf(await release.check(after, named ? ['--release', release.name] : []))).toEqual([
-      1,
-      crd.metadata.name,
-    ]);
+    expect(deletesOf(await release.check(after))).toEqual([1, crd.metadata.name]);
     await release.upgrade(after);
     await eventually(
       () => ifFound(getCrd(bare, crd)),
       (it) => it.toBeUndefined(),
     );
+  });
+});
+
+describe.concurrent('a chart', () => {
+  test('that needs APIs of the cluster is rendered, as a base and for apply too', async () => {
+    const crd = widgets();
+    const release = await installed(bare, 3, crd, { [CRD]: crd });
+    const needs = `{{ if not (and ${hasApi(`${crd.spec.group}/v1`)} ${hasApi('v1/Secret')}) }}{{ fail "missing" }}{{ end }}`;
+    const files = { [CRD]: crd, 'templates/needs.yaml': needs };
+    expect(deletesOf(await release.check(files, ['--base', chartOf(bare, files)]))).toEqual([0]);
+    expect(await release.run('apply', files, ['--yes'])).toMatchObject({ code: 0 });
+  });
+
+  test('that looks up what the user may not read is rendered without the cluster, and a note says so', async () => {
+    const crd = widgets();
+    const files = { [CRD]: crd, 'templates/secret.yaml': '{{ $_ := lookup "v1" "Secret" "default" "password" }}' };
+    const release = await installed(bare, 3, crd, files);
+    const kubeconfig = await withoutSecrets(bare, release.name, crd);
+    const note = expect.stringContaining('lookup finds nothing');
+    expect((await release.check(files)).notes).not.toContainEqual(note);
+    expect(await release.check(files, [], { kubeconfig })).toMatchObject({
+      code: 0,
+      notes: expect.arrayContaining([note]),
+    });
+  });
+
+  test("is not taken for a new install because its release's namespace was left out", async () => {
+    const crd = widgets();
+    const release = await installed(bare, 3, crd, { [CRD]: crd }, { namespace: 'kube-public' });
+    const [after, named] = [{ [CRD]: widgets() }, ['--release', release.name]];
+    expect(await release.run('check', after, named)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`but kube-public/${release.name}: name its namespace with -n`),
+    });
+    expect(deletesOf(await release.check(after, [...named, '-n', 'kube-public']))).toEqual([1, crd.metadata.name]);
+    expect((await release.check(after, ['--release', 'misspelt'])).notes).toContainEqual(
+      expect.stringContaining('no Helm release default/misspelt was found'),
+    );
+  });
+
+  test('that no longer renders a kept CRD passes, with a base too', async () => {
+    const crd = widgets();
+    const files = { [CRD]: when('.Release.IsInstall', annotated(crd, KEEP)) };
+    const release = await installed(bare, 3, crd, files);
+    expect(deletesOf(await release.check(files, ['--base', chartOf(bare, files)]))).toEqual([0]);
+    await release.upgrade(files);
+    expect(await namesOf(bare, crd)).toEqual(['mine']);
+  });
+
+  test('gets piped values each time that it is rendered', async () => {
+    const crd = widgets();
+    const files = {
+      [CRD]: when('.Values.crds', crd),
+      'values.yaml': { crds: true },
+      'templates/other.yaml': widgets(),
+    };
+    const release = await installed(bare, 3, crd, files);
+    const result = await release.check(files, ['--values', '-'], { input: 'crds: false' });
+    expect(deletesOf(result)).toEqual([1, crd.metadata.name]);
+  });
+
+  test.for([3, 4])('that Helm %i cannot render is reported without the values', async (major) => {
+    const [crd, password] = [widgets(), `it's a "hunter2"`];
+    const values = fileOf(bare, { password });
+    const release = await installed(bare, major, crd, { [CRD]: crd }, { flags: ['--values', values] });
+    const schema = JSON.stringify({ properties: { password: { pattern: '^$' } } });
+    for (const fault of [
+      { 'values.schema.json': schema },
+      { 'templates/a.yaml': '{{ range .Values.password }}{{ end }}' },
+    ]) {
+      for (const given of [[], ['--values', values], ['--set', `password=${password}`]]) {
+        const { code, stderr } = await release.run('check', { [CRD]: crd, ...fault }, given);
+        expect([code, stderr]).toEqual([2, expect.stringMatching(/password.*\*\*\*/)]);
+        expect(stderr).not.toContain('hunter2');
+      }
+    }
   });
 });
 
