@@ -2,7 +2,7 @@ import { type Api, MERGE_PATCH } from '../client/api.ts';
 import { ApiError } from '../client/errors.ts';
 import { type ApiPath, collectionPath, subPath } from '../client/paths.ts';
 import { getObject } from '../cluster/objects.ts';
-import { hiddenVersions, richerVersions } from '../impact/stored-fields.ts';
+import { hiddenVersions, mayLoseFields, richerVersions } from '../impact/stored-fields.ts';
 import { servedVersions, storageVersion, usesConversionWebhook } from '../kube/crd.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import { isObject, own } from '../kube/json.ts';
@@ -32,7 +32,8 @@ export async function lostValues(
   const isConverted = usesConversionWebhook(crd);
   refuseUnserved(planned, isConverted ? oldVersions : hiddenVersions(crd, version));
   const lost: string[] = [];
-  for (const from of isConverted ? oldVersions : richerVersions(crd, version)) {
+  const differing = oldVersions.filter((old) => servedVersions(crd).includes(old) && mayLoseFields(crd, old, version));
+  for (const from of isConverted ? oldVersions : new Set([...richerVersions(crd, version), ...differing])) {
     const before = await getObject(api, pathAt(crd, from, listed));
     const after = await (isConverted ? roundTrip(planned, listed, from) : getObject(api, pathAt(crd, version, listed)));
     if (before.metadata.resourceVersion !== after.metadata.resourceVersion) {

@@ -11,12 +11,13 @@
  * repeated.
  */
 import type { Api } from '../client/api.ts';
+import { collectionPath } from '../client/paths.ts';
 import { findExactCrd, requireCrd } from '../cluster/crds.ts';
 import type { Failure } from '../cluster/failures.ts';
+import { listMetadata } from '../cluster/objects.ts';
 import { countReaders, type ReadersAt } from '../cluster/readers.ts';
 import { waitUntilServed } from '../cluster/serving.ts';
 import { servedVersions, storageVersion, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
-import type { Crd } from '../kube/types.ts';
 import { saveCopy } from '../recovery/backup.ts';
 import { makeCopyFolder } from '../recovery/copy/write-folder.ts';
 import { messageOf } from '../util/errors.ts';
@@ -25,6 +26,7 @@ import { WebhookOutOfReach } from './conversion.ts';
 import { migrateCrd } from './migrate-crd.ts';
 import { type Pass, type PassOptions, rewriteAll } from './pass.ts';
 import { helmUpgradeNotes, type OldVersion, oldVersionsOf } from './remaining.ts';
+import { formerVersions } from './rewrite.ts';
 import { storing, switchBackNotes, switchStorage } from './switch-storage.ts';
 import { type Target, versionsFor } from './targets.ts';
 
@@ -136,7 +138,7 @@ async function rehearse(run: Migrating, migration: Migration, real: PassOptions)
 async function copyAndSwitch(run: Migrating, migration: Migration, job: PassOptions): Promise<void> {
   const { api, crd, dropFields } = job;
   const [from, to] = [storageVersion(crd), migration.version];
-  if (dropFields || usesConversionWebhook(crd)) migration.backups = await saveOldVersions(run, crd, to);
+  if (dropFields || usesConversionWebhook(crd)) migration.backups = await saveOldVersions(run, job, to);
   if (from === to) return;
   if (run.to === undefined) throw new Error(`the storage version of ${crd.metadata.name} has changed: run this again`);
   await switchStorage(api, crd, to, job);
@@ -150,10 +152,16 @@ async function copyAndSwitch(run: Migrating, migration: Migration, job: PassOpti
 }
 
 /** One copy for each version that is left. Its CRD stores that version, so that a restore from it converts nothing. */
-async function saveOldVersions({ api, backupFolder, progress }: Migrating, crd: Crd, to: string): Promise<string[]> {
+async function saveOldVersions(
+  { api, backupFolder, progress }: Migrating,
+  job: PassOptions,
+  to: string,
+): Promise<string[]> {
+  const { crd } = job;
   const { name } = crd.metadata;
   const paths: string[] = [];
-  for (const version of storedVersions(crd).filter((old) => old !== to && servedVersions(crd).includes(old))) {
+  const versions = [...(await trimmedVersions(job)), ...storedVersions(crd)];
+  for (const version of versions.filter((old) => old !== to && servedVersions(crd).includes(old))) {
     const exact = (await findExactCrd(api, name)) ?? crd;
     const time = new Date();
     const path = await makeCopyFolder(backupFolder, name, time);
@@ -161,6 +169,15 @@ async function saveOldVersions({ api, backupFolder, progress }: Migrating, crd: 
     paths.push(path);
   }
   return paths;
+}
+
+/** Those that `storedVersions` lacks, and at which an object may yet hold values. */
+async function trimmedVersions(job: PassOptions): Promise<string[]> {
+  const { api, crd, version } = job;
+  const unlisted = servedVersions(crd).filter((name) => name !== version && !storedVersions(crd).includes(name));
+  if (unlisted.length === 0) return [];
+  const found = await listMetadata(api, collectionPath(crd, version), (metadata) => formerVersions(job, metadata));
+  return unlisted.filter((name) => found.some((versions) => versions.includes(name)));
 }
 
 async function rewriteAndTrim(run: Migrating, migration: Migration, job: PassOptions): Promise<void> {

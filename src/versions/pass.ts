@@ -3,12 +3,12 @@ import { hasCode } from '../client/errors.ts';
 import { listPages } from '../client/list.ts';
 import { collectionPath } from '../client/paths.ts';
 import { type Failure, refusalOf, retryConflicts } from '../cluster/failures.ts';
-import { objectName, servedVersions, storedVersions, usesConversionWebhook } from '../kube/crd.ts';
+import { objectName, usesConversionWebhook } from '../kube/crd.ts';
 import { helmOwner, releaseTitle } from '../kube/ownership.ts';
 import type { ObjectMeta } from '../kube/types.ts';
 import { CONCURRENCY, type Progress } from '../util/progress.ts';
 import { lostValues } from './losses.ts';
-import { entriesToMove, mayBeStoredAt, type Rewriting, readMetadata, rewrite } from './rewrite.ts';
+import { entriesToMove, formerVersions, type Rewriting, readMetadata, rewrite } from './rewrite.ts';
 import { addWriters, type Writers } from './writers.ts';
 
 export interface PassOptions extends Rewriting {
@@ -54,10 +54,7 @@ export async function rewriteAll(job: PassOptions): Promise<Pass> {
 
 async function rewriteOne(job: PassOptions, metadata: ObjectMeta, pass: Pass): Promise<void> {
   const { crd, version, dropFields } = job;
-  // A version that was trimmed and is no longer served has been given up.
-  const inUse = [...storedVersions(crd), ...servedVersions(crd)];
-  const oldVersions = mayBeStoredAt(crd, metadata).filter((name) => name !== version && inUse.includes(name));
-  const lost = dropFields ? [] : await lostValues(job, metadata, oldVersions);
+  const lost = dropFields ? [] : await lostValues(job, metadata, formerVersions(job, metadata));
   if (lost.length > 0) {
     const why = usesConversionWebhook(crd)
       ? `the conversion webhook does not bring back from ${version}`

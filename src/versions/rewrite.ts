@@ -2,7 +2,7 @@ import { type Api, MERGE_PATCH } from '../client/api.ts';
 import { METADATA } from '../client/list.ts';
 import { collectionPath, subPath } from '../client/paths.ts';
 import { getObject } from '../cluster/objects.ts';
-import { isAtVersion, storageVersion } from '../kube/crd.ts';
+import { isAtVersion, servedVersions, storageVersion, storedVersions } from '../kube/crd.ts';
 import { jsonEqual } from '../kube/json.ts';
 import { inFlightUntil, switchesAround } from '../kube/late-writes.ts';
 import { FIELD_MANAGER, moveEntries } from '../kube/managed-fields.ts';
@@ -32,6 +32,19 @@ export function entriesToMove({ version, kept }: Rewriting, { managedFields = []
 export function mayBeStoredAt(crd: Crd, metadata: ObjectMeta): string[] {
   const late = switchesAround(crd)(metadata).flatMap(({ from }) => from);
   return [...new Set([...possiblyStoredAt(crd)(metadata.resourceVersion), ...late])];
+}
+
+/**
+ * The other versions at which the object may hold values. Somebody may have trimmed one from `storedVersions` too
+ * early, so those at which it was written count too. One that was trimmed and is not served has been given up.
+ */
+export function formerVersions(job: Rewriting, metadata: ObjectMeta): string[] {
+  const { crd, version, kept } = job;
+  const served = servedVersions(crd);
+  const wasWrittenAt = (name: string): boolean =>
+    !kept.includes(name) && (metadata.managedFields?.some((entry) => isAtVersion(entry, name)) ?? true);
+  const all = new Set([...mayBeStoredAt(crd, metadata), ...served.filter(wasWrittenAt)]);
+  return [...all].filter((name) => name !== version && [...storedVersions(crd), ...served].includes(name));
 }
 
 export async function readMetadata(
