@@ -15,6 +15,7 @@ import {
   type PlacedManifest,
 } from '../input/manifests.ts';
 import { originsIn } from '../input/origin.ts';
+import { withoutLogins } from '../input/run-tool.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { claimedFor, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
 import type { ObjectMeta } from '../kube/types.ts';
@@ -57,9 +58,9 @@ export function chartAdder(request: CheckRequest, capabilities: AskCapabilities,
     const { release, stored, isUpgrade, contents, notes } = await renderAsRelease(request, baseline, render, applying);
     const held = stored && new Set(templatedCrds(stored).map((crd) => metadataOf(crd).name));
     if (contents.crds.length + effects.removals.length + (held?.size ?? 0) === 0 && !request.allowEmpty) {
-      throw noCrdError(`chart ${chart} with these values`, notes);
+      throw noCrdError(`chart ${withoutLogins(chart)} with these values`, notes);
     }
-    const origin = origins.ofChart(chart, request.values?.[0]);
+    const origin = origins.ofChart(withoutLogins(chart), request.values?.[0]);
     const upgrade = release && helmUpgrade(release, contents);
     const manifests = manifestsOf(contents.crds, (crd) => ({
       ...origins.written(crd),

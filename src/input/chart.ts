@@ -5,7 +5,7 @@ import type { ClusterOptions } from '../client/kubeconfig.ts';
 import { messageOf } from '../util/errors.ts';
 import { isFile } from './checkout.ts';
 import { type Input, isFolder, readFileText } from './read-input.ts';
-import { inScratchFolder, MissingTool, runTool } from './run-tool.ts';
+import { inScratchFolder, MissingTool, runTool, withoutLogins } from './run-tool.ts';
 import { type Values, valuesFiles, valuesIn, withoutValues } from './values.ts';
 
 export interface ChartOptions extends ClusterOptions {
@@ -59,7 +59,7 @@ export async function renderChart(chart: string, options: ChartOptions, storedVa
   };
   const values = storedValues ? [storedValues] : await Promise.all((options.values ?? []).map(valuesIn));
   const flags = { version, repo, namespace, set, ...cluster };
-  return helmTemplate({ chart, title: chart, path: chart, release, values, flags });
+  return helmTemplate({ chart, title: withoutLogins(chart), path: chart, release, values, flags });
 }
 
 /**

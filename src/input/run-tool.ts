@@ -24,8 +24,13 @@ export async function runTool(program: string, args: string[], cwd?: string): Pr
     text(child.stderr),
     once(child, 'close'),
   ]);
-  if (code !== 0) throw new Error(`${title} failed: ${errors.replace(/^error: /im, '')}`);
+  if (code !== 0) throw new Error(`${title} failed: ${withoutLogins(errors).replace(/^error: /im, '')}`);
   return output;
+}
+
+/** A repository's URL may hold a password or a token, and what is printed may become a comment on a pull request. */
+export function withoutLogins(message: string): string {
+  return message.replace(/:\/\/[^/\s]*@/g, '://');
 }
 
 /** Only the user can open the folder, so it may hold a release's values. */

@@ -566,6 +566,14 @@ describe.concurrent('what has changed and cannot be rendered', () => {
     expect(await check(repository(), changed)).toMatchObject({ code: 2, causes: expect.stringMatching(cause) });
   });
 
+  test('is reported without the password in its URL', async ({ expect }) => {
+    const url = `${charts.url.replace('//', '//bob:hunter2@')}/missing`;
+    const files = { 'cluster/charts.yaml': source('HelmRepository', 'charts', { url }) };
+    const { causes } = await check(files, release(at('operator', '0.0.1')));
+    expect(causes).toContain(`${charts.url}/missing`);
+    expect(causes).not.toContain('hunter2');
+  });
+
   test('is exit 2 for a link that leads out of the checkout', async ({ expect }) => {
     const prepare = (cwd) => symlinkSync(folderOf(place, { 'crd.yaml': crd }), join(cwd, 'c/templates'));
     expect(await check({}, { ...local('c'), ...chartIn('c', {}) }, { prepare })).toMatchObject({

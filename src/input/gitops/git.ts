@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
-import { runTool } from '../run-tool.ts';
+import { runTool, withoutLogins } from '../run-tool.ts';
 import type { Reading } from './reading.ts';
 
 /** A commit, a tag that is a version, or a range of versions. Anything else is taken for a branch. */
@@ -32,7 +32,7 @@ export async function requireCheckout(reading: Reading, source: GitSource, path:
   const { url, revision = 'HEAD', pinned = PINNED.test(revision) } = source;
   if (url !== undefined && !reading.repository.isAt(url)) {
     if (!pinned) await watchNamesake(reading, path);
-    throw new Error(`it is from ${url.replace(/\/\/[^/@]*@/, '//')}, which is not a Git remote of this repository`);
+    throw new Error(`it is from ${withoutLogins(url)}, which is not a Git remote of this repository`);
   }
   if (pinned) throw new Error(`it is from Git revision ${revision}, and only the checkout is rendered`);
   reading.branches.push(revision);
