@@ -31,6 +31,21 @@ function fleetOf(kubeconfigs) {
 }
 
 describe.concurrent('check', () => {
+  test("lets a chart's lookup ask each cluster of a fleet", async ({ expect }) => {
+    const crd = widgets();
+    const lookup = `lookup "${crd.apiVersion}" "${crd.kind}" "" "${crd.metadata.name}"`;
+    const chart = chartOf(plane, { 'templates/crd.yaml': `{{ if not (${lookup}) }}${JSON.stringify(crd)}{{ end }}` });
+    await must(plane.helm(3, ['install', 'looking', chart, '--wait']));
+    await createObject(plane, crd, objectOf(crd, 'a'));
+    const kubeconfig = fleetOf({ a: plane.kubeconfig, b: plane.kubeconfig });
+    expect(
+      await cliJson(plane, ['check', '--chart', chart, '--contexts', '*'], { ...tools, kubeconfig }),
+    ).toMatchObject({
+      code: 1,
+      crds: [{ operation: 'delete', contexts: ['a', 'b'] }],
+    });
+  });
+
   test('judges a version bump in every cluster of a fleet, and renders it once', async ({ expect }) => {
     const crd = widgets([version('v1', object({ size: TEXT, colour: TEXT }))]);
     const pruning = withVersions(crd, [version('v1', object({ size: TEXT }))]);
