@@ -18,6 +18,7 @@
  *
  * This file decides which jobs exist and which one answers. It does no I/O of its own: job.ts runs the scans.
  */
+import { LRUCache } from 'lru-cache';
 import { gapOver, type Report, StillChecking, TryAgain } from '../../verdict/report.ts';
 import type { ScanJob } from './job.ts';
 import type { ScanListener } from './live-scan.ts';
@@ -71,6 +72,8 @@ export class Jobs {
   readonly #onEvent: (event: ScanEvent) => void;
   /** By key, in the order in which they were last asked for. */
   readonly #entries = new Map<string, JobEntry>();
+  /** By key: why a job failed while no request was there to be told. */
+  readonly #failures = new LRUCache<string, string>({ max: MAX_KEPT.jobs, ttl: KEEP_MS });
 
   constructor(startJob: StartJob, onEvent: (event: ScanEvent) => void) {
     this.#startJob = startJob;
@@ -93,7 +96,8 @@ export class Jobs {
     }
   }
 
-  #start(request: ScanRequest, earlierFailure?: string): JobEntry {
+  #start(request: ScanRequest, earlierFailure = this.#failures.get(request.key)): JobEntry {
+    this.#failures.delete(request.key);
     for (const other of this.#entries.values()) if (isOutdatedBy(other.request, request)) this.#drop(other);
     const crd = request.change.before.metadata.name;
     const job = this.#startJob(request, {
@@ -139,18 +143,18 @@ export class Jobs {
     }
   }
 
-  /** Nobody is waiting for the job. It stays only if a later request could use it, or should hear why it failed. */
+  /** Nobody is waiting for the job. It stays only if a later request could use it. */
   #keepOrDrop(entry: JobEntry): void {
     const { job, request, startedAt, tookMs } = entry;
     // A request that has to leave time for a snapshot has only half as long as a dry run.
     const isShort = tookMs !== undefined && fits(tookMs, (request.deadline - startedAt) / 2);
-    const isUseless = job.failure === undefined && (isShort || job.stale);
-    if (isUseless || this.#entries.get(request.key) !== entry) {
+    const isCurrent = this.#entries.get(request.key) === entry;
+    if (isCurrent && job.failure !== undefined) this.#failures.set(request.key, job.failure);
+    if (isShort || job.stale || !isCurrent) {
       this.#drop(entry);
       return;
     }
-    if (job.stale) job.stop();
-    else job.follow();
+    job.follow();
     clearTimeout(entry.expiry);
     entry.expiry = setTimeout(() => this.#drop(entry), KEEP_MS).unref();
     this.#evict();

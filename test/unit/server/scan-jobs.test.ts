@@ -202,6 +202,7 @@ test('a failure with nobody waiting is reported, and told to the next request', 
   Object.assign(started[0], { failure: 'etcd is down', stale: true });
   await pass(HOUR);
   expect(events).toContainEqual(expect.objectContaining({ result: 'failed', crd: 'a', failure: 'etcd is down' }));
+  expect(events.at(-1)).toEqual({ type: 'load', running: 0, kept: 0 });
   expect((await ask()).gap.cause).toBe('still checking, try again (held up because etcd is down)');
   expect(started).toHaveLength(2);
 });
