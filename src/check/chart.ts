@@ -15,10 +15,10 @@ import {
   type PlacedManifest,
 } from '../input/manifests.ts';
 import { originsIn } from '../input/origin.ts';
-import { withoutLogins } from '../input/run-tool.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
 import { claimedFor, type ReleaseName, releaseTitle } from '../kube/ownership.ts';
 import type { ObjectMeta } from '../kube/types.ts';
+import { withoutLogins } from '../util/logins.ts';
 import type { Baseline } from './baselines.ts';
 import { capabilitiesOf } from './capabilities.ts';
 import { type FoundRelease, namedRelease, owningRelease, releaseOfChart } from './chart-release.ts';

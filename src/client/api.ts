@@ -80,11 +80,11 @@ async function waitForRetry(response: http.IncomingMessage, request: ApiRequest,
 }
 
 async function sendAndFollow(
-  { server, hasOwnCa }: Credentials,
+  { url, server, hasOwnCa }: Credentials,
   options: https.RequestOptions,
   request: ApiRequest,
 ): Promise<http.IncomingMessage> {
-  let from = new URL(server);
+  let from = url;
   // Not through URL, which would resolve a name such as `..` in the path.
   let path = `${from.pathname.replace(/\/$/, '')}${request.path}?${queryString(request)}`;
   for (let earlier = 0; ; earlier++) {

@@ -4,6 +4,7 @@ import type https from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../util/errors.ts';
+import { withoutLogins } from '../util/logins.ts';
 import { createAgent, systemCas } from './agent.ts';
 import { type PluginCredential, runPlugin } from './exec-plugin.ts';
 import { impersonationHeaders } from './impersonation.ts';
@@ -14,6 +15,8 @@ import { environmentProxy } from './proxy.ts';
 const REFRESH_MS = 60_000;
 
 export interface Credentials {
+  /** For requests only, since it may hold a login. */
+  readonly url: URL;
   readonly server: string;
   /** The name of the kubeconfig's context. A pod's own account has none. */
   readonly context?: string;
@@ -69,7 +72,8 @@ export function loadCredentials(options: ClusterOptions): Credentials {
   }
 
   return {
-    server,
+    url,
+    server: withoutLogins(server),
     hasOwnCa,
     context: first.context.name || undefined,
     namespace: first.context.namespace,
@@ -93,7 +97,9 @@ function readLogin(options: ClusterOptions): Login {
   const { cluster } = context;
   const { server = '' } = cluster;
   if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
-    throw new Error(`the kubeconfig's server ${JSON.stringify(server)} is not a URL such as https://HOST:6443`);
+    throw new Error(
+      `the kubeconfig's server ${JSON.stringify(withoutLogins(server))} is not a URL such as https://HOST:6443`,
+    );
   }
   const url = new URL(server);
   const isPlain = url.protocol === 'http:';

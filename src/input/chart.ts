@@ -3,9 +3,10 @@ import { readdir } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import type { ClusterOptions } from '../client/kubeconfig.ts';
 import { messageOf } from '../util/errors.ts';
+import { withoutLogins } from '../util/logins.ts';
 import { isFile } from './checkout.ts';
 import { type Input, isFolder, readFileText } from './read-input.ts';
-import { inScratchFolder, MissingTool, runTool, withoutLogins } from './run-tool.ts';
+import { inScratchFolder, MissingTool, runTool } from './run-tool.ts';
 import { type Values, valuesFiles, valuesIn, withoutValues } from './values.ts';
 
 export interface ChartOptions extends ClusterOptions {

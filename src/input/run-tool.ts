@@ -4,6 +4,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { withoutLogins } from '../util/logins.ts';
 import { readText } from './read-input.ts';
 
 export class MissingTool extends Error {}
@@ -26,11 +27,6 @@ export async function runTool(program: string, args: string[], cwd?: string): Pr
   ]);
   if (code !== 0) throw new Error(`${title} failed: ${withoutLogins(errors).replace(/^error: /im, '')}`);
   return output;
-}
-
-/** A repository's URL may hold a password or a token, and what is printed may become a comment on a pull request. */
-export function withoutLogins(message: string): string {
-  return message.replace(/:\/\/[^/\s]*@/g, '://');
 }
 
 /** Only the user can open the folder, so it may hold a release's values. */

@@ -41,6 +41,19 @@ test.each(['ftp://localhost', 'https://localhost:port'])('the server %s is named
   expect(() => connect({ kubeconfig: kubeconfigAt(dir, server) })).toThrow(`server "${server}" is not a URL`);
 });
 
+test("a login in the server's URL is sent, and is in nothing that may be printed", async () => {
+  const { server } = await clientOf(({ url, headers, socket }, response) =>
+    url.includes('broken') ? socket.destroy() : response.end(headers.authorization),
+  );
+  const withLogin = (url) => connect({ kubeconfig: kubeconfigAt(dir, url.replace('//', '//kim:hunter2@')) });
+  const dir = mkdtempSync(join(tmpdir(), 'crd-keeper-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const api = withLogin(server);
+  expect([await api.text({ path }), api.server]).toEqual([`Basic ${btoa('kim:hunter2')}`, server]);
+  await expect(api.text({ path: apiPath`/broken` })).rejects.toThrow(`cannot reach the API server at ${server}: `);
+  expect(() => withLogin('https://localhost:port')).toThrow('server "https://localhost:port" is not a URL');
+});
+
 test.each([0, 1, 2 ** 20])('an answer of %i characters is read whole, and leaves no listener', async (length) => {
   const body = '€'.repeat(length);
   const api = await clientOf((_, response) => response.end(body));

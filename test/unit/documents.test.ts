@@ -44,6 +44,11 @@ describe('parseDocuments', () => {
   const levels = Array.from({ length: 12 }, (_, i) => `a${i + 1}: &a${i + 1} [${Array(9).fill(`*a${i}`)}]`);
   test.each([
     ['a syntax error', 'kind: A\n---\nkind: B\n  secret: [\n', /^in.yaml:4: not valid YAML or JSON: [\w ]+$/],
+    ...['*hunter2', '!a!hunter2', '!hunter2%zz', '!hunter2{'].map((secret) => [
+      `the bare value ${secret}, without quoting it`,
+      `kind: A\npassword: ${secret}\n`,
+      /^in.yaml:\d: not valid YAML or JSON: an unknown alias or tag; quote a text that starts with \* or !$/,
+    ]),
     ['JSON that is cut short', '{"kind":"A",\n"b":[1', /^in.yaml:\d: not valid YAML or JSON/],
     ['a template action', 'kind: A\n{{- if .Values.x }}\nb: 1\n', /^in.yaml:2: .*unrendered Helm template/],
     ['a template value', 'kind: A\n\nname: {{ .Values.x }}\n', /^in.yaml:3: .*unrendered Helm template/],

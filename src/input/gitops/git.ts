@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
-import { runTool, withoutLogins } from '../run-tool.ts';
+import { withoutLogins } from '../../util/logins.ts';
+import { runTool } from '../run-tool.ts';
 import type { Reading } from './reading.ts';
 
 /** A commit, a tag that is a version, or a range of versions. Anything else is taken for a branch. */

@@ -10,6 +10,7 @@ import { kubectlSchema } from './yaml-schema.ts';
 const SCHEMAS = { exact: kubectlSchema(exactInteger), rounded: kubectlSchema(Number) };
 const SEPARATOR = /^---[ \t]*(?:#.*)?$/gm;
 const CONTENT = /^[ \t]*[^\s#]/m;
+const BAD_REFERENCE = 'an unknown alias or tag; quote a text that starts with * or !';
 /** What copying from a web page or a chat leaves in a file, for which the parser's own message is no help. */
 const PASTED: [RegExp, string][] = [
   [/^```/m, 'remove this Markdown code fence'],
@@ -59,11 +60,12 @@ export function parseYaml(excerpt: Excerpt, { exact, uniqueKeys }: YamlOptions):
     if (!(error instanceof YAMLException)) throw new InputError(excerpt, messageOf(error));
     const offset = error.mark?.position;
     if (error.reason.includes('maxDepth')) throw new InputError(excerpt, `the document ${TOO_DEEP}`, offset);
-    // Not the error's message, which quotes the input.
+    // Not the error's message, which quotes the input. Its reason quotes an alias or a tag, which may be a bare password.
+    const reason = /^(?:unidentified alias|undeclared tag|tag name|tag suffix)/.test(error.reason)
+      ? BAD_REFERENCE
+      : error.reason;
     throw (
-      asTemplate(excerpt) ??
-      asPasted(excerpt) ??
-      new InputError(excerpt, `not valid YAML or JSON: ${error.reason}`, offset)
+      asTemplate(excerpt) ?? asPasted(excerpt) ?? new InputError(excerpt, `not valid YAML or JSON: ${reason}`, offset)
     );
   }
 }
