@@ -9,11 +9,15 @@ import { DETACHED_ANNOTATION, detachedReferences, detachedValue } from '../kube/
 import { jsonEqual } from '../kube/json.ts';
 import type { ObjectMeta, OwnerReference } from '../kube/types.ts';
 import { resourceOf } from './dependents.ts';
+import { standInOwner, withoutStandIn } from './stand-in.ts';
 
 /** `gone`: it has been deleted, or is another object under the same name. */
 export type LinkOutcome = 'changed' | 'unchanged' | 'terminating' | 'gone';
 
-/** Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. */
+/**
+ * Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. If
+ * it keeps others, it gets the stand-in in the same write.
+ */
 export function editReferences(
   api: Api,
   dependent: Owned,
@@ -25,7 +29,9 @@ export function editReferences(
     const live = await findMetadata(api, path);
     if (!live || live.uid !== dependent.uid) return 'gone';
     const present = live.ownerReferences ?? [];
-    const ownerReferences = edit(present);
+    const edited = edit(present);
+    const needsStandIn = edited.length > 0 && withoutOwners(present, edited).length > 0;
+    const ownerReferences = needsStandIn ? withReferences(edited, [await standInOwner(api)]) : edited;
     const patch = linkPatch(live, ownerReferences);
     // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
     if (patch) await patchMetadata(api, path, { resourceVersion: live.resourceVersion, ...patch }, options);
@@ -36,7 +42,8 @@ export function editReferences(
 
 /**
  * The merge patch of metadata that gives an object these owners, or undefined if it has them. Its annotation gets the
- * owners that it loses, and those that are `awaited`. Where that has no room, only a copy holds those links.
+ * owners that it loses, and those that are `awaited`. Where that has no room, only a copy holds those links. The
+ * stand-in goes when no owner is left to wait for.
  */
 export function linkPatch(
   live: ObjectMeta,
@@ -48,7 +55,10 @@ export function linkPatch(
   if (jsonEqual(ownerReferences, present) && jsonEqual(detached, before)) return undefined;
   const value = detachedValue(live, detached);
   const isKept = detached.length > 0 && annotationsFit({ ...live.annotations, [DETACHED_ANNOTATION]: value });
-  return { ownerReferences, annotations: { [DETACHED_ANNOTATION]: isKept ? value : null } };
+  return {
+    ownerReferences: detached.length > 0 ? ownerReferences : withoutStandIn(ownerReferences),
+    annotations: { [DETACHED_ANNOTATION]: isKept ? value : null },
+  };
 }
 
 /** One record for each dependent, with the references of all. Of two objects with one name, the later one counts. */

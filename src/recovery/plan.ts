@@ -30,6 +30,8 @@ export interface RecoveryOptions extends RestoreOptions {
   /** Where Terminating objects are saved before they are released. */
   folder: string;
   skipUnlisted?: boolean;
+  /** The install's, which has the holds. By default it is looked up. */
+  namespace?: string;
 }
 
 /** What it takes to take back one loss, as the cluster is now. */

@@ -13,6 +13,8 @@ import {
   collectorCaughtUp,
   createCore,
   createOwner,
+  createService,
+  deleteOwner,
   expectWhole,
   find,
   killAt,
@@ -78,6 +80,34 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
     expect(stdout).toContain('2 dependents gone');
     expect(stdout).toContain(`the objects owned ${lost}, and no copy holds those`);
     expect((await find(plane, shared)).metadata.ownerReferences).toHaveLength(2);
+  });
+
+  test('keeps a dependent whose second owner goes with the CRD, or before the restore', async ({ expect }) => {
+    const made = await watchedOwner();
+    const [workload, other] = [await createService(plane, made.owner), await createCore(plane, 'configmaps')];
+    const shared = await Promise.all(
+      [workload, other].map((second) => createCore(plane, 'secrets', ownedBy(made.owner, second))),
+    );
+    const folder = scratch(plane);
+    expect(await must(cli(plane, ['delete', made.name, '--to', folder, '--yes']))).toContain('cluster: 3 Secrets');
+    for (const second of [workload, other]) await deleteOwner(plane, second, shared);
+
+    expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ relinked: 3 }] });
+    for (const secret of shared) await expectWhole(plane, { ...made, secret });
+  });
+
+  test('keeps a dependent of two deleted CRDs until both are restored', async ({ expect }) => {
+    const both = await Promise.all([watchedOwner(), watchedOwner()]);
+    const other = await createCore(plane, 'configmaps');
+    const shared = await createCore(plane, 'secrets', ownedBy(other, both[0].owner, both[1].owner));
+    const folder = scratch(plane);
+    for (const { name } of both) await must(cli(plane, deleting(name, folder)));
+    const owners = async () => (await find(plane, shared)).metadata.ownerReferences.map(({ name }) => name);
+
+    expect(await restore(`${folder}/${both[0].name}`)).toMatchObject({ code: 0 });
+    expect(await owners()).toEqual([other.metadata.name, 'kube-public', 'db']);
+    expect(await restore(`${folder}/${both[1].name}`)).toMatchObject({ code: 0 });
+    expect(await owners()).toEqual([other.metadata.name, 'db', 'db']);
   });
 
   test('makes these writes and no others, and undo links the dependents too', async ({ expect }) => {

@@ -324,7 +324,7 @@ describe.concurrent('a dependent with a second owner', { timeout: 240_000 }, () 
     const { crd, other, shared, deleteOther } = await loseOneOwner();
     expect(await undo(crd)).toMatchObject({ code: 0 });
     const [restored] = await listObjects(plane, crd);
-    expect(await ownerUidsOf(shared)).toEqual(uidsOf(restored, other));
+    expect(await ownerUidsOf(shared)).toEqual(uidsOf(other, restored));
     await collectorCaughtUp(plane, crd);
     await deleteOther();
     await untilOwnedBy(shared, restored);
@@ -337,7 +337,7 @@ describe.concurrent('a dependent with a second owner', { timeout: 240_000 }, () 
     expect(await undo(crd)).toMatchObject({ code: 0 });
     await collectorCaughtUp(plane, crd);
     await expectKept(shared);
-    expect(await ownerUidOf(shared)).toBe((await listObjects(plane, crd))[0].metadata.uid);
+    await untilOwnedBy(shared, ...(await listObjects(plane, crd)));
   });
 
   test('loses the dead reference after release', async () => {

@@ -11,7 +11,9 @@ import { useGuard } from '../support/guard.ts';
 import {
   afterWrites,
   collectorCaughtUp,
+  createCore,
   createOwner,
+  deleteOwner,
   expectWhole,
   find,
   killAt,
@@ -85,6 +87,18 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
     const saving = (url) => url.includes(made.crd.spec.group) && readdirSync(folder).length > 0;
     await killAt(plane, rescuing(made.name, folder), step === 'saving' ? saving : afterWrites(STEPS.indexOf(step)));
     expect(await cliJson(plane, rescuing(made.name, folder))).toMatchObject({ code: 0, crds: [{ failures: [] }] });
+    await expectWhole(plane, made);
+  });
+
+  test('keeps a dependent whose second owner goes while it is detached', async ({ expect }) => {
+    const other = await createCore(plane, 'configmaps');
+    const made = await stuckOwner(({ secret, owner }) =>
+      mergePatch(plane, secret.path, { metadata: ownedBy(owner, other) }),
+    );
+    const folder = scratch(plane);
+    await killAt(plane, rescuing(made.name, folder), afterWrites(STEPS.indexOf('marking the CRD')));
+    await deleteOwner(plane, other, [made.secret]);
+    expect(await cliJson(plane, rescuing(made.name, folder))).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
     await expectWhole(plane, made);
   });
 

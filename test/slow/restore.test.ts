@@ -11,7 +11,9 @@ import { startWebhook } from '../support/object-webhook.ts';
 import {
   afterWrites,
   collectorLostKind,
+  createCore,
   createOwner,
+  deleteOwner,
   expectWhole,
   find,
   killAt,
@@ -87,6 +89,18 @@ describe.concurrent('restore, with the garbage collector behind,', { timeout: 30
       annotations,
     }));
     expect(metadata).toEqual(Array(30).fill(ownedBy(owner)));
+  });
+
+  test('keeps a dependent whose second owner is gone too', async ({ expect }) => {
+    const made = await createOwner(plane);
+    const other = await createCore(plane, 'configmaps');
+    const { folder } = await backUp(made.crd);
+    await removeAheadOfCollector(made, [made.secret.path]);
+    await mergePatch(plane, made.secret.path, { metadata: ownedBy(made.owner, other) });
+    await killAt(plane, ['restore', folder, '--yes'], afterWrites(STEPS.indexOf('creating the CRD')));
+    await deleteOwner(plane, other, [made.secret]);
+    expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
+    await expectWhole(plane, made);
   });
 
   test.for([...STEPS, 'nothing'])(

@@ -35,6 +35,23 @@ export async function createCore(plane, resource, metadata = {}) {
 
 export const find = (plane, { path }) => ifFound(plane.api.json({ path }));
 
+/** A dependent of a kind that no hold keeps. */
+export async function createService(plane, ...owners) {
+  const collection = corePath('default', 'services');
+  const body = { metadata: { generateName: 'dependent-', ...ownedBy(...owners) }, spec: { clusterIP: 'None' } };
+  const created = await plane.api.json({ method: 'POST', path: collection, body });
+  return { ...created, path: subPath(collection, created.metadata.name) };
+}
+
+/** Resolves once the garbage collector has deleted each dependent, or taken its reference to this owner off. */
+export async function deleteOwner(plane, owner, dependents) {
+  await ifFound(plane.api.text({ method: 'DELETE', path: owner.path }));
+  for (const dependent of dependents) {
+    const owners = async () => (await find(plane, dependent))?.metadata.ownerReferences ?? [];
+    await waitFor('the garbage collector', async () => (await owners()).every(({ uid }) => uid !== owner.metadata.uid));
+  }
+}
+
 /** A CRD with one Widget, `db`, that has a status and owns a Secret. */
 export async function createOwner(
   plane,

@@ -4,6 +4,7 @@ import { type OwnerFinder, ownerFinder } from '../../cluster/owners.ts';
 import { detachedReferences } from '../../kube/detached.ts';
 import type { ManagedFieldsEntry, ObjectMeta, OwnerReference } from '../../kube/types.ts';
 import { linkPatch, withoutOwners, withReferences } from '../links.ts';
+import { withoutStandIn } from '../stand-in.ts';
 import type { RestoreTask } from './task.ts';
 
 export interface Owners {
@@ -35,7 +36,7 @@ export function finderFor(api: Api, tasks: RestoreTask[]): OwnerFinder {
  */
 export async function resolveOwners(find: OwnerFinder, saved: ObjectMeta): Promise<Owners> {
   const owners: Owners = { references: [], recreated: [], absent: [], unknown: [], managedFields: [] };
-  const named = saved.ownerReferences ?? [];
+  const named = withoutStandIn(saved.ownerReferences ?? []);
   let managedFields = JSON.stringify(saved.managedFields ?? []);
   for (const reference of [...named, ...withoutOwners(detachedReferences(saved), named)]) {
     const owner = await find(reference, saved.namespace);

@@ -1,25 +1,19 @@
 /**
  * A restored owner has a new uid, and the garbage collector deletes whatever still names the old one as soon as it can
  * look that owner up. So such references are removed before the CRD returns, and written anew once the owners are back.
- * A held dependent that has other owners keeps its references until then, since the hold goes by them.
  */
 import pMap from 'p-map';
 import { findCrd } from '../../cluster/crds.ts';
-import { groupOf } from '../../cluster/discovery.ts';
 import { type Failure, lacksPermission, refusalOf } from '../../cluster/failures.ts';
 import type { Owned } from '../../cluster/owned.ts';
 import type { OwnerFinder } from '../../cluster/owners.ts';
-import { isGrantable } from '../../cluster/rbac.ts';
 import { objectName } from '../../kube/crd.ts';
 import type { OwnerReference } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { readDependents } from '../copy/open.ts';
 import { dependentName, leadsTo, resourceOf } from '../dependents.ts';
-import { isKeptByHolds, keepsDependents } from '../holds/format.ts';
-import { listHolds } from '../holds/holds.ts';
 import { editReferences, type LinkOutcome, mergeRecords, withoutOwners, withReferences } from '../links.ts';
-import { installNamespace } from '../snapshots/find.ts';
 import { reportLost } from './lost.ts';
 import { finderFor, ownerName } from './owners.ts';
 import type { RestoreTask } from './task.ts';
@@ -40,37 +34,17 @@ export async function shieldDependents(task: RestoreTask, owned: Owned[]): Promi
     const owner = live ? await find(reference, dependent.namespace) : 'absent';
     return owner === 'absent' || (owner !== 'unknown' && owner.uid !== reference.uid);
   };
-  let hasHold: Promise<boolean> | undefined;
-  const isHeld = async (dependent: Owned): Promise<boolean> => {
-    if (!isKeptByHolds(groupOf(dependent.apiVersion), dependent.resource, isGrantable(resourceOf(dependent))))
-      return false;
-    hasHold ??= mayHaveHold(task);
-    return hasHold;
-  };
   const shield = async (dependent: Owned): Promise<Owned[]> => {
     const dead: OwnerReference[] = [];
     for (const reference of linksOf(task, dependent)) {
       if (await isDead(reference, dependent)) dead.push(reference);
     }
     if (dead.length === 0) return [];
-    // With only its other owners left, no hold would keep it, and those may be gone too.
-    if (withoutOwners(dependent.ownerReferences, dead).length > 0 && (await isHeld(dependent))) return [dependent];
-    // If this is refused, so is the relinking, which reports it.
+    // If this is refused, the relinking is still tried, and reports its own refusal.
     await editReferences(api, dependent, (present) => withoutOwners(present, dead), task).catch(causeOf);
     return [dependent];
   };
   return (await pMap(owned, shield, { concurrency: CONCURRENCY })).flat();
-}
-
-/** Someone who may not read the holds has to reckon with one. */
-async function mayHaveHold({ api, result, namespace }: RestoreTask): Promise<boolean> {
-  try {
-    const holds = await listHolds(api, namespace ?? (await installNamespace(api)));
-    return holds.some((hold) => hold.crd === result.crd && keepsDependents(hold));
-  } catch (error) {
-    if (lacksPermission(error)) return true;
-    throw error;
-  }
 }
 
 /** Points the dependents that the copies record, and those in `detached`, at the owners that the cluster now has. */

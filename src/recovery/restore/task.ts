@@ -9,8 +9,6 @@ export interface RestoreOptions {
   overwrite?: boolean;
   dryRun?: boolean;
   createNamespaces?: boolean;
-  /** The install's, which has the holds. By default it is looked up. */
-  namespace?: string;
 }
 
 /** The restore of one CRD and its objects. */
