@@ -36,9 +36,10 @@ interface LostObject {
   source: LossSource;
   uid?: string;
   resourceVersion?: string;
+  creationTimestamp?: string;
   /** It is Terminating there, and an earlier such state would be better. */
   isGoing: boolean;
-  /** The other objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
+  /** The earlier objects with this name, the latest first. A GitOps tool creates one again, and it is lost in its turn. */
   namesakes: KubeObject[];
 }
 
@@ -61,18 +62,26 @@ export async function indexObjects(sources: LossSource[]): Promise<LostObjects> 
   const lost: LostObjects = new Map();
   let hasNamesakes = false;
   for await (const [source, { metadata }] of savedObjects(sources)) {
-    const { uid, resourceVersion, deletionTimestamp } = metadata;
+    const { uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
     const isGoing = deletionTimestamp !== undefined && source.copy.manifest.madeBy !== 'rescue';
     const chosen = lost.get(objectName(metadata));
     hasNamesakes ||= chosen !== undefined && chosen.uid !== uid;
     if (chosen && !isBetter(source, metadata, chosen)) continue;
-    lost.set(objectName(metadata), { source, uid, resourceVersion, isGoing, namesakes: [] });
+    lost.set(objectName(metadata), { source, uid, resourceVersion, creationTimestamp, isGoing, namesakes: [] });
   }
   for await (const [, object] of savedObjects(hasNamesakes ? sources : [])) {
     const chosen = lost.get(objectName(object.metadata));
-    if (chosen?.uid !== object.metadata.uid) chosen?.namesakes.push(object);
+    // --overwrite chooses the copy's object over a later one that was released, and nothing of that one may stay.
+    if (chosen && chosen.uid !== object.metadata.uid && cameBefore(object.metadata, chosen))
+      chosen.namesakes.push(object);
   }
   return lost;
+}
+
+/** Either sign will do: the times are exact only to the second, and a copy from another cluster has other revisions. */
+function cameBefore({ creationTimestamp = '', resourceVersion }: ObjectMeta, chosen: LostObject): boolean {
+  if (creationTimestamp < (chosen.creationTimestamp ?? '')) return true;
+  return BigInt(resourceVersion ?? 0) < BigInt(chosen.resourceVersion ?? 0);
 }
 
 /**

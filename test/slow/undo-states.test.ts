@@ -124,6 +124,24 @@ describe.concurrent('objects that are Terminating under a CRD that is not', { ti
     await expectWhole(plane, { ...made, owner: { ...made.owner, spec: { size: 4 } } });
   });
 
+  test.for(['undo', 'restore'])('give way whole to an earlier namesake under %s --overwrite', async (command) => {
+    const crd = await createCrd(plane, withStatus('warn'));
+    await createObject(plane, crd, objectOf(crd, 'db', { spec: { size: 3 } }), { fieldManager: 'git' });
+    await edit(crd, 'db', { status: { phase: 'Ready' } }, 'status');
+    const [before, { folder }] = await Promise.all([contentsOf(plane, crd), backUp(crd)]);
+    await removeCrd(plane, crd);
+    await again(crd);
+    const later = objectOf(crd, 'db', { metadata: { finalizers }, spec: { size: 4 } });
+    await createObject(plane, crd, later, { fieldManager: 'git' });
+    const byController = { metadata: { labels: { volume: 'empty' } }, spec: { volume: 'empty' } };
+    await mergePatch(plane, objectPath(crd, later), byController, { fieldManager: 'controller' });
+    await edit(crd, 'db', { status: { phase: 'Failed', error: 'no data' } }, 'status');
+    await remove(crd, 'db');
+
+    const result = await (command === 'undo' ? undo(crd, '--overwrite') : restore(folder, '--overwrite'));
+    expect([result.code, await contentsOf(plane, crd)]).toEqual([0, before]);
+  });
+
   test('are not released into a namespace that is going too, unless it may be created again', async () => {
     const crd = await createCrd(plane, inMode('warn'));
     await must(plane.kubectl(['create', 'namespace', 'going']));
