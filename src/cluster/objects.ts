@@ -72,6 +72,11 @@ export async function patchMetadata(
   await write(api, { method: 'PATCH', path, contentType: MERGE_PATCH, accept: METADATA }, { metadata }, options);
 }
 
+/** The same, with the whole object in the answer. */
+export function patchObjectMetadata(api: Api, path: ApiPath, metadata: object): Promise<KubeObject> {
+  return write(api, { method: 'PATCH', path, contentType: MERGE_PATCH }, { metadata });
+}
+
 /** Returns false if the namespace exists already. */
 export async function createNamespace(api: Api, name: string, options?: ObjectWriteOptions): Promise<boolean> {
   try {

@@ -124,8 +124,8 @@ export function lacksAnything({ saved, live, stuck, objects, harm, rollback, lef
 export function needsRun(plan: LossPlan, { overwrite }: RestoreOptions): boolean {
   const { saved, live, objects, harm, failures } = plan;
   if (lacksAnything(plan) || failures.length > 0) return true;
-  // A default that was set looks just like the loss, and only a run says why it stays.
-  if (harm?.hasResets) return true;
+  // Only a run says why a lost value stays away.
+  if (harm?.staysAway) return true;
   if (!objects) return false;
   return overwrite || countIn(objects, 'recreated', 'restored') > 0 || live?.metadata.uid !== saved?.metadata.uid;
 }

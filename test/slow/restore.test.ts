@@ -155,7 +155,7 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     expect(result.crds[0].failures).toEqual([
       {
         object: 'default/changed',
-        cause: expect.stringMatching(/the cluster changed or dropped spec.size: .* --overwrite$/),
+        cause: expect.stringMatching(/the cluster changed or dropped spec.size: .* --overwrite/),
       },
       { object: 'default/deleted', cause: 'was there, but something has deleted it again' },
     ]);
@@ -236,6 +236,16 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     onTestFinished(webhook.stop);
     const failures = [{ object: 'default/never', cause: expect.stringContaining('nobody must exist first') }];
     expect(await restore(folder)).toMatchObject({ code: 2, crds: [{ restored: 4, failures }] });
+  });
+
+  test('overwrites an object that was edited after a kill left it half written', async ({ expect }) => {
+    const made = await createOwner(plane);
+    const folder = scratch(plane);
+    await must(cli(plane, ['delete', made.name, '--to', folder, '--yes']));
+    await killAt(plane, ['restore', folder, '--yes'], (url) => url.includes('/db/status'));
+    await mergePatch(plane, objectPath(made.crd, made.owner), { spec: { size: 4 } });
+    expect(await restore(folder, '--overwrite')).toMatchObject({ code: 0, crds: [{ restored: 1, differences: [] }] });
+    await expectWhole(plane, made);
   });
 
   test("goes on past one CRD's killed backup", async ({ expect }) => {

@@ -14,6 +14,7 @@ import { createCrd, createObject, getCrd, listObjects, mergePatch, objectPath } 
 import { startConverter } from '../support/converter.ts';
 import { FREE_FORM, object, objectOf, version } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
+import { startWebhook } from '../support/object-webhook.ts';
 import {
   afterWrites,
   collectorCaughtUp,
@@ -304,6 +305,23 @@ describe.concurrent('after an update', { timeout: 400_000 }, () => {
     const failures = [{ object: 'default/w0', cause: expect.stringContaining('spec.rules[*].key cannot be placed') }];
     for (const _ of [1, 2]) expect(await undo(crd)).toMatchObject({ code: 2, failures });
     expect(await specsOf(crd)).toEqual([{ rules: [{ host: 'renamed' }, spec.rules[1]] }]);
+  });
+
+  test('a value that a webhook changes fails every run, until it is removed and returned', async (context) => {
+    const crd = await twoFields();
+    await update(crd, [version('v1', having('a'))], [{ a: 'a' }]);
+    await touch(crd, 'w0');
+    let isMended = false;
+    const patch = [{ op: 'replace', path: '/spec/b', value: 'altered' }];
+    const admit = ({ spec }) => (spec?.b && !isMended ? { patch } : {});
+    context.onTestFinished((await startWebhook(plane, crd, admit, ['CREATE', 'UPDATE'])).stop);
+    const failures = [{ object: 'default/w0', cause: expect.stringContaining('changed or dropped spec.b:') }];
+    for (const _ of [1, 2]) expect(await undo(crd)).toMatchObject({ code: 2, failures });
+
+    isMended = true;
+    await edit(crd, 'w0', { spec: { b: null } });
+    expect(await undo(crd)).toMatchObject({ code: 0, values: { written: 1 } });
+    expect(await contentsOf(plane, crd)).toEqual({ w0: { spec: { a: 'a', b: 'b' }, labels: expect.anything() } });
   });
 
   test('that was meant, and a delete, a second undo changes nothing', async () => {

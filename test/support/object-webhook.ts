@@ -8,7 +8,7 @@ import { issuerFor } from '../../src/tls/issue.ts';
 import { createObject } from './cluster.ts';
 import { objectOf } from './crds.ts';
 
-/** An operator's admission webhook on loopback. `admit` gets each object of `crd`, and gives a `refusal` or a `patch`. */
+/** An operator's admission webhook on loopback. `admit` gets each object and operation, and gives a `refusal` or a `patch`. */
 export async function startWebhook(plane, crd, admit, operations = ['CREATE']) {
   const issuer = issuerFor(['127.0.0.1']);
   const ca = await issuer.ca(Date.now(), 86_400_000);
@@ -17,7 +17,7 @@ export async function startWebhook(plane, crd, admit, operations = ['CREATE']) {
   const server = createServer({ cert: pair.certificate.pem, key: pair.key }, async (incoming, outgoing) => {
     const { request, ...review } = await json(incoming);
     called = true;
-    const { refusal, patch } = await admit(request.object);
+    const { refusal, patch } = await admit(request.object, request.operation);
     const response = {
       uid: request.uid,
       allowed: !refusal,
@@ -34,7 +34,7 @@ export async function startWebhook(plane, crd, admit, operations = ['CREATE']) {
     sideEffects: 'None',
     timeoutSeconds: 30,
     clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: btoa(ca.certificate.pem) },
-    rules: [{ apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*'], operations }],
+    rules: [{ apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*/*'], operations }],
   };
   await plane.api.json({ method: 'POST', path: MUTATING_WEBHOOKS, body: { metadata: { name }, webhooks: [webhook] } });
   await waitFor('the webhook to be called', async () => {

@@ -7,7 +7,7 @@ export interface Comparison {
   added: string[];
 }
 
-interface ComparedValues {
+export interface ComparedValues {
   path: string;
   before: unknown;
   after: unknown;
@@ -15,15 +15,23 @@ interface ComparedValues {
 
 export function compare(saved: object, live: object): Comparison {
   const comparison: Comparison = { lost: [], added: [] };
-  if (jsonEqual(saved, live)) return comparison;
+  for (const { path, before } of differingValues(saved, live)) {
+    comparison[before === undefined ? 'added' : 'lost'].push(path);
+  }
+  return comparison;
+}
+
+export function differingValues(saved: object, live: object): ComparedValues[] {
+  if (jsonEqual(saved, live)) return [];
+  const differing: ComparedValues[] = [];
   // A queue, because the API server stores values that are nested too deeply for recursion.
   const queue: ComparedValues[] = [{ path: '', before: saved, after: live }];
   for (const pair of queue) {
     const children = childrenOf(pair);
     if (children) for (const child of children) queue.push(child);
-    else if (pair.before !== pair.after) comparison[pair.before === undefined ? 'added' : 'lost'].push(pair.path);
+    else if (pair.before !== pair.after) differing.push(pair);
   }
-  return comparison;
+  return differing;
 }
 
 /** Undefined unless both values are objects, or both are lists. */

@@ -9,6 +9,13 @@ import type { ManagedFieldsEntry, ObjectMeta } from '../../kube/types.ts';
  */
 export const UNFINISHED_MARK = 'crd-keeper/restoring';
 
+/** The annotation on an object in which the cluster has changed saved values. `altered.ts` keeps it. */
+export const ALTERED_MARK = 'crd-keeper/altered';
+
+export function isMarkedAltered({ annotations }: ObjectMeta): boolean {
+  return annotations?.[ALTERED_MARK] !== undefined;
+}
+
 /** The saved annotations with the mark among them, or undefined if it does not fit. */
 export function markedAnnotations({ annotations, uid = '' }: ObjectMeta): Record<string, string> | undefined {
   const marked = { ...annotations, [UNFINISHED_MARK]: uid };

@@ -1,18 +1,19 @@
 import { ApiError, hasCode, ifFound } from '../../client/errors.ts';
 import { type ApiPath, collectionPath, subPath } from '../../client/paths.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
-import { createObject, getObject, patchMetadata, replaceObject } from '../../cluster/objects.ts';
+import { createObject, getObject, patchMetadata, patchObjectMetadata, replaceObject } from '../../cluster/objects.ts';
 import { objectName, usesConversionWebhook } from '../../kube/crd.ts';
-import { DETACHED_ANNOTATION, detachedReferences } from '../../kube/detached.ts';
+import { detachedReferences } from '../../kube/detached.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { FIELD_MANAGER } from '../../kube/managed-fields.ts';
-import type { KubeObject, ManagedFieldsEntry, ObjectMeta, OwnerReference } from '../../kube/types.ts';
+import type { KubeObject, ManagedFieldsEntry, OwnerReference } from '../../kube/types.ts';
 import { schemaAt } from '../../schema/structure.ts';
 import { linkPatch, onlyOwners, withoutOwners, withReferences } from '../links.ts';
 import { versionOf } from '../loss.ts';
-import { pathNames } from '../updates/lost-values.ts';
-import { hasStatusResource, objectPath, writeValues } from '../updates/write-values.ts';
-import { type Comparison, compare, pathsOf } from './compare.ts';
+import { objectPath, writeValues } from '../updates/write-values.ts';
+import { noteAltered, notTaken } from './altered.ts';
+import { compare, pathsOf } from './compare.ts';
+import { bodyOf, compareContent, compareStatus, differencesOf } from './content.ts';
 import { filledIn, filledStatus, isRecreated, lacksStatus } from './fill-in.ts';
 import { isUnfinished, lastingFinalizers, managersAfterRestore, markedAnnotations, UNFINISHED_MARK } from './mark.ts';
 import { type Owners, ownersPatch } from './owners.ts';
@@ -20,7 +21,7 @@ import type { RestoreTask } from './task.ts';
 
 export interface ObjectOutcome {
   state: 'restored' | 'unchanged' | 'kept';
-  /** Saved values that were written, and that the API server's answer lacks or has changed. */
+  /** Saved values that the cluster changed or dropped when this run or an earlier one wrote them. */
   lost: string[];
   /** The other paths at which the object differs from the copy. */
   differing: string[];
@@ -43,21 +44,24 @@ export async function restoreObject(
   const found = isMissing ? undefined : await ifFound(readLive(task, saved));
   const created = found ? undefined : await create(task, saved, owners);
   const complete = async (outcome: ObjectOutcome, live: KubeObject): Promise<ObjectOutcome> => {
+    const noted = (written: KubeObject): Promise<KubeObject> => noteAltered(task, saved, written, outcome);
+    const withContent = await noted(live);
     if (task.dryRun) return outcome;
-    const withStatus = await writeStatus(task, saved, live, outcome);
-    return finish ? { ...outcome, lacksManagers: !(await writeMetadata(task, withStatus, owners)) } : outcome;
+    const withStatus = await noted(await writeStatus(task, saved, withContent, outcome));
+    if (finish) await noted(await writeMetadata(task, withStatus, owners, outcome));
+    return outcome;
   };
   return retryConflicts(async (retry) => {
     const live = (!retry && (found ?? created)) || (await readLive(task, saved));
-    if (created || isUnfinished(live.metadata, saved.metadata)) {
-      const outcome = outcomeOf(task, saved, created ?? live, owners);
-      // One that was left half written may have been edited since.
-      const isEdited = !created && (live.metadata.generation ?? 1) > 1;
-      return complete(isEdited ? { ...outcome, lost: [], differing: differencesOf(task, saved, live) } : outcome, live);
+    if (!created && task.overwrite && differencesOf(task, saved, live).length > 0) {
+      const overwritten = await overwrite(task, saved, live);
+      return complete(outcomeOf(task, saved, overwritten, owners), overwritten);
     }
-    if (!task.overwrite || differencesOf(task, saved, live).length === 0) return repair(task, saved, live, owners);
-    const overwritten = await overwrite(task, saved, live);
-    return complete(outcomeOf(task, saved, overwritten, owners), overwritten);
+    if (!created && !isUnfinished(live.metadata, saved.metadata)) return repair(task, saved, live, owners);
+    const outcome = outcomeOf(task, saved, created ?? live, owners);
+    // One that was left half written may have been edited since.
+    const isEdited = !created && (live.metadata.generation ?? 1) > 1;
+    return complete(isEdited ? { ...outcome, lost: [], differing: differencesOf(task, saved, live) } : outcome, live);
   });
 }
 
@@ -76,17 +80,29 @@ async function repair(task: RestoreTask, saved: KubeObject, live: KubeObject, ow
     live.metadata.uid !== saved.metadata.uid && !lacksStatus(saved, schema) && lacksStatus(live, schema);
   const isNew = isStatusLost || isRecreated(live.metadata, saved.metadata);
   const { ownerReferences, ...linked } = await relink(task, live, owners, { isNew });
-  const merged = isNew && filledIn(saved, await readLive(task, saved), schema);
-  if (merged && merged.returned.length > 0) {
-    const written = task.dryRun ? (merged.object as KubeObject) : await writeValues(task.api, task.crd, merged);
-    const dropped = pathNames(schema, filledIn(saved, written, schema).returned);
-    return { ...linked, state: 'restored', lost: dropped, differing: differencesOf(task, saved, written) };
-  }
+  const filled = isNew ? await fillIn(task, saved, linked) : undefined;
+  await noteAltered(task, saved, filled ?? live, linked);
+  if (filled) return { ...linked, state: 'restored', differing: differencesOf(task, saved, filled) };
   const differing = pathsOf(compareStatus(task, saved, live));
   const hasOtherContent = pathsOf(compareContent(task, saved, live)).length > 0 || differing.includes('status');
   if (hasOtherContent) return { ...linked, state: 'kept', differing: [] };
   if (withoutOwners(owners.references, ownerReferences).length > 0) differing.push('metadata.ownerReferences');
   return { ...linked, state: 'unchanged', differing };
+}
+
+/** Undefined if the object lacks nothing. Adds to `outcome` the values that the cluster did not take as they were. */
+async function fillIn(
+  task: RestoreTask,
+  saved: KubeObject,
+  outcome: Pick<ObjectOutcome, 'lost'>,
+): Promise<KubeObject | undefined> {
+  const live = await readLive(task, saved);
+  const merged = filledIn(saved, live, schemaAt(task.crd, versionOf(saved)));
+  if (merged.returned.length === 0) return undefined;
+  const wanted = merged.object as KubeObject;
+  const written = task.dryRun ? wanted : await writeValues(task.api, task.crd, merged);
+  outcome.lost.push(...notTaken(live, wanted, written).map(({ path }) => path));
+  return written;
 }
 
 async function relink(
@@ -116,31 +132,6 @@ async function readLive(task: RestoreTask, saved: KubeObject): Promise<KubeObjec
 
 function pathOf({ crd }: RestoreTask, object: KubeObject): ApiPath {
   return objectPath(crd, versionOf(object), object.metadata);
-}
-
-function differencesOf(task: RestoreTask, saved: KubeObject, live: KubeObject): string[] {
-  return [compareContent, compareStatus].flatMap((part) => pathsOf(part(task, saved, live)));
-}
-
-/** Compares what an object's author set, as opposed to its controller or the API server. */
-function compareContent(task: RestoreTask, saved: KubeObject, live: KubeObject): Comparison {
-  const contentOf = (object: KubeObject): object => {
-    const { labels = {}, annotations: all = {} } = object.metadata;
-    const { [UNFINISHED_MARK]: _mark, [DETACHED_ANNOTATION]: _links, ...annotations } = all;
-    return bodyOf(task, object, { name: object.metadata.name, labels, annotations });
-  };
-  return compare(contentOf(saved), contentOf(live));
-}
-
-/** Finds nothing if no status was saved, or if the status is part of the content. */
-function compareStatus({ crd }: RestoreTask, saved: KubeObject, live: KubeObject): Comparison {
-  const separate = hasStatusResource(crd, saved) && saved.status !== undefined;
-  return separate ? compare({ status: saved.status }, { status: live.status }) : { lost: [], added: [] };
-}
-
-/** Without a status that goes separately, so that a fault in it does not cost the rest of the object. */
-function bodyOf({ crd }: RestoreTask, saved: KubeObject, metadata: ObjectMeta): KubeObject {
-  return { ...saved, metadata, ...(hasStatusResource(crd, saved) && { status: undefined }) };
 }
 
 /** Undefined if the object exists. */
@@ -197,10 +188,15 @@ async function writeStatus(
 }
 
 /**
- * A create makes its sender the manager of every field, so the saved managers can only be put back afterwards. Returns
- * false, and leaves the object marked for a later run, if the API server drops them.
+ * A create makes its sender the manager of every field, so the saved managers can only be put back afterwards. If the
+ * API server drops them, the object stays marked for a later run. Adds that to `outcome`, and what a webhook changed.
  */
-async function writeMetadata(task: RestoreTask, live: KubeObject, owners: Owners): Promise<boolean> {
+async function writeMetadata(
+  task: RestoreTask,
+  live: KubeObject,
+  owners: Owners,
+  outcome: ObjectOutcome,
+): Promise<KubeObject> {
   const { api, crd } = task;
   const path = pathOf(task, live);
   const apiVersions = crd.spec.versions.map(({ name }) => `${crd.spec.group}/${name}`);
@@ -211,18 +207,17 @@ async function writeMetadata(task: RestoreTask, live: KubeObject, owners: Owners
   // It converts the object to each manager's version, and where that fails it drops them all without an error.
   const needsConversion = ({ apiVersion = live.apiVersion }: ManagedFieldsEntry): boolean =>
     apiVersion !== live.apiVersion;
-  if (!usesConversionWebhook(crd) || !managedFields.some(needsConversion)) {
-    await patchMetadata(api, path, { ...patch, ...unmarked });
-    return true;
-  }
-  await patchMetadata(api, path, patch);
-  const written = await getObject(api, path);
-  if (!written.metadata.managedFields?.some(needsConversion)) return false;
-  const { resourceVersion } = written.metadata;
+  const mayDrop = usesConversionWebhook(crd) && managedFields.some(needsConversion);
+  const written = await patchObjectMetadata(api, path, mayDrop ? patch : { ...patch, ...unmarked });
+  outcome.lost.push(...compareContent(task, live, written).lost);
+  if (!mayDrop) return written;
+  const { metadata } = await getObject(api, path);
+  outcome.lacksManagers = !metadata.managedFields?.some(needsConversion);
+  if (outcome.lacksManagers) return written;
   await patchMetadata(api, path, {
-    resourceVersion,
+    resourceVersion: metadata.resourceVersion,
     ...unmarked,
-    managedFields: managersAfterRestore(owners.managedFields, written, apiVersions),
+    managedFields: managersAfterRestore(owners.managedFields, { ...written, metadata }, apiVersions),
   });
-  return true;
+  return written;
 }

@@ -14,7 +14,7 @@ import type { KubeObject, ObjectMeta } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import { readLost } from '../loss.ts';
-import { listPaths } from './compare.ts';
+import { alteredCause } from './altered.ts';
 import { CATCH_UP_MS, isSchemaRefusal, mayLoosen } from './loosen.ts';
 import { type ObjectOutcome, restoreObject } from './object.ts';
 import { absentOwnerNote, type Owners, ownerName, resolveOwners, unknownOwnerCause } from './owners.ts';
@@ -124,7 +124,7 @@ export class Passes {
     }
     if (!finish && !task.dryRun) return { reason: 'owner', soFar: outcome };
     if (outcome.relinked) task.result.relinked++;
-    const cause = this.faultOf(task, outcome, owners);
+    const cause = this.faultOf(task, saved, outcome, owners);
     if (cause) task.result.failures.push({ object: name, cause });
     else {
       record(task, saved, outcome);
@@ -134,11 +134,13 @@ export class Passes {
   }
 
   /** Why an object that is in the cluster still does not count as back. */
-  private faultOf({ dryRun }: RestoreTask, outcome: ObjectOutcome, owners: Owners): string | undefined {
-    if (outcome.lost.length > 0) {
-      // A plain second run cannot tell the change from an edit, and would keep it.
-      return `is written, but the cluster changed or dropped ${listPaths(outcome.lost)}: once that is mended, pass --overwrite`;
-    }
+  private faultOf(
+    { dryRun, result }: RestoreTask,
+    saved: KubeObject,
+    outcome: ObjectOutcome,
+    owners: Owners,
+  ): string | undefined {
+    if (outcome.lost.length > 0) return alteredCause(result.crd, saved.metadata, outcome.lost, 'pass --overwrite');
     if (dryRun) return undefined;
     const refused = outcome.awaited.find(({ uid }) => this.refused.has(uid));
     if (refused) return `is there, but its owner ${ownerName(refused)} is not`;

@@ -12,7 +12,7 @@ import { objectFiles } from '../snapshots/format.ts';
 import { lostLocations, narrowingOf, pathNames } from '../updates/lost-values.ts';
 import { listPaths } from './compare.ts';
 import { isRecreated } from './fill-in.ts';
-import { isMarked } from './mark.ts';
+import { isMarked, isMarkedAltered } from './mark.ts';
 
 /**
  * What the cluster has under a lost object's name.
@@ -62,7 +62,8 @@ export async function planObjects(
 
 function stateOf(saved: ObjectMeta, live?: ObjectMeta): ObjectState {
   if (!live || live.deletionTimestamp || isMarked(live)) return 'missing';
-  if (live.uid === saved.uid) return 'never lost';
+  // --overwrite keeps the uid, and a value that it could not bring back is still lost.
+  if (live.uid === saved.uid && !isMarkedAltered(live)) return 'never lost';
   return isRecreated(live, saved) ? 'recreated' : 'restored';
 }
 

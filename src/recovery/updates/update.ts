@@ -28,7 +28,7 @@ export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
   return {
     trimmed,
     ...(isUnchanged
-      ? { objects: 0, paths: [], stillPruned: false, hasResets: false }
+      ? { objects: 0, paths: [], stillPruned: false, staysAway: false }
       : await findMissingValues(update)),
   };
 }

@@ -12,6 +12,8 @@ import { schemaAt } from '../../schema/structure.ts';
 import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { OBJECTS_FILE } from '../copy/format.ts';
 import { type Copy, readObjects } from '../copy/open.ts';
+import { alteredCause, noteAltered, notTaken } from '../restore/altered.ts';
+import { isMarkedAltered } from '../restore/mark.ts';
 import { objectFiles } from '../snapshots/format.ts';
 import { lostLocations, type Narrowing, narrowingOf, pathNames } from './lost-values.ts';
 import { type Merge, mergeFor } from './merge-object.ts';
@@ -39,8 +41,8 @@ export interface MissingValues {
   paths: string[];
   /** The live CRD drops values that the saved one kept. It may do so only on the next write. */
   stillPruned: boolean;
-  /** A lost value stays away because its field has been set to the default since. */
-  hasResets: boolean;
+  /** A lost value stays away, because its field has been set to the default since, or a webhook has changed it. */
+  staysAway: boolean;
 }
 
 export interface ReturnedValues {
@@ -67,25 +69,31 @@ interface Attempt {
   wrote: boolean;
   /** How the object compares with the snapshot afterwards. */
   after: Merged;
+  /** The paths at which the cluster has put another value than the one written, in this run or an earlier one. */
+  altered: string[];
 }
 
 export async function findMissingValues(update: LossyUpdate): Promise<MissingValues> {
   const objects = new Set<string>();
   const paths = new Set<string>();
   let stillPruned = false;
-  let hasResets = false;
+  let staysAway = false;
   await eachHarmed(update, 'comparing', async (harmed) => {
     const live = await readLive(update, harmed).catch(ifUnreadable);
     if (!live) return;
     const merged = live === 'unreadable' ? undefined : await harmed.merge(live);
     const missing = merged && missingIn(merged);
-    hasResets ||= Boolean(merged?.reset.length);
+    staysAway ||= keepsAway(merged);
     if (!stillPruned && (await wouldErase(update, harmed, merged))) stillPruned = true;
     if (missing?.length === 0 || !canComeBack(harmed)) return;
     objects.add(objectName(harmed.saved.metadata));
     for (const path of harmed.named(missing ?? [])) paths.add(path);
   });
-  return { objects: objects.size, paths: [...paths].sort(), stillPruned, hasResets };
+  return { objects: objects.size, paths: [...paths].sort(), stillPruned, staysAway };
+}
+
+function keepsAway(merged?: Merged): boolean {
+  return merged !== undefined && (merged.reset.length > 0 || isMarkedAltered((merged.object as KubeObject).metadata));
 }
 
 /** What only another version shows comes back with the schema or not at all. */
@@ -120,7 +128,12 @@ export async function returnValues(update: LossyUpdate): Promise<ReturnedValues>
   const patientUntil = Date.now() + SCHEMA_PATIENCE_MS;
   await eachHarmed(update, 'returning values to', async (harmed) => {
     try {
-      record(result, harmed, await returnTo(update, harmed, harmed.isMainFile ? patientUntil - Date.now() : 0));
+      record(
+        result,
+        update.live,
+        harmed,
+        await returnTo(update, harmed, harmed.isMainFile ? patientUntil - Date.now() : 0),
+      );
     } catch (error) {
       const cause = error instanceof NotServed ? error.message : refusalOf(error);
       result.failures.push({ object: objectName(harmed.saved.metadata), cause });
@@ -129,10 +142,18 @@ export async function returnValues(update: LossyUpdate): Promise<ReturnedValues>
   return result;
 }
 
-function record(result: ReturnedValues, harmed: Harmed, attempt?: Attempt): void {
+function record(result: ReturnedValues, crd: Crd, harmed: Harmed, attempt?: Attempt): void {
   const object = objectName(harmed.saved.metadata);
   if (!attempt) {
     if (harmed.isMainFile) result.notes.push(`${object} has been deleted since, and is not brought back`);
+    return;
+  }
+  if (attempt.altered.length > 0) {
+    const remedy = 'remove those values and run this again';
+    result.failures.push({
+      object,
+      cause: alteredCause(crd.metadata.name, harmed.saved.metadata, attempt.altered, remedy),
+    });
     return;
   }
   const named = (locations: Location[]): string => harmed.named(locations).join(', ');
@@ -193,12 +214,20 @@ async function readLive({ api, live }: LossyUpdate, { version, saved }: Harmed):
 /** Undefined if the object has been deleted. */
 async function returnTo(update: LossyUpdate, harmed: Harmed, patienceMs: number): Promise<Attempt | undefined> {
   let wrote = false;
+  let altered: string[] = [];
   const write = async (): Promise<Merged | undefined> => {
     const live = await readLive(update, harmed);
     const merged = live && (await harmed.merge(live));
-    if (!merged?.returned.length || !harmed.isMainFile) return merged;
-    wrote = true;
-    return harmed.merge(await writeValues(update.api, update.live, merged));
+    if (!live || !merged || !harmed.isMainFile) return merged;
+    const isDue = merged.returned.length > 0;
+    wrote ||= isDue;
+    const written = isDue ? await writeValues(update.api, update.live, merged) : live;
+    // A value that was dropped needs no note, since every run misses it.
+    const changed = notTaken(live, merged.object as KubeObject, written).filter(({ after }) => after !== undefined);
+    const outcome = { lost: isDue ? changed.map(({ path }) => path) : [] };
+    await noteAltered({ api: update.api, crd: update.live }, harmed.saved, written, outcome);
+    altered = outcome.lost;
+    return isDue ? harmed.merge(written) : merged;
   };
   let last: Promise<Merged | undefined> | undefined;
   for await (const _ of poll({ everyMs: SCHEMA_POLL_MS, patienceMs })) {
@@ -210,5 +239,5 @@ async function returnTo(update: LossyUpdate, harmed: Harmed, patienceMs: number)
     if (isSettled) break;
   }
   const after = await last;
-  return after && { wrote, after };
+  return after && { wrote, after, altered };
 }
