@@ -199,8 +199,8 @@ async function finishLoss(
 ): Promise<void> {
   const { crd, sources, requested } = loss;
   if (harm && requested && saved) {
-    const update = { api, copies: copiesOf(loss), saved, requested, live: await requireCrd(api, crd), progress };
-    const { failures, notes, ...values } = await returnAllValues(update);
+    const update = { api, copies: copiesOf(loss), saved, requested, trials: harm.trials, progress };
+    const { failures, notes, ...values } = await returnAllValues({ ...update, live: await requireCrd(api, crd) });
     result.values = values;
     result.failures.push(...failures);
     result.notes.push(...notes);

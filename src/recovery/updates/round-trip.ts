@@ -8,22 +8,22 @@ import { type ApiPath, subPath } from '../../client/paths.ts';
 import { retryConflicts } from '../../cluster/failures.ts';
 import { getObject, replaceObject } from '../../cluster/objects.ts';
 import { objectName, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
-import { memoize } from '../../kube/json.ts';
 import type { Crd, JsonObject, KubeObject, Schema } from '../../kube/types.ts';
 import type { Location } from '../../schema/path.ts';
 import { versionOf } from '../loss.ts';
 import { mergeValues, missingIn } from './merge-values.ts';
 import { hasStatusResource, objectPath } from './write-values.ts';
 
+/** For each object that was tried, where its values may not survive. No trial shows that once the old storage version is back. */
+export type Trials = Map<string, Location[]>;
+
 /** An update, and the cluster as it is now. */
 export interface Aftermath {
   api: Api;
   requested: Crd;
   live: Crd;
+  trials: Trials;
 }
-
-/** What the plan found out for each update. It cannot be tried again once the run has put the old storage version back. */
-const trialsOf = memoize((_requested: Crd) => new Map<string, Location[]>());
 
 /** Where the saved values may not survive. Undefined if objects no longer take the way that the update gave them. */
 export async function droppedOnTheWay(
@@ -31,13 +31,12 @@ export async function droppedOnTheWay(
   saved: KubeObject,
   schema: Schema,
 ): Promise<Location[] | undefined> {
-  const { requested, live } = update;
-  const known = trialsOf(requested);
+  const { requested, live, trials } = update;
   const key = `${saved.apiVersion} ${objectName(saved.metadata)}`;
-  if (!known.has(key) && usesConversionWebhook(live) && storageVersion(live) === storageVersion(requested)) {
-    known.set(key, missingIn(mergeValues(saved as JsonObject, await survivors(update, saved), 'anything', schema)));
+  if (!trials.has(key) && usesConversionWebhook(live) && storageVersion(live) === storageVersion(requested)) {
+    trials.set(key, missingIn(mergeValues(saved as JsonObject, await survivors(update, saved), 'anything', schema)));
   }
-  return known.get(key);
+  return trials.get(key);
 }
 
 /** A part that the API server refuses to try is left out, since nothing shows that it survives. */

@@ -2,6 +2,7 @@ import { trimmedVersions } from '../../kube/change.ts';
 import { findVersion, storedVersions } from '../../kube/crd.ts';
 import { jsonEqual } from '../../kube/json.ts';
 import { loosenSchema, mayLoosen, tightenSchema, withoutTransitionRules } from '../restore/loosen.ts';
+import type { Trials } from './round-trip.ts';
 import {
   findMissingValues,
   type LossyUpdate,
@@ -15,9 +16,10 @@ import {
 export interface UpdateHarm extends MissingValues {
   /** The versions that it took out of `status.storedVersions`. */
   trimmed: string[];
+  trials: Trials;
 }
 
-export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
+export async function findUpdateHarm(update: Omit<LossyUpdate, 'trials'>): Promise<UpdateHarm> {
   const { saved, requested, live } = update;
   const isSameCrd = live.metadata.uid === saved.metadata.uid;
   const trimmed = trimmedVersions({ type: 'update', before: saved, after: requested }).filter(
@@ -25,11 +27,13 @@ export async function findUpdateHarm(update: LossyUpdate): Promise<UpdateHarm> {
   );
   // With the generation unchanged, the update was refused further on, or never was asked of the API server.
   const isUnchanged = isSameCrd && live.metadata.generation === saved.metadata.generation;
+  const trials: Trials = new Map();
   return {
     trimmed,
+    trials,
     ...(isUnchanged
       ? { objects: 0, paths: [], stillPruned: false, staysAway: false }
-      : await findMissingValues(update)),
+      : await findMissingValues({ ...update, trials })),
   };
 }
 

@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import type { Api } from '../../client/api.ts';
 import { ApiError, hasCode, ifFound } from '../../client/errors.ts';
 import { poll } from '../../client/poll.ts';
 import { type Failure, refusalOf, retryConflicts } from '../../cluster/failures.ts';
@@ -18,6 +17,7 @@ import { objectFiles } from '../snapshots/format.ts';
 import { lostLocations, type Narrowing, narrowingOf, pathNames } from './lost-values.ts';
 import { type Merge, mergeFor } from './merge-object.ts';
 import { type Merged, missingIn } from './merge-values.ts';
+import type { Aftermath } from './round-trip.ts';
 import { objectPath, writeValues } from './write-values.ts';
 
 /** An API server takes up a new schema a moment after it has stored it, and prunes by the earlier one until then. */
@@ -25,13 +25,10 @@ const SCHEMA_PATIENCE_MS = 10_000;
 const SCHEMA_POLL_MS = 250;
 
 /** An update that lost or changed values. */
-export interface LossyUpdate {
-  api: Api;
+export interface LossyUpdate extends Aftermath {
   /** Where several hold an object, the first one counts. */
   copies: Copy[];
   saved: Crd;
-  requested: Crd;
-  live: Crd;
   progress: Progress;
 }
 
