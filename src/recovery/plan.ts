@@ -4,7 +4,7 @@ import type { Api } from '../client/api.ts';
 import { findCrd, findExactCrd } from '../cluster/crds.ts';
 import type { Failure } from '../cluster/failures.ts';
 import { clusterSource } from '../cluster/object-source.ts';
-import { objectName, servedVersions } from '../kube/crd.ts';
+import { findVersion, objectName, servedVersions } from '../kube/crd.ts';
 import { command } from '../kube/text.ts';
 import type { Crd, ObjectMeta } from '../kube/types.ts';
 import { messageOf } from '../util/errors.ts';
@@ -16,7 +16,7 @@ import { ownFinalizers } from './removal/gone.ts';
 import { keptDependents } from './removal/prepare.ts';
 import { planRelease, type ReleasePlan, type Stuck } from './removal/release.ts';
 import { listPaths } from './restore/compare.ts';
-import { isLoosened, isLoosenedFrom } from './restore/loosen.ts';
+import { hasTransitionRules, isLoosened, isLoosenedFrom, mayLoosen } from './restore/loosen.ts';
 import { isUnfinished } from './restore/mark.ts';
 import { countIn, heldOnlyElsewhere, type ObjectsPlan, planObjects } from './restore/plan-objects.ts';
 import type { RestoreOptions } from './restore/task.ts';
@@ -128,6 +128,20 @@ export function needsRun(plan: LossPlan, { overwrite }: RestoreOptions): boolean
   if (harm?.staysAway) return true;
   if (!objects) return false;
   return overwrite || countIn(objects, 'recreated', 'restored') > 0 || live?.metadata.uid !== saved?.metadata.uid;
+}
+
+/** Whether a run would loosen the schema for an object that it refuses. Only the write shows whether it refuses one. */
+export function mayLiftValidations({ loss, saved, live, stuck, objects, rollback }: LossPlan): boolean {
+  const version = loss.sources[0]?.copy.manifest.version;
+  if (stuck) return true;
+  if (!saved || !version || !objects?.wanted.size) return false;
+  const crd = live && { ...live, spec: rollback?.spec ?? live.spec };
+  return !crd || (findVersion(crd, version) !== undefined && mayLoosen(crd, saved, version));
+}
+
+/** The same for the rules that use `oldSelf`, and a value that an update lost. */
+export function mayLiftTransitionRules({ saved, harm }: LossPlan): boolean {
+  return Boolean(harm?.objects && saved?.spec.versions.some(hasTransitionRules));
 }
 
 async function planLoss(

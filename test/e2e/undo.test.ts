@@ -34,6 +34,7 @@ test('one delete removes an operator, and one undo brings it back, linked', asyn
     ...crds.map(({ metadata }) =>
       expect.stringMatching(`^  ${metadata.name} +create the CRD; restore 1 Widget .*by admin`),
     ),
+    expect.stringMatching(/^If an object already fails its own schema/),
     expect.stringMatching(/^In all: 3 CRDs created; objects: 3 restored.*1 dependent linked again.*0 failed$/),
   ]);
   const [a, b, c] = (await Promise.all(crds.map((crd) => listObjects(plane, crd)))).flat();

@@ -206,6 +206,17 @@ describe.concurrent('restore', { timeout: 300_000 }, () => {
     await expectBack(expect);
   });
 
+  test('says in its plan that it may lift validations, unless the schema has changed since', async ({ expect }) => {
+    const { crd, folder } = await ratcheted(RATCHETED['a tighter bound']);
+    const announces = async () =>
+      (await cli(plane, ['restore', folder, '--dry-run'])).stdout.includes('validations are lifted for a moment');
+    expect(await announces()).toBe(true);
+    await createCrd(plane, { ...crd, metadata: { name: crd.metadata.name } });
+    expect(await announces()).toBe(true);
+    await setVersions(crd, RATCHETED['a new rule']);
+    expect(await announces()).toBe(false);
+  });
+
   test('puts the schema back after a kill while it was loose, which a backup points out', async ({ expect }) => {
     const { crd, folder, expectBack } = await ratcheted(RATCHETED['a tighter bound']);
     await killAt(plane, ['restore', folder, '--yes'], (url) => url.includes('/old/status'));

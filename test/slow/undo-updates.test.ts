@@ -221,8 +221,11 @@ describe.concurrent('after an update', () => {
     return crd;
   }
 
+  const planOf = (crd) => must(cli(plane, ['undo', crd.metadata.name, '--dry-run']));
+
   test('a value comes back although a rule forbids adding it, also after a kill with that rule lifted', async () => {
     const crd = await lostUnderRule('has(self.b) == has(oldSelf.b)');
+    expect(await planOf(crd)).toContain('such rules are lifted for a moment');
     const relay = await startRelay(plane, plane.kubeconfig);
     const isLoosened = async () => Boolean((await getCrd(plane, crd)).metadata.annotations?.['crd-keeper/loosened']);
     relay.before = async (_, method) => method !== 'GET' && (await isLoosened()) && new Promise(() => {});
@@ -238,6 +241,7 @@ describe.concurrent('after an update', () => {
 
   test('a value that is at odds with an edit made since is a failure, and the object stays valid', async () => {
     const crd = await lostUnderRule("!has(self.b) || self.a == 'a'");
+    expect(await planOf(crd)).not.toContain('lifted');
     await edit(crd, 'w0', { spec: { a: 'edited' } });
     const failures = [{ object: 'default/w0', cause: expect.stringContaining('fails validation') }];
     expect(await undo(crd)).toMatchObject({ code: 2, values: { written: 0, failures } });

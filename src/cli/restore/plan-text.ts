@@ -1,12 +1,22 @@
 import { countOf } from '../../kube/text.ts';
 import { kindsText, sumDependents, unlistedSentences } from '../../recovery/dependents.ts';
 import type { Loss } from '../../recovery/loss.ts';
-import type { LossPlan, RecoveryOptions } from '../../recovery/plan.ts';
+import {
+  type LossPlan,
+  mayLiftTransitionRules,
+  mayLiftValidations,
+  type RecoveryOptions,
+} from '../../recovery/plan.ts';
 import { countIn } from '../../recovery/restore/plan-objects.ts';
 import { count, type Line, noteLines, table } from '../shared/output.ts';
 
 const STOP_CONTROLLER =
   'Stop the controller of the Terminating objects first: while it runs it acts on the delete, and may destroy what they manage.';
+
+const LIFTS_VALIDATIONS =
+  "If an object already fails its own schema, that schema's validations are lifted for a moment, for every client.";
+const LIFTS_RULES =
+  'If a rule that uses oldSelf refuses a value, such rules are lifted for a moment, for every client.';
 
 const OBJECTS_LISTED = 20;
 
@@ -33,6 +43,8 @@ export function planLines(
   const after = [
     ...(listsObjects ? objectLines(plans) : []),
     ...noteLines(warnings.map((warning) => `with the old schema, ${warning}`)),
+    ...(plans.some(mayLiftValidations) ? [LIFTS_VALIDATIONS] : []),
+    ...(plans.some(mayLiftTransitionRules) ? [LIFTS_RULES] : []),
     ...(plans.some(({ stuck }) => stuck) ? releasing : []),
   ];
   const [only] = plans;

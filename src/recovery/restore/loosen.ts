@@ -44,6 +44,10 @@ export function withoutTransitionRules(version: CrdVersion): CrdVersion {
   });
 }
 
+export function hasTransitionRules(version: CrdVersion): boolean {
+  return !jsonEqual(version, withoutTransitionRules(version));
+}
+
 /** The keywords that say how an object is pruned, defaulted and merged. */
 const STRUCTURE =
   /^(type|default|nullable|properties|items|additionalProperties|x-kubernetes-(list-.*|map-type|int-or-string|embedded-resource|preserve-unknown-fields))$/;

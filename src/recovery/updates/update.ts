@@ -1,7 +1,12 @@
 import { trimmedVersions } from '../../kube/change.ts';
 import { findVersion, storedVersions } from '../../kube/crd.ts';
-import { jsonEqual } from '../../kube/json.ts';
-import { loosenSchema, mayLoosen, tightenSchema, withoutTransitionRules } from '../restore/loosen.ts';
+import {
+  hasTransitionRules,
+  loosenSchema,
+  mayLoosen,
+  tightenSchema,
+  withoutTransitionRules,
+} from '../restore/loosen.ts';
 import type { Trials } from './round-trip.ts';
 import {
   findMissingValues,
@@ -43,7 +48,7 @@ export async function returnAllValues(update: LossyUpdate): Promise<ReturnedValu
   const first = await returnValues(update);
   const version = copies[0] && findVersion(saved, writeVersion(live, copies[0]));
   const isRefused = first.failures.some(({ cause }) => cause.startsWith('fails validation'));
-  if (!isRefused || !version || jsonEqual(version, withoutTransitionRules(version))) return first;
+  if (!isRefused || !version || !hasTransitionRules(version)) return first;
   if (!mayLoosen(live, saved, version.name)) return first;
   try {
     await loosenSchema(api, saved, version.name, withoutTransitionRules);
