@@ -16,13 +16,13 @@ export type LinkOutcome = 'changed' | 'unchanged' | 'terminating' | 'gone';
 
 /**
  * Gives a dependent the owner references that `edit` makes of its present ones, and notes on it those that it loses. If
- * it keeps others, it gets the stand-in in the same write.
+ * it keeps others, it gets the stand-in in the same write, unless it is to go on with `othersOnly`.
  */
 export function editReferences(
   api: Api,
   dependent: Owned,
   edit: (present: OwnerReference[]) => OwnerReference[],
-  options: { dryRun?: boolean } = {},
+  { dryRun, othersOnly }: { dryRun?: boolean; othersOnly?: boolean } = {},
 ): Promise<LinkOutcome> {
   const path = ownedPath(dependent);
   return retryConflicts(async () => {
@@ -30,11 +30,11 @@ export function editReferences(
     if (!live || live.uid !== dependent.uid) return 'gone';
     const present = live.ownerReferences ?? [];
     const edited = edit(present);
-    const needsStandIn = edited.length > 0 && withoutOwners(present, edited).length > 0;
+    const needsStandIn = !othersOnly && edited.length > 0 && withoutOwners(present, edited).length > 0;
     const ownerReferences = needsStandIn ? withReferences(edited, [await standInOwner(api)]) : edited;
     const patch = linkPatch(live, ownerReferences);
     // One that is being deleted is written too: its finalizers may hold it until it is rescued in its turn.
-    if (patch) await patchMetadata(api, path, { resourceVersion: live.resourceVersion, ...patch }, options);
+    if (patch) await patchMetadata(api, path, { resourceVersion: live.resourceVersion, ...patch }, { dryRun });
     if (live.deletionTimestamp) return 'terminating';
     return jsonEqual(ownerReferences, present) ? 'unchanged' : 'changed';
   });

@@ -82,7 +82,9 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
     expect((await find(plane, shared)).metadata.ownerReferences).toHaveLength(2);
   });
 
-  test('keeps a dependent whose second owner goes with the CRD, or before the restore', async ({ expect }) => {
+  test('keeps a dependent whose second owner goes with the CRD, and leaves another to its living owner', async ({
+    expect,
+  }) => {
     const made = await watchedOwner();
     const [workload, other] = [await createService(plane, made.owner), await createCore(plane, 'configmaps')];
     const shared = await Promise.all(
@@ -90,24 +92,26 @@ describe.concurrent('delete', { timeout: 300_000 }, () => {
     );
     const folder = scratch(plane);
     expect(await must(cli(plane, ['delete', made.name, '--to', folder, '--yes']))).toContain('cluster: 3 Secrets');
-    for (const second of [workload, other]) await deleteOwner(plane, second, shared);
+    await deleteOwner(plane, workload, shared);
+    const owners = async () => (await find(plane, shared[1])).metadata.ownerReferences.map(({ name }) => name);
+    expect(await owners()).toEqual([other.metadata.name]);
 
     expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ relinked: 3 }] });
-    for (const secret of shared) await expectWhole(plane, { ...made, secret });
+    await expectWhole(plane, { ...made, secret: shared[0] });
+    expect(await owners()).toEqual([other.metadata.name, 'db']);
   });
 
   test('keeps a dependent of two deleted CRDs until both are restored', async ({ expect }) => {
     const both = await Promise.all([watchedOwner(), watchedOwner()]);
-    const other = await createCore(plane, 'configmaps');
-    const shared = await createCore(plane, 'secrets', ownedBy(other, both[0].owner, both[1].owner));
+    const shared = await createCore(plane, 'secrets', ownedBy(both[0].owner, both[1].owner));
     const folder = scratch(plane);
-    for (const { name } of both) await must(cli(plane, deleting(name, folder)));
+    await must(cli(plane, ['delete', ...both.map(({ name }) => name), '--to', folder, '--yes']));
     const owners = async () => (await find(plane, shared)).metadata.ownerReferences.map(({ name }) => name);
 
     expect(await restore(`${folder}/${both[0].name}`)).toMatchObject({ code: 0 });
-    expect(await owners()).toEqual([other.metadata.name, 'kube-public', 'db']);
+    expect(await owners()).toEqual(['kube-public', 'db']);
     expect(await restore(`${folder}/${both[1].name}`)).toMatchObject({ code: 0 });
-    expect(await owners()).toEqual([other.metadata.name, 'db', 'db']);
+    expect(await owners()).toEqual(['db', 'db']);
   });
 
   test('makes these writes and no others, and undo links the dependents too', async ({ expect }) => {

@@ -161,15 +161,18 @@ function copyToCarryOver(crd: Crd, folder: string): Promise<Copy | undefined> {
 }
 
 async function detach(removal: Removal, owned: OwnedObjects, { dryRun = false } = {}): Promise<void> {
-  const { api, progress } = removal;
+  const { api, madeBy, progress } = removal;
+  const collected = new Set([...collectedBy(removal, owned).values()].flat());
   for (const doomed of removal.doomed) {
     const dependents = keptDependents(removal, doomed, owned);
     let done = 0;
     const detachOne = async (dependent: Owned): Promise<void> => {
       const edit = (present: OwnerReference[]): OwnerReference[] =>
         present.filter((reference) => !namesDoomed(doomed, reference, dependent));
+      // A delete is meant to last, so a dependent with an owner that lives on is that owner's from now on.
+      const othersOnly = madeBy === 'delete' && !collected.has(dependent);
       try {
-        await editReferences(api, dependent, edit, { dryRun });
+        await editReferences(api, dependent, edit, { dryRun, othersOnly });
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         throw new Error(`cannot detach ${dependentName(dependent)}: ${error.message}`);
