@@ -8,6 +8,7 @@ import { EventEmitter, once } from 'node:events';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import pLimit from 'p-limit';
 import { numeral } from '../kube/text.ts';
+import { makeRoomToParse } from '../util/heap.ts';
 
 /** An update carries the CRD twice. By default etcd stores none over 1.5 MiB. */
 export const BODY_LIMIT = 5 * 2 ** 20;
@@ -48,6 +49,7 @@ export function boundBodies(app: FastifyInstance): void {
 
   async function parse(text: Buffer, bytes: number): Promise<ParsedBody> {
     while (held + bytes > ROOM_BYTES) await once(releases, 'release');
+    makeRoomToParse(text.length);
     const json = JSON.parse(text.toString());
     let share = bytes;
     held += share;

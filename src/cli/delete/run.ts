@@ -4,10 +4,10 @@ import { savedCrdNames } from '../../recovery/copy/find.ts';
 import { type Dependents, kindsText, sumDependents, unlistedSentences } from '../../recovery/dependents.ts';
 import { type CrdDeletion, carryOutDelete, planDelete } from '../../recovery/removal/delete.ts';
 import { EXIT, type ExitCode } from '../../util/exit.ts';
+import { boundHeap } from '../../util/heap.ts';
 import { type DependentsJson, dependentsJson, type SavedJson, savedJson } from '../backup/output.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
-import { boundHeap } from '../shared/heap.ts';
 import { count, dryRunLines, finish, type Line, noteLines } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
 

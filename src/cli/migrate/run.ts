@@ -1,11 +1,11 @@
 import { connect } from '../../client/api.ts';
 import { EXIT } from '../../util/exit.ts';
+import { boundHeap } from '../../util/heap.ts';
 import { hasFailed, migrate } from '../../versions/migrate.ts';
 import { waiversForDrop } from '../../versions/remaining.ts';
 import { namedTargets, pendingTargets, type Target } from '../../versions/targets.ts';
 import { confirm } from '../shared/confirm.ts';
 import type { WriteFlags } from '../shared/flags.ts';
-import { boundHeap } from '../shared/heap.ts';
 import { finish } from '../shared/output.ts';
 import { withProgress } from '../shared/progress.ts';
 import { type MigrateResult, migratedCrd } from './json.ts';

@@ -3,10 +3,10 @@ import { command } from '../../kube/text.ts';
 import type { Loss } from '../../recovery/loss.ts';
 import { lossToRescue } from '../../recovery/losses/terminating.ts';
 import { EXIT } from '../../util/exit.ts';
+import { boundHeap } from '../../util/heap.ts';
 import { type DependentsJson, dependentsJson } from '../backup/output.ts';
 import { type RestoredJson, restoredJson, resultLines } from '../restore/output.ts';
 import { askAndRecover, type RecoveryFlags, recoveryExitCode, recoveryOptions } from '../restore/recovering.ts';
-import { boundHeap } from '../shared/heap.ts';
 import { dryRunLines, finish, noteLines } from '../shared/output.ts';
 
 interface RescueResult {

@@ -1,8 +1,8 @@
 import { connect } from '../../client/api.ts';
 import type { Loss } from '../../recovery/loss.ts';
 import { type BackupChoice, lossesInBackups, openBackups } from '../../recovery/losses/backups.ts';
+import { boundHeap } from '../../util/heap.ts';
 import { DEFAULT_FOLDER } from '../backup/command.ts';
-import { boundHeap } from '../shared/heap.ts';
 import { dryRunLines, finish } from '../shared/output.ts';
 import { type RestoredJson, restoredJson, resultLines } from './output.ts';
 import { askAndRecover, type RecoveryFlags, recoveryExitCode, recoveryOptions } from './recovering.ts';

@@ -1,8 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_NAME, DEFAULT_NAMESPACE } from '../../kube/names.ts';
 import type { ServeOptions } from '../../server/serve.ts';
+import { boundHeap, keepSoftLimit } from '../../util/heap.ts';
 import { collect, duration, withExamples } from '../shared/flags.ts';
-import { boundHeap, keepSoftLimit } from '../shared/heap.ts';
 
 interface ServeFlags {
   kubeconfig?: string;

@@ -4,6 +4,7 @@ import { connect } from '../../client/api.ts';
 import { byteBudget } from '../../client/list-parts.ts';
 import { VALIDATING_WEBHOOKS } from '../../client/paths.ts';
 import { messageOf } from '../../util/errors.ts';
+import { makeRoomToParse } from '../../util/heap.ts';
 import { startJob } from './job.ts';
 import { Jobs } from './jobs.ts';
 import type { FromWorker, Task, ThreadOptions, ToWorker } from './protocol.ts';
@@ -33,6 +34,7 @@ async function perform(task: Task): Promise<unknown> {
 }
 
 parentPort?.on('message', async (message: string) => {
+  makeRoomToParse(message.length);
   const { id, ...task }: ToWorker = JSON.parse(message);
   try {
     send({ type: 'answer', id, result: await perform(task) });

@@ -1,8 +1,11 @@
 import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 
 /** About twice what an idle server takes. */
 const SOFT_LIMIT_BYTES = 176 * 2 ** 20;
 const CHECK_MS = 100;
+/** Parsing and judging this much JSON takes longer than a full collection. */
+const LARGE_JSON_BYTES = 2 ** 20;
 
 /** Garbage would otherwise grow to four times what is live. */
 const BELOW_LIMIT = '--heap-growing-percent=15 --no-optimize-for-size';
@@ -29,4 +32,20 @@ export function keepSoftLimit(): void {
     if (wanted !== flags) setFlagsFromString(wanted);
     flags = wanted;
   }, CHECK_MS).unref();
+}
+
+let collectGarbage: (() => void) | undefined;
+
+/**
+ * V8 collects beside the program, and falls behind one that parses megabytes in a row. So before a large process parses
+ * another large text, it frees what the last one has left.
+ */
+export function makeRoomToParse(bytes: number): void {
+  if (bytes < LARGE_JSON_BYTES || process.memoryUsage.rss() < SOFT_LIMIT_BYTES) return;
+  if (!collectGarbage) {
+    setFlagsFromString('--expose-gc');
+    // Only a context that is made after that has the function.
+    collectGarbage = runInNewContext('gc');
+  }
+  collectGarbage?.();
 }
