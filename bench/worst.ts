@@ -21,15 +21,18 @@ export async function costliestInputs(rig: Rig): Promise<void> {
     ...(await pMap(changes, ([, make]) => updates(rig, make(), 1))),
     await prunesLargeObjects(rig),
   ];
-  await measure(rig, 'all of the following at once, in enforce mode', await together());
+  await measure(rig, 'the next nine at once, in enforce mode', await together());
   // Now each change is admitted, and so has a snapshot as well.
   await setPolicy(rig, 'mode: warn');
   for (const [name, make] of changes) await measure(rig, name, [await updates(rig, make(), 4)]);
   await measure(rig, 'a field removed from objects of 1 MB', [await prunesLargeObjects(rig)]);
+  await measure(rig, 'those nine at once, in warn mode', await together());
   const values = Array.from({ length: 100_000 }, (_, i) => ({ a: i % 10 }));
   await measure(rig, 'a field removed from objects of 200,000 values', [await prunes(rig, 5, values)]);
   await measure(rig, 'CRDs deleted just after their objects of 1 MB', [await deletesEmptied(rig)]);
-  await measure(rig, 'all of them at once, in warn mode', await together());
+  // A new server takes over the deletes of the last minute, so the measures with deletes come last.
+  const all = [...(await together()), await prunes(rig, 5, values), await deletesEmptied(rig)];
+  await measure(rig, 'all eleven at once, in warn mode', all);
 }
 
 async function updates({ plane }: Rig, [before, after]: VersionChange, atOnce: number): Promise<Load> {
