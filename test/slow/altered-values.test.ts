@@ -1,4 +1,5 @@
 // A mutating webhook changes a saved value as it is written. No run may count that object as back until someone has acted.
+import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { must } from '../../scripts/control-plane/process.ts';
 import { cliJson, scratch } from '../support/cli.ts';
@@ -24,26 +25,33 @@ const failingFor = (paths) => ({
   ],
 });
 
-/** Backs up and deletes `db`. Until `mend` is called, a webhook then replaces whichever of `fields` a write has. */
-async function lostBehindWebhook({ onTestFinished }, fields, { operations = ['CREATE'], metadata = {} } = {}) {
+/** Backs up and deletes `db`. */
+async function lost(metadata) {
   const crd = await createCrd(plane, widgets([version('v1', FREE_FORM, WITH_STATUS)]));
   await createObject(plane, crd, objectOf(crd, 'db', { metadata, spec: SAVED.spec }), { fieldManager: 'controller' });
   await edit(crd, 'db', { status: SAVED.status }, 'status');
   const folder = scratch(plane);
   await cliJson(plane, ['backup', crd.metadata.name, '--to', folder]);
   await deleteObject(plane.api, crd, 'db');
+  return {
+    crd,
+    restore: (...flags) => cliJson(plane, ['restore', folder, '--yes', ...flags]),
+    live: async () => (await listObjects(plane, crd))[0],
+  };
+}
 
+/** Until `mend` is called, a webhook replaces whichever of `fields` a write has. */
+async function lostBehindWebhook({ onTestFinished }, fields, { operations = ['CREATE'], metadata = {} } = {}) {
+  const made = await lost(metadata);
   let isMended = false;
   const admit = (item, operation) => {
     const present = fields.map((field) => field.split('.')).filter(([part, key]) => item[part]?.[key] !== undefined);
     const patch = present.map((steps) => ({ op: 'replace', path: `/${steps.join('/')}`, value: 'altered' }));
     return isMended || !operations.includes(operation) || patch.length === 0 ? {} : { patch };
   };
-  onTestFinished((await startWebhook(plane, crd, admit, ['CREATE', 'UPDATE'])).stop);
+  onTestFinished((await startWebhook(plane, made.crd, admit, ['CREATE', 'UPDATE'])).stop);
   return {
-    crd,
-    restore: (...flags) => cliJson(plane, ['restore', folder, '--yes', ...flags]),
-    live: async () => (await listObjects(plane, crd))[0],
+    ...made,
     mend() {
       isMended = true;
     },
@@ -105,5 +113,48 @@ describe.concurrent('a value that a webhook changed', () => {
     const [{ cause }] = (await restore()).crds[0].failures;
     await must(plane.kubectl(/kubectl (.*)$/.exec(cause)[1].split(' ')));
     expect(await restore()).toMatchObject({ code: 0, crds: [{ kept: ['default/db'] }] });
+  });
+});
+
+/** A webhook puts a new value under the key `stamp` of the map at `steps`, in each of these operations. */
+async function lostBehindStamp({ onTestFinished }, steps, operations, metadata = {}) {
+  const made = await lost(metadata);
+  const admit = (item, operation) => {
+    const value = { ...steps.reduce((part, step) => part?.[step], item), stamp: randomUUID() };
+    return operations.includes(operation) ? { patch: [{ op: 'add', path: `/${steps.join('/')}`, value }] } : {};
+  };
+  onTestFinished((await startWebhook(plane, made.crd, admit, ['CREATE', 'UPDATE'])).stop);
+  return made;
+}
+
+describe.concurrent('a webhook that stamps', () => {
+  const restoredWith = (path) => ({
+    code: 0,
+    crds: [{ restored: 1, failures: [], differences: [{ paths: [path] }] }],
+  });
+
+  test.for(['metadata.annotations', 'metadata.labels', 'spec'])(
+    'every write in %s, where no stamp was saved, fails nothing',
+    async (map, context) => {
+      const { restore, live } = await lostBehindStamp(context, map.split('.'), ['CREATE', 'UPDATE']);
+      expect(await restore()).toMatchObject(restoredWith(`${map}.stamp`));
+      expect(await live()).toMatchObject(SAVED);
+    },
+  );
+
+  test.for(['annotations', 'labels'])('each update anew in its %s fails nothing', async (map, context) => {
+    const { restore, live } = await lostBehindStamp(context, ['metadata', map], ['UPDATE'], {
+      [map]: { stamp: 'old' },
+    });
+    expect(await restore()).toMatchObject(restoredWith(`metadata.${map}.stamp`));
+    expect(await live()).toMatchObject(SAVED);
+  });
+
+  test('each update does not fail a new object that is filled in', async (context) => {
+    const saved = { annotations: { stamp: 'old' } };
+    const { crd, restore, live } = await lostBehindStamp(context, ['metadata', 'annotations'], ['UPDATE'], saved);
+    await createObject(plane, crd, objectOf(crd, 'db', { spec: { other: 1 } }), { fieldManager: 'git' });
+    expect(await restore()).toMatchObject({ code: 0, crds: [{ restored: 1 }] });
+    expect(await live()).toMatchObject(SAVED);
   });
 });

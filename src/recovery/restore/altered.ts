@@ -21,8 +21,13 @@ import { ALTERED_MARK } from './mark.ts';
 export function notTaken(live: KubeObject, wanted: KubeObject, written: KubeObject): ComparedValues[] {
   const added = differingValues(contentOf(live), contentOf(wanted));
   return differingValues(contentOf(wanted), contentOf(written)).filter(
-    ({ path, before }) => before !== undefined && added.some((outer) => isAtOrBelow(path, outer.path)),
+    (value) => isLostInUpdate(value) && added.some((outer) => isAtOrBelow(value.path, outer.path)),
   );
+}
+
+/** Many webhooks stamp each update with its time or its author, so a label or an annotation is lost only if it goes. */
+export function isLostInUpdate({ path, before, after }: ComparedValues): boolean {
+  return before !== undefined && (after === undefined || !isAtOrBelow(path, 'metadata'));
 }
 
 /** Brings the annotation up to date with `outcome.lost`, and adds to that what earlier writes lost. Returns the object. */

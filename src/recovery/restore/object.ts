@@ -11,9 +11,9 @@ import { schemaAt } from '../../schema/structure.ts';
 import { linkPatch, onlyOwners, withoutOwners, withReferences } from '../links.ts';
 import { versionOf } from '../loss.ts';
 import { objectPath, writeValues } from '../updates/write-values.ts';
-import { noteAltered, notTaken } from './altered.ts';
-import { compare, pathsOf } from './compare.ts';
-import { bodyOf, compareContent, compareStatus, differencesOf } from './content.ts';
+import { isLostInUpdate, noteAltered, notTaken } from './altered.ts';
+import { compare, differingValues, pathsOf } from './compare.ts';
+import { bodyOf, compareContent, compareStatus, contentOf, differencesOf } from './content.ts';
 import { filledIn, filledStatus, isRecreated, lacksStatus } from './fill-in.ts';
 import { isUnfinished, lastingFinalizers, managersAfterRestore, markedAnnotations, UNFINISHED_MARK } from './mark.ts';
 import { type Owners, ownersPatch } from './owners.ts';
@@ -48,7 +48,10 @@ export async function restoreObject(
     const withContent = await noted(live);
     if (task.dryRun) return outcome;
     const withStatus = await noted(await writeStatus(task, saved, withContent, outcome));
-    if (finish) await noted(await writeMetadata(task, withStatus, owners, outcome));
+    if (!finish) return outcome;
+    const finished = await writeMetadata(task, withStatus, owners, outcome);
+    addChanges(outcome, saved, compareContent(task, withStatus, finished).lost, finished);
+    await noted(finished);
     return outcome;
   };
   return retryConflicts(async (retry) => {
@@ -71,6 +74,14 @@ function outcomeOf(task: RestoreTask, saved: KubeObject, written: KubeObject, ow
   const sameFinalizers = jsonEqual(lastingFinalizers(saved.metadata) ?? [], written.metadata.finalizers ?? []);
   const differing = sameFinalizers ? added : [...added, 'metadata.finalizers'];
   return { state: 'restored', lost, differing, awaited: [...owners.absent, ...owners.unknown] };
+}
+
+/** Adds the paths that a webhook changed in the last write. Some hold nothing that was saved, or only a stamp. */
+function addChanges(outcome: ObjectOutcome, saved: KubeObject, changed: string[], written: KubeObject): void {
+  for (const value of differingValues(contentOf(saved), contentOf(written))) {
+    const paths = isLostInUpdate(value) ? outcome.lost : outcome.differing;
+    if (changed.includes(value.path) && !paths.includes(value.path)) paths.push(value.path);
+  }
 }
 
 /** For an object that is there: links it, and fills it in if it is a new one in the lost one's place. */
@@ -189,7 +200,7 @@ async function writeStatus(
 
 /**
  * A create makes its sender the manager of every field, so the saved managers can only be put back afterwards. If the
- * API server drops them, the object stays marked for a later run. Adds that to `outcome`, and what a webhook changed.
+ * API server drops them, the object stays marked for a later run, and `outcome` says so.
  */
 async function writeMetadata(
   task: RestoreTask,
@@ -209,7 +220,6 @@ async function writeMetadata(
     apiVersion !== live.apiVersion;
   const mayDrop = usesConversionWebhook(crd) && managedFields.some(needsConversion);
   const written = await patchObjectMetadata(api, path, mayDrop ? patch : { ...patch, ...unmarked });
-  outcome.lost.push(...compareContent(task, live, written).lost);
   if (!mayDrop) return written;
   const { metadata } = await getObject(api, path);
   outcome.lacksManagers = !metadata.managedFields?.some(needsConversion);
