@@ -20,6 +20,7 @@ import {
   ownedBy,
   throughRelay,
   WITH_STATUS,
+  withoutNamespaces,
 } from '../support/owners.ts';
 import { untilGone } from '../support/snapshots.ts';
 import { approvalIn, deleteCrd, expectDenied, setVersions } from '../support/verdicts.ts';
@@ -207,6 +208,23 @@ describe.concurrent('rescue', { timeout: 400_000 }, () => {
       stderr: expect.stringContaining('could not be created again'),
     });
     expect((await find(plane, made.secret)).metadata).toEqual(made.secret.metadata);
+    expect(await listObjects(plane, made.crd)).toMatchObject([{ metadata: { finalizers } }]);
+    await must(cli(plane, rescuing(made.name, scratch(plane))));
+  });
+
+  test('releases nothing for a user who may not get the stand-in owner, and says why it is needed', async ({
+    expect,
+  }) => {
+    const other = await createCore(plane, 'configmaps');
+    const made = await stuckOwner(({ secret, owner }) =>
+      mergePatch(plane, secret.path, { metadata: ownedBy(owner, other) }),
+    );
+    const kubeconfig = await withoutNamespaces(plane, 'no-namespaces', made.crd);
+    expect(await cli(plane, rescuing(made.name, scratch(plane)), { kubeconfig })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('unless the namespace kube-public owns it too, so you must be able to get that'),
+    });
+    expect((await find(plane, made.secret)).metadata).toMatchObject(ownedBy(made.owner, other));
     expect(await listObjects(plane, made.crd)).toMatchObject([{ metadata: { finalizers } }]);
     await must(cli(plane, rescuing(made.name, scratch(plane))));
   });

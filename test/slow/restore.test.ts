@@ -21,6 +21,7 @@ import {
   removeCrd,
   throughRelay,
   WITH_STATUS,
+  withoutNamespaces,
 } from '../support/owners.ts';
 
 const plane = useControlPlane({ controllers: true });
@@ -101,6 +102,20 @@ describe.concurrent('restore, with the garbage collector behind,', { timeout: 30
     await deleteOwner(plane, other, [made.secret]);
     expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
     await expectWhole(plane, made);
+  });
+
+  test('links a dependent with a second owner for a user who may not get the stand-in owner', async ({ expect }) => {
+    const made = await createOwner(plane);
+    const other = await createCore(plane, 'configmaps');
+    const { folder } = await backUp(made.crd);
+    await removeAheadOfCollector(made, [made.secret.path]);
+    await mergePatch(plane, made.secret.path, { metadata: ownedBy(made.owner, other) });
+    const kubeconfig = await withoutNamespaces(plane, 'no-namespaces', made.crd);
+    const result = await cliJson(plane, ['restore', folder, '--yes'], { kubeconfig });
+    expect(result).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
+    const [owner] = await listObjects(plane, made.crd);
+    const uids = (await find(plane, made.secret)).metadata.ownerReferences.map(({ uid }) => uid);
+    expect(uids.sort()).toEqual([owner.metadata.uid, other.metadata.uid].sort());
   });
 
   test.for([...STEPS, 'nothing'])(

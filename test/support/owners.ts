@@ -6,6 +6,7 @@ import { ifFound } from '../../src/client/errors.ts';
 import { corePath, crdPath, subPath } from '../../src/client/paths.ts';
 import { poll } from '../../src/client/poll.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
+import { accountWith } from './cli.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from './cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from './crds.ts';
 import { startRelay } from './relay.ts';
@@ -51,6 +52,18 @@ export async function deleteOwner(plane, owner, dependents) {
     await waitFor('the garbage collector', async () => (await owners()).every(({ uid }) => uid !== owner.metadata.uid));
   }
 }
+
+/** The kubeconfig of a user who may recover `crd` and its Secrets, but may not get a namespace. */
+export const withoutNamespaces = (plane, name, crd) =>
+  accountWith(plane, name, [
+    { apiGroups: ['*'], resources: ['*'], verbs: ['list'] },
+    {
+      apiGroups: ['apiextensions.k8s.io', 'admissionregistration.k8s.io', crd.spec.group],
+      resources: ['*'],
+      verbs: ['*'],
+    },
+    { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: ['*'] },
+  ]);
 
 /** A CRD with one Widget, `db`, that has a status and owns a Secret. */
 export async function createOwner(
