@@ -47,7 +47,8 @@ export function chartAdder(request: CheckRequest, capabilities: AskCapabilities,
       const cluster = { ...(await capabilitiesOf([upgrading])), context: upgrading.api?.context, asUpgrade: true };
       return contentsOf(await renderChart(chart, { ...options, ...cluster }, values));
     }
-    const shared = { ...options, ...(await capabilities()) };
+    // Some charts render a CRD only while its API is missing, and `apply` is there to upgrade it all the same.
+    const shared = { ...options, ...(await capabilities()), ...(applying && { apiVersions: undefined }) };
     const key = JSON.stringify([release, values]);
     const contents = rendered.get(key) ?? renderChart(chart, shared, values).then(contentsOf);
     rendered.set(key, contents);

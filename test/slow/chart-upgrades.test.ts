@@ -122,13 +122,20 @@ describe.concurrent.each([3, 4])('with Helm %i', (major) => {
 });
 
 describe.concurrent('a chart', () => {
-  test('that needs APIs of the cluster is rendered, as a base and for apply too', async () => {
+  test('that needs APIs of the cluster is rendered, as a base too', async () => {
     const crd = widgets();
     const release = await installed(bare, 3, crd, { [CRD]: crd });
     const needs = `{{ if not (and ${hasApi(`${crd.spec.group}/v1`)} ${hasApi('v1/Secret')}) }}{{ fail "missing" }}{{ end }}`;
     const files = { [CRD]: crd, 'templates/needs.yaml': needs };
     expect(deletesOf(await release.check(files, ['--base', chartOf(bare, files)]))).toEqual([0]);
-    expect(await release.run('apply', files, ['--yes'])).toMatchObject({ code: 0 });
+  });
+
+  test('that renders a CRD only while it is missing still has it upgraded by apply', async () => {
+    const crd = widgets();
+    const ifMissing = (one) => ({ [CRD]: when(`not ${hasApi(`${crd.spec.group}/v1`)}`, one) });
+    const release = await installed(bare, 3, crd, ifMissing(crd));
+    await must(release.run('apply', ifMissing(annotated(crd, { note: 'new' })), ['--yes']));
+    expect((await getCrd(bare, crd)).metadata.annotations).toMatchObject({ note: 'new' });
   });
 
   test('that looks up what the user may not read is rendered without the cluster, and a note says so', async () => {
