@@ -1,5 +1,6 @@
 import { hasCode } from '../client/errors.ts';
-import { covers, type ProtectionEntry, readProtection } from '../cluster/protection.ts';
+import { covers, type ProtectionEntry, protectionName, readProtection } from '../cluster/protection.ts';
+import { isEnforced } from '../cluster/server-rights.ts';
 import type { Cluster } from './check.ts';
 import { type ValuableOwner, valuableOwners } from './valuable-owners.ts';
 
@@ -19,11 +20,20 @@ export function valueName({ action }: ProtectionEntry): string {
 /** Undefined if they may not be read. */
 export async function entriesIn({ api, guard: { install }, note }: Cluster): Promise<ProtectionEntry[] | undefined> {
   if (typeof install !== 'object') return install === 'absent' ? [] : undefined;
-  return readProtection(api, install.name).catch((error: unknown) => {
+  try {
+    const entries = await readProtection(api, install.name);
+    const policy = protectionName(install.name);
+    // The entries are on the binding, which refuses nothing by itself.
+    if (!entries.some(({ action }) => action === 'deny') || (await isEnforced(api, policy))) return entries;
+    note(
+      `the ValidatingAdmissionPolicy ${policy} is missing or its binding was edited, so protectObjects may protect nothing`,
+    );
+    return entries.filter(({ action }) => action !== 'deny');
+  } catch (error) {
     if (!hasCode(error, 403)) throw error;
     note('admission policies may not be read, so protectObjects was not checked');
     return undefined;
-  });
+  }
 }
 
 export async function protectedObjectsIn(cluster: Cluster): Promise<ProtectedObjects | undefined> {

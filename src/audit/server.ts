@@ -11,6 +11,7 @@ export async function serverState({ api, guard, everyCrd, note }: Omit<Cluster, 
   const { install } = guard;
   if (install === 'unknown') throw new Error('the permission to list validatingwebhookconfigurations is missing');
   if (install === 'absent') return { state: 'missing' };
+  if (install.edit) return { state: 'not-answering', cause: install.edit };
   const isNarrowed = install.conditions.length > 0;
   if (isNarrowed)
     note(`what the webhook's match conditions (${install.conditions.join(', ')}) exempt is not protected`);

@@ -2,8 +2,9 @@ import type { Api } from '../client/api.ts';
 import { EXIT, type ExitCode } from '../util/exit.ts';
 import { matches } from '../util/patterns.ts';
 import type { Settings } from '../verdict/policy/policy.ts';
-import type { ServerState } from './check.ts';
+import type { ClusterCheck, ServerState } from './check.ts';
 import { guardDown, policyInvalid, waiverUnexplained } from './checks/guard.ts';
+import { guardHoldsMissing, guardMutationMissing } from './checks/rights.ts';
 import { openDenials, type RecordedDenial, warnModeDenials } from './denials.ts';
 import { type Exemptions, exemptionsIn } from './exemptions.ts';
 import { type RankedFinding, ranked } from './finding.ts';
@@ -11,6 +12,8 @@ import { type OpenHold, openHolds } from './holds.ts';
 import { type RecentLoss, recentLosses } from './losses.ts';
 import { type Omissions, openCluster } from './open.ts';
 import { readRecord } from './record/read.ts';
+
+const CHECKS: ClusterCheck[] = [guardDown, guardMutationMissing, guardHoldsMissing, policyInvalid, waiverUnexplained];
 
 /** What the server is doing now. Unlike an audit, it reads no object. */
 export interface GuardStatus extends Exemptions, Omissions {
@@ -32,7 +35,7 @@ export async function status(api: Api, patterns: string[]): Promise<GuardStatus>
   const entries = (await attempt("the server's recent decisions", () => readRecord(cluster))) ?? [];
   const losses = (await attempt('what was lost', () => recentLosses(entries, cluster))) ?? [];
   const holds = (await attempt('holds', () => openHolds(cluster))) ?? [];
-  const problems = await Promise.all([guardDown, policyInvalid, waiverUnexplained].map(({ run }) => run(cluster)));
+  const problems = await Promise.all(CHECKS.map(({ subject, run }) => attempt(subject, () => run(cluster))));
   const known = [
     ...cluster.crds.map(({ metadata }) => metadata.name),
     ...[...entries, ...losses, ...holds].map(({ crd }) => crd),
@@ -44,7 +47,7 @@ export async function status(api: Api, patterns: string[]): Promise<GuardStatus>
   return {
     serverState: cluster.server.state,
     mode: policy && (policy.mode ?? 'enforce'),
-    problems: ranked(problems.flat()),
+    problems: ranked(problems.flatMap((findings) => findings ?? [])),
     denied: openDenials(entries, cluster),
     wouldDeny: warnModeDenials(entries),
     losses,

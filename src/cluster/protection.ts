@@ -15,6 +15,11 @@ export interface ProtectionEntry {
   action: 'deny' | 'warn';
 }
 
+/** The ValidatingAdmissionPolicy of `protectObjects`, and its binding. */
+export function protectionName(install: string): string {
+  return `${install}-protect-objects`;
+}
+
 /**
  * The entries that are in force, those that deny first. They are read from the bindings of the chart's admission
  * policies, so whoever deletes a binding lifts the protection of objects and of their namespaces together.
@@ -26,7 +31,7 @@ export async function readProtection(api: Api, install: string, signal?: AbortSi
     const patterns = binding?.metadata.annotations?.[ENTRIES_ANNOTATION]?.split(',') ?? [];
     return patterns.map((pattern) => ({ pattern, action }));
   };
-  return (await Promise.all([`${install}-protect-objects`, `${install}-protect-objects-warn`].map(entriesOf))).flat();
+  return (await Promise.all([protectionName(install), `${protectionName(install)}-warn`].map(entriesOf))).flat();
 }
 
 /** As in the chart's policy, a pattern never reaches into a group that is named as Kubernetes' own are. */

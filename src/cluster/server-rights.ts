@@ -16,7 +16,12 @@ export interface ClusterRole {
 
 export interface PolicyBinding {
   metadata: ObjectMeta;
-  spec: { policyName: string; validationActions: string[] };
+  spec: {
+    policyName: string;
+    validationActions: string[];
+    matchResources?: object;
+    paramRef?: { name?: string; namespace?: string };
+  };
 }
 
 /** The ClusterRole that follows the cluster's CRDs. An install with a list in `rbac.apiGroups` has none. */
@@ -73,11 +78,16 @@ export async function readListedGroups(api: Api, install: string): Promise<strin
 
 /** Whether the admission policy exists, and its binding of the same name makes it deny. */
 export async function isEnforced(api: Api, name: string): Promise<boolean> {
+  return (await enforcingBinding(api, name)) !== undefined;
+}
+
+/** The binding of an admission policy that is enforced. */
+export async function enforcingBinding(api: Api, name: string): Promise<PolicyBinding | undefined> {
   const [policy, binding] = await Promise.all([
     ifFound(api.json({ path: subPath(POLICIES, name) })),
     ifFound(api.json<PolicyBinding>({ path: subPath(BINDINGS, name) })),
   ]);
-  return policy !== undefined && enforces(binding, name);
+  return policy !== undefined && enforces(binding, name) ? binding : undefined;
 }
 
 /** Reports whether the admission policy is enforced, first and after each change, until the signal aborts. */
@@ -108,5 +118,7 @@ export function followEnforced(
 }
 
 function enforces(binding: PolicyBinding | undefined, policyName: string): boolean {
-  return binding?.spec.policyName === policyName && binding.spec.validationActions.includes('Deny');
+  if (binding?.spec.policyName !== policyName) return false;
+  // The chart's bindings have no matchResources, which can only exempt requests from the policy.
+  return binding.spec.validationActions.includes('Deny') && !binding.spec.matchResources;
 }

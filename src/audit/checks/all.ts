@@ -8,12 +8,13 @@ import { helmReleases } from './helm.ts';
 import { helmReleaseGone } from './helm-owner.ts';
 import { ownerReferences } from './owners.ts';
 import { protectionUnmatched } from './protection.ts';
-import { guardCannotRead, guardHoldsMissing, guardLimitsMissing } from './rights.ts';
+import { guardCannotRead, guardHoldsMissing, guardLimitsMissing, guardMutationMissing } from './rights.ts';
 import { stuckTerminating } from './terminating.ts';
 import { deprecatedVersionInUse, migrationPending, noVersionServed, preferredVersionLossy } from './versions.ts';
 
 export const CLUSTER_CHECKS: ClusterCheck[] = [
   guardDown,
+  guardMutationMissing,
   policyInvalid,
   waiverUnexplained,
   recentDecisions,

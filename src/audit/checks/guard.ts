@@ -11,6 +11,17 @@ export const guardDown: ClusterCheck = {
       return [{ id: 'guard-missing', message: 'crd-keeper is not installed, so no CRD is protected', fix }];
     }
     if (server.state !== 'not-answering' || typeof install !== 'object') return [];
+    if (install.edit) {
+      return [
+        {
+          id: 'guard-not-answering',
+          message: `crd-keeper's webhooks were edited, so some changes of CRDs do not reach its server: ${install.edit}`,
+          // Applying the manifests again would leave a field that they do not have.
+          fix: "Make them as they are in crd-keeper's chart or manifests",
+          command: command('kubectl', 'edit', 'validatingwebhookconfiguration', install.name),
+        },
+      ];
+    }
     return [
       {
         id: 'guard-not-answering',

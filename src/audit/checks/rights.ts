@@ -1,7 +1,15 @@
-import { hasCode } from '../../client/errors.ts';
+import { hasCode, ifFound } from '../../client/errors.ts';
+import { corePath, MUTATING_WEBHOOKS, subPath } from '../../client/paths.ts';
 import type { Install } from '../../cluster/install.ts';
 import { isGrantable } from '../../cluster/rbac.ts';
-import { grantName, isEnforced, limitsName, readGrantedCrds, readListedGroups } from '../../cluster/server-rights.ts';
+import {
+  enforcingBinding,
+  grantName,
+  isEnforced,
+  limitsName,
+  readGrantedCrds,
+  readListedGroups,
+} from '../../cluster/server-rights.ts';
 import { command } from '../../kube/text.ts';
 import { holdsAccountName } from '../../recovery/holds/format.ts';
 import type { Cluster, ClusterCheck } from '../check.ts';
@@ -9,6 +17,8 @@ import type { AuditFinding } from '../finding.ts';
 
 const UNREAD = 'so it cannot judge their deletion or a risky change';
 const REINSTALL = "Upgrade crd-keeper's chart, or apply its manifests again";
+/** Applying the manifests would leave a field that they do not have. */
+const REBIND = "Delete the binding if it is there. Then upgrade crd-keeper's chart, or apply its manifests again";
 
 export const guardCannotRead = installCheck("the server's rights", 'ClusterRoles', async (install, cluster) => {
   const listed = await readListedGroups(cluster.api, install.name);
@@ -23,19 +33,39 @@ export const guardLimitsMissing = installCheck(
     return [
       {
         id: 'guard-limits-missing',
-        message: `the ValidatingAdmissionPolicy ${limitsName(name)} or its binding is missing, so nothing holds the server's rights to their purpose`,
-        fix: REINSTALL,
+        message: `the ValidatingAdmissionPolicy ${limitsName(name)} or its binding is missing or was edited, so nothing holds the server's rights to their purpose`,
+        fix: REBIND,
       },
     ];
   },
 );
 
-export const guardHoldsMissing = installCheck('the holds', 'admission policies', async ({ name }, { api }) => {
-  const policy = holdsAccountName(name);
-  if (await isEnforced(api, policy)) return [];
-  const message = `the ValidatingAdmissionPolicy ${policy} or its binding is missing, so no hold keeps objects or what they own`;
-  return [{ id: 'guard-holds-missing', message, fix: REINSTALL }];
-});
+export const guardHoldsMissing = installCheck(
+  'the holds',
+  'admission policies or ServiceAccounts',
+  async ({ name, namespace }, { api }) => {
+    const holds = holdsAccountName(name);
+    const finding = (cause: string, fix: string): AuditFinding[] => [
+      { id: 'guard-holds-missing', message: `${cause}, so no hold keeps objects or what they own`, fix },
+    ];
+    const account = (await enforcingBinding(api, holds))?.spec.paramRef;
+    if (account?.name !== holds || account.namespace !== namespace) {
+      return finding(`the ValidatingAdmissionPolicy ${holds} or its binding is missing or was edited`, REBIND);
+    }
+    if (await ifFound(api.json({ path: subPath(corePath(namespace, 'serviceaccounts'), holds) }))) return [];
+    return finding(`the ServiceAccount ${namespace}/${holds} is missing`, REINSTALL);
+  },
+);
+
+export const guardMutationMissing = installCheck(
+  'the mutating webhooks',
+  'MutatingWebhookConfigurations',
+  async ({ name }, { api }) => {
+    if (await ifFound(api.json({ path: subPath(MUTATING_WEBHOOKS, name) }))) return [];
+    const message = `the MutatingWebhookConfiguration ${name} is missing, so Helm's CRDs are not kept, approvals are not used up, and a move of a conversion webhook is not checked`;
+    return [{ id: 'guard-missing', message, fix: REINSTALL }];
+  },
+);
 
 /** A check of the install, which few who may audit have the permission for. */
 function installCheck(

@@ -55,7 +55,8 @@ const SECTIONS: [title: string, itemsOf: (status: GuardStatus) => Item[]][] = [
 
 export function statusLines(status: GuardStatus & { cluster: ClusterName }, options: TextOptions): Line[] {
   const { serverState, mode, denied, wouldDeny, losses, gaps } = status;
-  const text = `${clusterTitle(status.cluster)}: ${STATES[serverState]}${mode ? `, in ${mode} mode` : ''}.`;
+  const inMode = mode && serverState !== 'missing' ? `, in ${mode} mode` : '';
+  const text = `${clusterTitle(status.cluster)}: ${STATES[serverState]}${inMode}.`;
   const isQuiet = serverState !== 'missing' && [denied, wouldDeny, losses, gaps].flat().length === 0;
   return joinSections([
     [
