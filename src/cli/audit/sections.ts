@@ -3,7 +3,7 @@ import type { Exemptions, OpenApproval } from '../../audit/exemptions.ts';
 import type { Omissions } from '../../audit/open.ts';
 import type { ContextOutcome } from '../../client/contexts.ts';
 import { foldAcross } from '../../client/fold.ts';
-import { oneLine } from '../../kube/text.ts';
+import { command, oneLine } from '../../kube/text.ts';
 import type { Waiver } from '../../verdict/policy/policy.ts';
 import { inContexts } from '../shared/fleet.ts';
 import { type Line, noteLines } from '../shared/output.ts';
@@ -15,8 +15,9 @@ const WIDTH = 116;
 /** `contexts` is present in a fleet. */
 export type Placed<T> = T & { contexts?: string[] };
 
-/** The `--context` that was given, which the printed commands then need too. */
+/** The flags that chose the cluster. Without them, a printed command would act on another. */
 export interface TextOptions {
+  kubeconfig?: string;
   context?: string;
 }
 
@@ -65,8 +66,9 @@ export function where({ contexts }: Placed<object>): string {
 }
 
 /** The command, made to run where the item was found. */
-export function runThere(command: string, { contexts }: Placed<object>, { context }: TextOptions): string {
-  return inContexts(command, contexts ?? (context === undefined ? [] : [context]));
+export function runThere(pasted: string, { contexts }: Placed<object>, { kubeconfig, context }: TextOptions): string {
+  const withFile = kubeconfig ? `${pasted} ${command('--kubeconfig', kubeconfig)}` : pasted;
+  return inContexts(withFile, contexts ?? (context === undefined ? [] : [context]));
 }
 
 export function about({ crd, message }: { crd?: string; message: string }): string {

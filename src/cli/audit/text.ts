@@ -40,7 +40,11 @@ export function auditLines(
 }
 
 /** The findings, each once with the clusters that have it, and then a row for each cluster. */
-export function fleetAuditLines(outcomes: ContextOutcome<Audit>[], findings: Folded<RankedFinding>[]): Line[] {
+export function fleetAuditLines(
+  outcomes: ContextOutcome<Audit>[],
+  findings: Folded<RankedFinding>[],
+  options: TextOptions,
+): Line[] {
   const row = ({ serverState, crds, findings: own, gaps }: Audit): string[] => [
     serverState,
     String(crds.length),
@@ -48,8 +52,8 @@ export function fleetAuditLines(outcomes: ContextOutcome<Audit>[], findings: Fol
     gaps.length > 0 ? 'no' : 'yes',
   ];
   return joinSections([
-    ...byFix(findings).map((group) => fixLines(group, {})),
-    ...closingSections(closingOfFleet(outcomes), {}),
+    ...byFix(findings).map((group) => fixLines(group, options)),
+    ...closingSections(closingOfFleet(outcomes), options),
     clusterTable(outcomes, ['SERVER', 'CRDS', 'HIGH', 'MEDIUM', 'LOW', 'COMPLETE'], row),
   ]);
 }

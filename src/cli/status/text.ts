@@ -68,7 +68,7 @@ export function statusLines(status: GuardStatus & { cluster: ClusterName }, opti
   ]);
 }
 
-export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[]): Line[] {
+export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[], options: TextOptions): Line[] {
   const row = ({ serverState, mode, denied, losses, holds, wouldDeny, approvals, waivers }: GuardStatus): string[] => [
     serverState,
     mode ?? '-',
@@ -80,8 +80,8 @@ export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[]): Line[
     );
   return joinSections([
     clusterTable(outcomes, ['SERVER', 'MODE', 'DENIED', 'LOST', 'HOLDS', 'WOULD-DENY', 'APPROVALS', 'WAIVERS'], row),
-    ...SECTIONS.map(([title, itemsOf]) => section(title, folded(itemsOf), {})),
-    ...closingSections(closingOfFleet(outcomes), {}),
+    ...SECTIONS.map(([title, itemsOf]) => section(title, folded(itemsOf), options)),
+    ...closingSections(closingOfFleet(outcomes), options),
   ]);
 }
 
