@@ -1,5 +1,5 @@
 import type { Api } from '../client/api.ts';
-import { ifFound } from '../client/errors.ts';
+import { hasCode, ifFound } from '../client/errors.ts';
 import { lacksPermission } from '../cluster/failures.ts';
 import { probeServer } from '../cluster/probe.ts';
 import type { Cluster, ServerState } from './check.ts';
@@ -30,16 +30,25 @@ export async function serverState({ api, guard, everyCrd, note }: Omit<Cluster, 
   }
 }
 
-/** Gives up once `most` dry runs have gone through unchecked. A CRD that has just been deleted is passed over. */
+/**
+ * Gives up once `most` dry runs have gone through unchecked. A CRD that has just been deleted is passed over, and so is
+ * one whose update something else refuses, as a platform may for its own CRDs.
+ */
 async function probeSome(api: Api, crds: string[], most: number): Promise<ServerState> {
   const unchecked: string[] = [];
+  const refusals: unknown[] = [];
   for (const name of crds) {
-    const result = await ifFound(probeServer(api, name));
+    const result = await ifFound(probeServer(api, name)).catch((error: unknown) => {
+      if (lacksPermission(error) || !hasCode(error, 400, 403, 422)) throw error;
+      refusals.push(error);
+      return undefined;
+    });
     if (result?.outcome === 'answered') return { state: 'guarding' };
     if (result?.outcome === 'unreachable') return { state: 'not-answering', cause: result.cause };
     if (result) unchecked.push(name);
-    if (unchecked.length === most) break;
+    if (unchecked.length === most || refusals.length === MAX_PROBES) break;
   }
+  if (unchecked.length === 0 && refusals.length > 0) throw refusals[0];
   if (unchecked.length === 0) return { state: 'untested' };
   return { state: 'not-answering', cause: `a dry run on ${unchecked.join(', ')} went through unchecked` };
 }

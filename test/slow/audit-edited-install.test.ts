@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { freePort, must } from '../../scripts/control-plane/process.ts';
-import { cli, cliJson } from '../support/cli.ts';
+import { cli, cliJson, fileOf } from '../support/cli.ts';
 import { widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { inUse } from '../support/status.ts';
@@ -114,4 +114,25 @@ test.each([
       notes: [expect.stringContaining('protectObjects may protect nothing')],
     });
   });
+});
+
+test('a CRD that the platform lets nobody change is passed over for the dry run', async () => {
+  const { name } = await inUse(plane, { group: 'a.a.example.com' });
+  const type = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'platform' } };
+  const rule = { apiGroups: ['apiextensions.k8s.io'], apiVersions: ['v1'], resources: ['*'], operations: ['UPDATE'] };
+  const policy = (expression) => ({
+    ...type,
+    kind: 'ValidatingAdmissionPolicy',
+    spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression, message: 'it is managed' }] },
+  });
+  const spec = { policyName: 'platform', validationActions: ['Deny'] };
+  const binding = { ...type, kind: 'ValidatingAdmissionPolicyBinding', spec };
+  await inUse(plane);
+  await must(plane.kubectl(['apply', '-f', fileOf(plane, policy(`object.metadata.name != '${name}'`), binding)]));
+  await until(() => plane.kubectl(['label', 'crd', name, 'a=b', '--dry-run=server']), { code: 1 });
+  expect(await cliJson(plane, ['status'])).toMatchObject({ code: 0, serverState: 'guarding', gaps: [] });
+
+  await must(plane.kubectl(['apply', '-f', fileOf(plane, policy('false'))]));
+  const gaps = [{ message: expect.stringContaining('it is managed') }];
+  await until(() => cliJson(plane, ['status']), { code: 2, serverState: 'unknown', gaps });
 });
