@@ -15,7 +15,9 @@ export async function startConverter(convert = (spec) => spec) {
   const server = createServer({ cert: pair.certificate.pem, key: pair.key }, async (incoming, outgoing) => {
     if (converter.state === 'dead') return incoming.socket.destroy();
     if (converter.state === 'hanging') return;
-    const { request, ...review } = await json(incoming);
+    // The API server hangs up in the middle of a call when its own client has gone.
+    const { request, ...review } = await json(incoming).catch(() => ({}));
+    if (!request) return outgoing.destroy();
     await converter.before?.(request.objects);
     const apiVersion = request.desiredAPIVersion;
     const convertedObjects = request.objects.map((object) => ({

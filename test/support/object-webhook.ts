@@ -15,7 +15,9 @@ export async function startWebhook(plane, crd, admit, operations = ['CREATE']) {
   const pair = await issuer.serving(ca, Date.now(), 86_400_000);
   let called = false;
   const server = createServer({ cert: pair.certificate.pem, key: pair.key }, async (incoming, outgoing) => {
-    const { request, ...review } = await json(incoming);
+    // The API server hangs up in the middle of a call when its own client has gone.
+    const { request, ...review } = await json(incoming).catch(() => ({}));
+    if (!request) return outgoing.destroy();
     called = true;
     const { refusal, patch } = await admit(request.object, request.operation);
     const response = {
