@@ -92,12 +92,17 @@ describe.concurrent('restore, with the garbage collector behind,', { timeout: 30
     expect(metadata).toEqual(Array(30).fill(ownedBy(owner)));
   });
 
-  test('keeps a dependent whose second owner is gone too', async ({ expect }) => {
+  async function loseOneOfTwoOwners() {
     const made = await createOwner(plane);
     const other = await createCore(plane, 'configmaps');
     const { folder } = await backUp(made.crd);
     await removeAheadOfCollector(made, [made.secret.path]);
     await mergePatch(plane, made.secret.path, { metadata: ownedBy(made.owner, other) });
+    return { made, other, folder };
+  }
+
+  test('keeps a dependent whose second owner is gone too', async ({ expect }) => {
+    const { made, other, folder } = await loseOneOfTwoOwners();
     await killAt(plane, ['restore', folder, '--yes'], afterWrites(STEPS.indexOf('creating the CRD')));
     await deleteOwner(plane, other, [made.secret]);
     expect(await restore(folder)).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
@@ -105,11 +110,7 @@ describe.concurrent('restore, with the garbage collector behind,', { timeout: 30
   });
 
   test('links a dependent with a second owner for a user who may not get the stand-in owner', async ({ expect }) => {
-    const made = await createOwner(plane);
-    const other = await createCore(plane, 'configmaps');
-    const { folder } = await backUp(made.crd);
-    await removeAheadOfCollector(made, [made.secret.path]);
-    await mergePatch(plane, made.secret.path, { metadata: ownedBy(made.owner, other) });
+    const { made, other, folder } = await loseOneOfTwoOwners();
     const kubeconfig = await withoutNamespaces(plane, 'no-namespaces', made.crd);
     const result = await cliJson(plane, ['restore', folder, '--yes'], { kubeconfig });
     expect(result).toMatchObject({ code: 0, crds: [{ relinked: 1 }] });
