@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { must, run } from '../../scripts/control-plane/process.ts';
 import { scratch } from './cli.ts';
 import { writeFiles } from './folders.ts';
+import { KEEP_CONNECTIONS } from './webhook-server.ts';
 
 const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
 const digestOf = (bytes) => `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
@@ -15,7 +16,7 @@ export async function startChartServer(place, { login } = {}) {
   const entries = {};
   const served = new Map();
   const requested = [];
-  const server = createServer(({ url, headers: { authorization } }, response) => {
+  const server = createServer(KEEP_CONNECTIONS, ({ url, headers: { authorization } }, response) => {
     if (login && authorization !== `Basic ${btoa(login)}`) return response.writeHead(401).end();
     const path = url.split('?')[0];
     requested.push(path);

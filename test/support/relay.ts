@@ -6,6 +6,7 @@ import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { startDaemon, waitFor } from '../../scripts/control-plane/process.ts';
 import { loadCredentials } from '../../src/client/credentials.ts';
 import { kubeconfigAt } from './cli.ts';
+import { KEEP_CONNECTIONS } from './webhook-server.ts';
 
 /**
  * Passes requests to the real API server as `kubeconfig`'s user. `before(url, method)` may delay one, and sees them all.
@@ -15,7 +16,7 @@ export async function startRelay(plane, kubeconfig) {
   const credentials = loadCredentials({ kubeconfig });
   const { hostname, port } = new URL(credentials.server);
   const relay = { answers: [], completed: new Set(), dropConnections: () => server.closeAllConnections() };
-  const server = createServer(async (incoming, outgoing) => {
+  const server = createServer(KEEP_CONNECTIONS, async (incoming, outgoing) => {
     await relay.before?.(incoming.url, incoming.method);
     const fault = relay.fault?.(incoming.url);
     if (fault) return outgoing.writeHead(fault.code, fault.headers).end(JSON.stringify({ message: fault.message }));
