@@ -1,4 +1,4 @@
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import { timestamp } from '../kube/time.ts';
 import type { Advice } from '../rules/rule.ts';
 import { groupBy } from '../util/group.ts';

@@ -1,5 +1,5 @@
+import { command } from '../kube/command.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import { command } from '../kube/text.ts';
 import { timestamp } from '../kube/time.ts';
 import type { Change, Crd } from '../kube/types.ts';
 import { openApproval } from '../verdict/approval.ts';

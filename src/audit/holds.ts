@@ -1,5 +1,5 @@
 import { hasCode } from '../client/errors.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import type { Hold } from '../recovery/holds/format.ts';
 import { listHolds } from '../recovery/holds/holds.ts';
 import type { Cluster } from './check.ts';

@@ -1,5 +1,5 @@
 import { hasCode } from '../client/errors.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import { timestamp } from '../kube/time.ts';
 import type { Change } from '../kube/types.ts';
 import { lossesOf, type Traces } from '../recovery/losses/incidents.ts';

@@ -7,7 +7,7 @@ import { hasCode } from '../client/errors.ts';
 import { findGuard } from '../cluster/guard.ts';
 import { ALLOW_DELETE_ANNOTATION, covers, readProtection } from '../cluster/protection.ts';
 import { deletedAmong } from '../input/dropped-objects.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import type { KubeObject, ObjectMeta } from '../kube/types.ts';
 import type { Advice, Facts } from '../rules/rule.ts';
 import { judge } from '../verdict/judge.ts';

@@ -1,7 +1,7 @@
 import { removedStoredVersions } from '../kube/change.ts';
+import { command } from '../kube/command.ts';
 import { neverEstablished, servedVersions, storageVersion } from '../kube/crd.ts';
 import type { Steps } from '../kube/documents/positions.ts';
-import { command } from '../kube/text.ts';
 import type { Crd, Schema } from '../kube/types.ts';
 import { migrateFlags } from '../rules/wording.ts';
 

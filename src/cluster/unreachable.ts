@@ -1,6 +1,6 @@
 import type { Api } from '../client/api.ts';
 import { apiPath } from '../client/paths.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 
 /** What the API server's words for a failed call most often mean. */
 const CAUSES: [RegExp, string][] = [

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
 import { distinctBy } from '../impact/check.ts';
+import { quoted } from '../kube/command.ts';
 import { stringifyExact } from '../kube/documents/exact-json.ts';
-import { command } from '../kube/text.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Progress } from '../util/progress.ts';
 import { type Checkouts, findCheckouts } from './checkout.ts';
@@ -116,7 +116,7 @@ function missingPaths({ filename = [], base }: ChangeInput, paths: string[]): st
   if (paths.includes(STDIN) && base?.includes(STDIN)) throw new Error('only one of -f and --base can read stdin');
   const url = filename.find(isUrl);
   if (url)
-    throw new Error(`-f reads no URL: pipe it in, as with ${command('curl', '-fsSL', url)} | crd-keeper ... -f -`);
+    throw new Error(`-f reads no URL: pipe it in, as with ${quoted('curl', '-fsSL', url)} | crd-keeper ... -f -`);
   return base ? paths.filter((path) => path !== STDIN && !isUrl(path) && !existsSync(path)) : [];
 }
 

@@ -1,5 +1,5 @@
 import { basename, dirname, resolve } from 'node:path';
-import { command } from '../kube/text.ts';
+import { quoted } from '../kube/command.ts';
 import { type ChartOptions, isChart, renderChart } from './chart.ts';
 import type { AskCapabilities } from './gitops/installer.ts';
 import { findKustomization, KUSTOMIZATION_FILES, renderKustomization } from './kustomize.ts';
@@ -59,10 +59,10 @@ export function without({ files, passedOver, inputs }: Gathered, covered: Set<st
 export function unrenderedNotes({ files, passedOver }: FolderContents): string[] {
   return [...files, ...passedOver.map(({ path }) => path)].flatMap((path) => {
     const [folder, name] = [dirname(path), basename(path)];
-    if (name === 'Chart.yaml') return `the chart in ${folder} was not rendered: use ${command('--chart', folder)}`;
+    if (name === 'Chart.yaml') return `the chart in ${folder} was not rendered: use ${quoted('--chart', folder)}`;
     if (GENERATOR.test(name)) return `${path} was not rendered: pipe what it generates into -f -`;
     if (!KUSTOMIZATION_FILES.includes(name)) return [];
-    return `the kustomization in ${folder} was not rendered, so its resources and patches were not checked: use ${command('-k', folder)}`;
+    return `the kustomization in ${folder} was not rendered, so its resources and patches were not checked: use ${quoted('-k', folder)}`;
   });
 }
 

@@ -1,5 +1,3 @@
-import { join } from 'shlex';
-
 interface HasNames {
   spec: { names: { kind: string; plural: string } };
 }
@@ -11,11 +9,6 @@ export function oneLine(text: string): string {
 
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 3)}...` : text;
-}
-
-/** A command that can be pasted into a shell, whatever its arguments hold. */
-export function command(...args: string[]): string {
-  return join(args.map(oneLine));
 }
 
 /** "1,200". `toLocaleString` would page in megabytes of locale data. */

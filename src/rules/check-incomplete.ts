@@ -1,5 +1,6 @@
+import { command } from '../kube/command.ts';
 import { servedVersions } from '../kube/crd.ts';
-import { clip, command } from '../kube/text.ts';
+import { clip } from '../kube/text.ts';
 import { setVersions, version } from './example.ts';
 import type { Advice, Rule } from './rule.ts';
 

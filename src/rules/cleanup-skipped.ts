@@ -1,5 +1,5 @@
 import { skipsCleanup } from '../kube/change.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import { version } from './example.ts';
 import type { Rule } from './rule.ts';
 

@@ -1,4 +1,4 @@
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import { version } from './example.ts';
 import type { Advice, Rule } from './rule.ts';
 

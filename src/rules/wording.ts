@@ -1,5 +1,6 @@
+import { command } from '../kube/command.ts';
 import { newerVersions, servedVersions, storageVersion } from '../kube/crd.ts';
-import { clip, command } from '../kube/text.ts';
+import { clip } from '../kube/text.ts';
 import type { Crd } from '../kube/types.ts';
 import type { Advice, Facts } from './rule.ts';
 

@@ -1,5 +1,5 @@
 import { distinctBy } from '../impact/check.ts';
-import { command } from '../kube/text.ts';
+import { command } from '../kube/command.ts';
 import { RULE } from '../rules/all.ts';
 import type { Advice } from '../rules/rule.ts';
 import type { Decision } from './decide.ts';

@@ -1,5 +1,6 @@
+import { command } from '../kube/command.ts';
 import { APPROVAL_ANNOTATION } from '../kube/names.ts';
-import { command, oneLine } from '../kube/text.ts';
+import { oneLine } from '../kube/text.ts';
 import type { Advice } from '../rules/rule.ts';
 import type { ApprovalState } from './approval.ts';
 import type { Decision } from './decide.ts';

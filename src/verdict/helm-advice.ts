@@ -1,5 +1,6 @@
+import { command } from '../kube/command.ts';
 import { fluxOwner, helmOwner, releaseTitle } from '../kube/ownership.ts';
-import { command, oneLine } from '../kube/text.ts';
+import { oneLine } from '../kube/text.ts';
 import type { Crd } from '../kube/types.ts';
 import type { Advice } from '../rules/rule.ts';
 
@@ -13,8 +14,8 @@ export function helmAdvice({ metadata }: Crd): Advice[] {
     text: oneLine(`${owner}. Finishing an uninstall deletes the objects that the release itself holds.`),
   };
   // Flux stores a release in the HelmRelease's namespace, unless it is told otherwise. `helm keep` then looks further.
-  const target = command(release.name, '-n', (flux ?? release).namespace);
-  const keep = `crd-keeper helm keep ${target}`;
+  const target = [release.name, '-n', (flux ?? release).namespace];
+  const keep = command('crd-keeper', 'helm', 'keep', ...target);
   if (flux) {
     return [
       remark,
@@ -23,11 +24,14 @@ export function helmAdvice({ metadata }: Crd): Advice[] {
     ];
   }
   // Without a revision, Helm would go back to the one before. No double quotes: Helm escapes them in a warning.
-  const revision = `$(helm get all ${target} --template '{{.Release.Version}}')`;
+  const revision = `$(${command('helm', 'get', 'all', ...target)} --template '{{.Release.Version}}')`;
   return [
     remark,
     { text: 'To let the uninstall finish and keep its CRDs', command: keep },
-    { text: 'Then, to finish it or to clear away a failed atomic install', command: `helm uninstall ${target}` },
-    { text: 'To undo a failed uninstall', command: `helm rollback ${target} ${revision}` },
+    {
+      text: 'Then, to finish it or to clear away a failed atomic install',
+      command: command('helm', 'uninstall', ...target),
+    },
+    { text: 'To undo a failed uninstall', command: `${command('helm', 'rollback', ...target)} ${revision}` },
   ];
 }

@@ -117,10 +117,7 @@ describe('with no guard', () => {
     const { code, stdout } = await cli(plane, ['audit', '-o', format, '--ignore', `owner-gone:${nameOf('orphan')}`]);
     expect(code).toBe(1);
     await expect(
-      stdout
-        .replace(/\d{4}-[\d-]+T[\d:]+Z/g, 'TIME')
-        .replace(plane.api.server, 'SERVER')
-        .replaceAll(plane.kubeconfig, 'FILE'),
+      stdout.replace(/\d{4}-[\d-]+T[\d:]+Z/g, 'TIME').replace(plane.api.server, 'SERVER'),
     ).toMatchFileSnapshot(`../golden/audit.${format}.golden`);
   });
 

@@ -5,7 +5,7 @@ import { startGuard } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, waitFor } from '../../scripts/control-plane/process.ts';
 import { ifFound } from '../../src/client/errors.ts';
 import { collectionPath } from '../../src/client/paths.ts';
-import { accountWith, cli, cliJson, fileOf, offline, scratch } from '../support/cli.ts';
+import { accountWith, cli, cliJson, fileOf, scratch } from '../support/cli.ts';
 import { createCrd, createObject, getCrd } from '../support/cluster.ts';
 import { startConverter } from '../support/converter.ts';
 import { FREE_FORM, object, objectOf, version, widgets } from '../support/crds.ts';
@@ -46,7 +46,7 @@ describe('under the default policy', () => {
     expect(expectDenied(await deleteCrd(plane, crd))).not.toContain('waiver');
     await statusWith(plane, name, { denied: [{ stuck: true }, { operation: 'delete', user: 'admin', stuck: false }] });
     expect(await findingsOn(name)).toMatchObject([{ id: 'sync-stuck' }]);
-    expect(await must(cli(plane, ['status', name]))).toContain(`crd-keeper check --delete ${name} --kubeconfig `);
+    expect(await must(cli(plane, ['status', name]))).toContain(`crd-keeper check --delete ${name}\n`);
     const { waivers } = parse(await must(cli(plane, ['status', name, '--print-waiver'])));
     expect(waivers).toMatchObject([{ crds: [name], rules: ['fields-pruned'], paths: ['spec.colour'] }]);
   });
@@ -75,8 +75,8 @@ describe('under the default policy', () => {
     const pattern = '*.incident.example.com';
     await statusWith(plane, pattern, { losses: [{}, {}], holds: [{ keeps: 'dependents' }, { keeps: 'dependents' }] });
     const commands = (await must(cli(plane, ['status', pattern]))).match(/(?<=crd-keeper )undo .*/g);
-    expect(commands).toEqual([`undo ${subjects[0].name} ${subjects[1].name} --kubeconfig ${plane.kubeconfig}`]);
-    await must(offline([...commands[0].split(' '), '--yes', '--to', scratch(plane)]));
+    expect(commands).toEqual([`undo ${subjects[0].name} ${subjects[1].name}`]);
+    await must(cli(plane, [...commands[0].split(' '), '--yes', '--to', scratch(plane)]));
     await statusWith(plane, pattern, { losses: [], holds: [] });
   });
 
@@ -155,16 +155,14 @@ describe('under the default policy', () => {
       const { code, stdout } = await cli(plane, [...args, name, '--contexts', 'prod-*'], options);
       expect([code, stdout.split(FLUX).length - 1]).toEqual([2, 1]);
       expect(stdout).toMatch(/^prod-a +guarding .*^prod-dead +failed.*^prod-dead: cannot reach/ms);
-      expect(stdout).toMatch(
-        /for context in prod-a prod-b; do crd-keeper status .* --kubeconfig \S+ --context "\$context"; done/,
-      );
+      expect(stdout).toMatch(/for context in prod-a prod-b; do crd-keeper status .* --context "\$context"; done/);
     }
     const waiver = await must(
       cli(plane, ['status', name, '--contexts', '*-a', '--contexts=*-b', '--print-waiver'], options),
     );
     expect(parse(waiver).waivers).toHaveLength(1);
     const one = await must(cli(plane, ['status', name, '--context', 'other'], options));
-    expect(one).toMatch(/^other: crd-keeper is guarding.*--print-waiver --kubeconfig \S+ --context other$/ms);
+    expect(one).toMatch(/^other: crd-keeper is guarding.*--print-waiver --context other$/ms);
   });
 
   test.concurrent('without the right to read the record, status is incomplete and the audit says so', async () => {

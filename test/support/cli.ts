@@ -7,8 +7,8 @@ import { must, run } from '../../scripts/control-plane/process.ts';
 export const offline = (args, { main = MAIN, ...options } = {}) => run(process.execPath, [main, ...args], options);
 
 /** Runs the built program as the control plane's administrator, or as `kubeconfig`. */
-export const cli = (plane, args, { kubeconfig = plane.kubeconfig, ...options } = {}) =>
-  offline([...args, '--kubeconfig', kubeconfig], options);
+export const cli = (plane, args, { kubeconfig = plane.kubeconfig, env, ...options } = {}) =>
+  offline(args, { ...options, env: { ...env, KUBECONFIG: kubeconfig } });
 
 /** The JSON result, with the exit code as `code`. */
 export async function cliJson(plane, args, options = {}) {

@@ -1,4 +1,4 @@
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { BOUNDS_MUST_FIT_SINCE, unfitBounds } from '../../schema/unfit-bounds.ts';
 import type { CrdCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';

@@ -1,5 +1,5 @@
 import { hasCode } from '../../client/errors.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { RULES } from '../../rules/all.ts';
 import type { ClusterCheck } from '../check.ts';
 import { openDenials, type RecordedDenial } from '../denials.ts';

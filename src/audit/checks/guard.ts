@@ -1,4 +1,4 @@
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { unexplainedWaivers } from '../../verdict/waivers.ts';
 import type { ClusterCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { ownerFinder } from '../../cluster/owners.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import type { ObjectMeta, OwnerReference } from '../../kube/types.ts';
 import { CONCURRENCY } from '../../util/progress.ts';
 import type { ClusterCheck } from '../check.ts';

@@ -10,7 +10,7 @@ import {
   readGrantedCrds,
   readListedGroups,
 } from '../../cluster/server-rights.ts';
-import { command } from '../../kube/text.ts';
+import { command, quoted } from '../../kube/command.ts';
 import { holdsAccountName } from '../../recovery/holds/format.ts';
 import type { Cluster, ClusterCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';
@@ -101,7 +101,7 @@ function beyondList(listed: string[], { crds, everyCrd, note }: Cluster): AuditF
       id: 'guard-cannot-read',
       crd: metadata.name,
       message: `the server may not read the objects of group ${spec.group}, ${UNREAD}`,
-      fix: `Upgrade crd-keeper's chart with ${command('--set', `rbac.apiGroups={${groups.join(',')}}`)}`,
+      fix: `Upgrade crd-keeper's chart with ${quoted('--set', `rbac.apiGroups={${groups.join(',')}}`)}`,
     }));
 }
 

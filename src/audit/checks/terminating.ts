@@ -1,5 +1,5 @@
+import { command } from '../../kube/command.ts';
 import { CLEANUP_FINALIZER, servedVersions } from '../../kube/crd.ts';
-import { command } from '../../kube/text.ts';
 import type { Crd } from '../../kube/types.ts';
 import type { Cluster, CrdCheck } from '../check.ts';
 import type { AuditFinding } from '../finding.ts';

@@ -1,5 +1,6 @@
 import { countReaders, hasReaders, readersSentence } from '../../cluster/readers.ts';
 import { lossyPreferredVersion } from '../../impact/preferred-version.ts';
+import { command } from '../../kube/command.ts';
 import {
   namesNeverAccepted,
   newerVersions,
@@ -10,7 +11,6 @@ import {
   writersAt,
 } from '../../kube/crd.ts';
 import { memoize } from '../../kube/json.ts';
-import { command } from '../../kube/text.ts';
 import type { Crd } from '../../kube/types.ts';
 import { migrateFlags } from '../../rules/wording.ts';
 import type { Cluster, CrdCheck } from '../check.ts';

@@ -39,7 +39,7 @@ export async function runAudit(flags: AuditFlags): Promise<void> {
   finish(flags, {
     kind: KIND,
     data: { clusters: clustersJson(outcomes), findings },
-    lines: fleetAuditLines(outcomes, findings, flags),
+    lines: fleetAuditLines(outcomes, findings),
     exitCode: auditExitCode(results),
   });
 }

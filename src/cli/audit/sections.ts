@@ -3,7 +3,7 @@ import type { Exemptions, OpenApproval } from '../../audit/exemptions.ts';
 import type { Omissions } from '../../audit/open.ts';
 import type { ContextOutcome } from '../../client/contexts.ts';
 import { foldAcross } from '../../client/fold.ts';
-import { command, oneLine } from '../../kube/text.ts';
+import { oneLine } from '../../kube/text.ts';
 import type { Waiver } from '../../verdict/policy/policy.ts';
 import { inContexts } from '../shared/fleet.ts';
 import { type Line, noteLines } from '../shared/output.ts';
@@ -14,12 +14,6 @@ const WIDTH = 116;
 
 /** `contexts` is present in a fleet. */
 export type Placed<T> = T & { contexts?: string[] };
-
-/** The flags that chose the cluster. Without them, a printed command would act on another. */
-export interface TextOptions {
-  kubeconfig?: string;
-  context?: string;
-}
 
 export interface Closing {
   approvals: Placed<OpenApproval>[];
@@ -38,14 +32,11 @@ export function closingOfFleet(outcomes: ContextOutcome<Exemptions & Omissions>[
   };
 }
 
-export function closingSections({ approvals, waivers, gaps, notes }: Closing, options: TextOptions): Line[][] {
+export function closingSections({ approvals, waivers, gaps, notes }: Closing): Line[][] {
   const more = gaps.length > MAX_GAPS ? [`... and ${gaps.length - MAX_GAPS} more, which -o json lists`] : [];
   const gapTexts = [...gaps.slice(0, MAX_GAPS).map((gap) => `${about(gap)}${where(gap)}`), ...more];
   return [
-    headed(
-      'open approvals',
-      approvals.flatMap((approval) => approvalLines(approval, options)),
-    ),
+    headed('open approvals', approvals.flatMap(approvalLines)),
     headed('waivers', waivers.map(waiverLine)),
     gapTexts.map((text) => ({ text, tone: 'bad' })),
     noteLines(notes),
@@ -65,12 +56,6 @@ export function where({ contexts }: Placed<object>): string {
   return contexts ? ` (in ${contexts.join(', ')})` : '';
 }
 
-/** The command, made to run where the item was found. */
-export function runThere(pasted: string, { contexts }: Placed<object>, { kubeconfig, context }: TextOptions): string {
-  const withFile = kubeconfig ? `${pasted} ${command('--kubeconfig', kubeconfig)}` : pasted;
-  return inContexts(withFile, contexts ?? (context === undefined ? [] : [context]));
-}
-
 export function about({ crd, message }: { crd?: string; message: string }): string {
   return crd ? `${crd}: ${message}` : message;
 }
@@ -86,12 +71,12 @@ export function nameRows(names: string[]): string[] {
   return rows;
 }
 
-function approvalLines(approval: Placed<OpenApproval>, options: TextOptions): string[] {
+function approvalLines(approval: Placed<OpenApproval>): string[] {
   const { crd, operation, expires, command } = approval;
   const change = operation === 'delete' ? 'its delete' : 'an update';
   return [
     `  ${crd}: ${change} is approved until ${expires}${where(approval)}`,
-    `    To withdraw it:  ${runThere(command, approval, options)}`,
+    `    To withdraw it:  ${inContexts(command, approval.contexts)}`,
   ];
 }
 

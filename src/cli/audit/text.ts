@@ -4,47 +4,30 @@ import type { AuditRow } from '../../audit/row.ts';
 import type { ContextOutcome } from '../../client/contexts.ts';
 import type { Folded } from '../../client/fold.ts';
 import { type Group, groupBy } from '../../util/group.ts';
-import { type ClusterName, clusterTable, clusterTitle } from '../shared/fleet.ts';
+import { type ClusterName, clusterTable, clusterTitle, inContexts } from '../shared/fleet.ts';
 import { count, type Line, type Tone, table } from '../shared/output.ts';
 import { protectionLines } from './protection-lines.ts';
-import {
-  about,
-  closingOfFleet,
-  closingSections,
-  joinSections,
-  nameRows,
-  type Placed,
-  runThere,
-  type TextOptions,
-  where,
-} from './sections.ts';
+import { about, closingOfFleet, closingSections, joinSections, nameRows, type Placed, where } from './sections.ts';
 
 const TONES: Record<Severity, Tone> = { high: 'bad', medium: 'warning', low: 'warning' };
 
 /** The summary, the findings by severity with one fix for those that share it, and then the inventory. */
-export function auditLines(
-  result: Audit & { cluster: ClusterName },
-  options: TextOptions & { table: boolean },
-): Line[] {
+export function auditLines(result: Audit & { cluster: ClusterName }, options: { table: boolean }): Line[] {
   const fixes = byFix(result.findings);
   const summary = summaryOf(result, fixes.length);
   const inventory = table([['CRD', 'OBJECTS', 'OWNER', 'PROTECTION'], ...result.crds.map(cells)]);
   return joinSections([
     [summary, `Cluster: ${clusterTitle(result.cluster)}`],
-    ...fixes.map((group) => fixLines(group, options)),
+    ...fixes.map(fixLines),
     result.protectedObjects ? protectionLines(result.protectedObjects) : [],
-    ...closingSections(result, options),
+    ...closingSections(result),
     // The table is long, so the summary is repeated where a terminal stops.
     options.table ? [...inventory, '', summary] : [],
   ]);
 }
 
 /** The findings, each once with the clusters that have it, and then a row for each cluster. */
-export function fleetAuditLines(
-  outcomes: ContextOutcome<Audit>[],
-  findings: Folded<RankedFinding>[],
-  options: TextOptions,
-): Line[] {
+export function fleetAuditLines(outcomes: ContextOutcome<Audit>[], findings: Folded<RankedFinding>[]): Line[] {
   const row = ({ serverState, crds, findings: own, gaps }: Audit): string[] => [
     serverState,
     String(crds.length),
@@ -52,8 +35,8 @@ export function fleetAuditLines(
     gaps.length > 0 ? 'no' : 'yes',
   ];
   return joinSections([
-    ...byFix(findings).map((group) => fixLines(group, options)),
-    ...closingSections(closingOfFleet(outcomes), options),
+    ...byFix(findings).map(fixLines),
+    ...closingSections(closingOfFleet(outcomes)),
     clusterTable(outcomes, ['SERVER', 'CRDS', 'HIGH', 'MEDIUM', 'LOW', 'COMPLETE'], row),
   ]);
 }
@@ -88,7 +71,7 @@ function summaryOf({ crds, findings, suppressed, approvals, waivers, gaps }: Aud
   return `${parts.filter(Boolean).join(', ')}.`;
 }
 
-function fixLines(group: Group<Placed<RankedFinding>>, options: TextOptions): Line[] {
+function fixLines(group: Group<Placed<RankedFinding>>): Line[] {
   const [first] = group;
   const { id, severity, fix, command, commandForAll } = first;
   const crds = crdsOf(group);
@@ -96,7 +79,7 @@ function fixLines(group: Group<Placed<RankedFinding>>, options: TextOptions): Li
   return [
     { text: `${severity} [${id}]${where(first)}`, tone: TONES[severity] },
     ...groupBy(group, ({ message }) => message).flatMap(messageLines),
-    pasted ? `  ${fix}:  ${runThere(pasted, first, options)}` : `  ${fix}.`,
+    pasted ? `  ${fix}:  ${inContexts(pasted, first.contexts)}` : `  ${fix}.`,
   ];
 }
 

@@ -1,5 +1,6 @@
 import { connect } from '../../client/api.ts';
-import { command, countOf } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
+import { countOf } from '../../kube/text.ts';
 import { savedCrdNames } from '../../recovery/copy/find.ts';
 import { type Dependents, kindsText, sumDependents, unlistedSentences } from '../../recovery/dependents.ts';
 import { type CrdDeletion, carryOutDelete, planDelete } from '../../recovery/removal/delete.ts';

@@ -1,5 +1,5 @@
 import { connect } from '../../client/api.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import type { Loss } from '../../recovery/loss.ts';
 import { lossToRescue } from '../../recovery/losses/terminating.ts';
 import { EXIT } from '../../util/exit.ts';

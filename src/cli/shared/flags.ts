@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import parseDuration from 'parse-duration';
 import type { ClusterOptions } from '../../client/kubeconfig.ts';
+import { aimCommandsAt } from '../../kube/command.ts';
 
 /** Every command has the first two. */
 export type OutputFormat = 'text' | 'json' | 'markdown' | 'github' | 'sarif';
@@ -27,7 +28,8 @@ export function withCluster(command: Command, moreFormats: OutputFormat[] = []):
     .option('--kubeconfig <file>', 'kubeconfig to use (default: as kubectl)')
     .option('--context <name>', 'kubeconfig context to use')
     .option('--as <user>', 'user or service account to impersonate')
-    .option('--as-group <group>', 'group to impersonate, with --as (repeatable)', collect);
+    .option('--as-group <group>', 'group to impersonate, with --as (repeatable)', collect)
+    .hook('preAction', (running) => aimCommandsAt(running.opts()));
 }
 
 /** For a command that can ask a whole fleet. */

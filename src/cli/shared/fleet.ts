@@ -1,6 +1,6 @@
 import type { Api } from '../../client/api.ts';
 import type { ContextOutcome } from '../../client/contexts.ts';
-import { command } from '../../kube/text.ts';
+import { quoted } from '../../kube/command.ts';
 import { type Line, table } from './output.ts';
 
 /** Which cluster a result is about. A pod's own account has no context. */
@@ -20,8 +20,8 @@ export function clusterTitle({ context, server }: ClusterName): string {
 /** A `kubectl` or `crd-keeper` command, made to run in each of these contexts and not in the current one. */
 export function inContexts(pasted: string, contexts: string[] = []): string {
   if (contexts.length === 0) return pasted;
-  if (contexts.length === 1) return `${pasted} ${command('--context', ...contexts)}`;
-  return `for context in ${command(...contexts)}; do ${pasted} --context "$context"; done`;
+  if (contexts.length === 1) return `${pasted} ${quoted('--context', ...contexts)}`;
+  return `for context in ${quoted(...contexts)}; do ${pasted} --context "$context"; done`;
 }
 
 /** A row for each cluster, and below them why some gave no result. */

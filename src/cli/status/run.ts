@@ -27,7 +27,7 @@ export async function runStatus(crds: string[], flags: StatusFlags): Promise<voi
   const outcome: Outcome = {
     kind: KIND,
     data: one ?? { clusters: clustersJson(outcomes) },
-    lines: one ? statusLines(one, flags) : fleetStatusLines(outcomes, flags),
+    lines: one ? statusLines(one) : fleetStatusLines(outcomes),
     exitCode: statusExitCode(outcomes.map(({ result }) => result)),
   };
   finish(flags, flags.printWaiver ? withWaiver(outcome, outcomes, crds.length > 0) : outcome);

@@ -7,18 +7,8 @@ import { foldAcross } from '../../client/fold.ts';
 import { incidentsOf } from '../../recovery/losses/incidents.ts';
 import type { Advice } from '../../rules/rule.ts';
 import { type Group, groupBy } from '../../util/group.ts';
-import {
-  about,
-  closingOfFleet,
-  closingSections,
-  headed,
-  joinSections,
-  type Placed,
-  runThere,
-  type TextOptions,
-  where,
-} from '../audit/sections.ts';
-import { type ClusterName, clusterTable, clusterTitle } from '../shared/fleet.ts';
+import { about, closingOfFleet, closingSections, headed, joinSections, type Placed, where } from '../audit/sections.ts';
+import { type ClusterName, clusterTable, clusterTitle, inContexts } from '../shared/fleet.ts';
 import { count, type Line } from '../shared/output.ts';
 
 /** So that it fits on one screen. */
@@ -53,7 +43,7 @@ const SECTIONS: [title: string, itemsOf: (status: GuardStatus) => Item[]][] = [
   ['warn mode would have denied', ({ wouldDeny }) => denialItems(wouldDeny)],
 ];
 
-export function statusLines(status: GuardStatus & { cluster: ClusterName }, options: TextOptions): Line[] {
+export function statusLines(status: GuardStatus & { cluster: ClusterName }): Line[] {
   const { serverState, mode, denied, wouldDeny, losses, gaps } = status;
   const inMode = mode && serverState !== 'missing' ? `, in ${mode} mode` : '';
   const text = `${clusterTitle(status.cluster)}: ${STATES[serverState]}${inMode}.`;
@@ -63,12 +53,12 @@ export function statusLines(status: GuardStatus & { cluster: ClusterName }, opti
       { text, tone: serverState === 'guarding' && mode === 'enforce' ? 'good' : 'warning' },
       ...(isQuiet ? ['No denial and no loss is on record.'] : []),
     ],
-    ...SECTIONS.map(([title, itemsOf]) => section(title, itemsOf(status), options)),
-    ...closingSections(status, options),
+    ...SECTIONS.map(([title, itemsOf]) => section(title, itemsOf(status))),
+    ...closingSections(status),
   ]);
 }
 
-export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[], options: TextOptions): Line[] {
+export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[]): Line[] {
   const row = ({ serverState, mode, denied, losses, holds, wouldDeny, approvals, waivers }: GuardStatus): string[] => [
     serverState,
     mode ?? '-',
@@ -80,8 +70,8 @@ export function fleetStatusLines(outcomes: ContextOutcome<GuardStatus>[], option
     );
   return joinSections([
     clusterTable(outcomes, ['SERVER', 'MODE', 'DENIED', 'LOST', 'HOLDS', 'WOULD-DENY', 'APPROVALS', 'WAIVERS'], row),
-    ...SECTIONS.map(([title, itemsOf]) => section(title, folded(itemsOf), options)),
-    ...closingSections(closingOfFleet(outcomes), options),
+    ...SECTIONS.map(([title, itemsOf]) => section(title, folded(itemsOf))),
+    ...closingSections(closingOfFleet(outcomes)),
   ]);
 }
 
@@ -100,13 +90,13 @@ export function waiverRemarks(outcomes: ContextOutcome<GuardStatus>[], areNamed:
   return lines.length > 0 ? lines : ['No denial is on record, so there is no waiver to print.'];
 }
 
-function section(title: string, items: Placed<Item>[], options: TextOptions): Line[] {
+function section(title: string, items: Placed<Item>[]): Line[] {
   const lines = items.slice(0, MAX_ITEMS).flatMap((item) => {
     const { what, when, detail, next } = item;
     return [
       `  ${what}${when ? `, ${when}` : ''}${where(item)}`,
       ...(detail ? [`    ${detail}`] : []),
-      next.command ? `    ${next.text}:  ${runThere(next.command, item, options)}` : `    ${next.text}.`,
+      next.command ? `    ${next.text}:  ${inContexts(next.command, item.contexts)}` : `    ${next.text}.`,
     ];
   });
   const more = items.length - MAX_ITEMS;

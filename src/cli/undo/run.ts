@@ -1,5 +1,5 @@
 import { type Api, connect } from '../../client/api.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { markUndone, nextToUndo } from '../../recovery/losses/after-undo.ts';
 import { type LateLoss, lossesInHistory } from '../../recovery/losses/deleted-lately.ts';
 import type { Traces } from '../../recovery/losses/incidents.ts';

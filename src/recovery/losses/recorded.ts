@@ -5,8 +5,8 @@
  */
 import pMap from 'p-map';
 import type { Api } from '../../client/api.ts';
+import { command } from '../../kube/command.ts';
 import { storageVersion } from '../../kube/crd.ts';
-import { command } from '../../kube/text.ts';
 import { messageOf } from '../../util/errors.ts';
 import { matches } from '../../util/patterns.ts';
 import { CONCURRENCY } from '../../util/progress.ts';

@@ -2,7 +2,7 @@
 import type { Api } from '../../client/api.ts';
 import { findCrd, findExactCrd } from '../../cluster/crds.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import type { Crd, ObjectMeta } from '../../kube/types.ts';
 import { identifyCluster, isFromElsewhere } from '../copy/cluster.ts';
 import { findCopy } from '../copy/find.ts';

@@ -9,7 +9,7 @@ import { findGuard } from '../../cluster/guard.ts';
 import { whoAmI } from '../../cluster/identity.ts';
 import { clusterSource } from '../../cluster/object-source.ts';
 import type { OwnedObjects } from '../../cluster/owned.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import type { Crd } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { selectNames } from '../../util/patterns.ts';

@@ -2,7 +2,7 @@
 import type { Api } from '../../client/api.ts';
 import { lacksPermission } from '../../cluster/failures.ts';
 import type { Owned, OwnedObjects } from '../../cluster/owned.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { kindsText, leadsTo, mayHideDependents, tallyDependents, unlistedSentences } from '../dependents.ts';
 import { keepsDependents } from '../holds/format.ts';
 import { listHolds, releaseHolds } from '../holds/holds.ts';

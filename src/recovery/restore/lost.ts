@@ -1,6 +1,6 @@
 import { findCrd } from '../../cluster/crds.ts';
 import type { Owned } from '../../cluster/owned.ts';
-import { command } from '../../kube/text.ts';
+import { command } from '../../kube/command.ts';
 import { kindsText, resourceOf, tallyDependents } from '../dependents.ts';
 import type { RestoreTask } from './task.ts';
 
