@@ -43,3 +43,11 @@ export function doubling(firstMs: number): (attempt: number) => number {
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return sleep(Math.max(0, ms), undefined, { signal }).catch(() => {});
 }
+
+/** The result of `work`, or undefined at the deadline. The work then goes on. */
+export function byDeadline<T>(work: Promise<T>, deadline: number): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, Math.max(0, deadline - Date.now()), undefined);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { hasCode } from '../client/errors.ts';
 import { limitRequests } from '../client/limit.ts';
-import { pause } from '../client/poll.ts';
+import { byDeadline } from '../client/poll.ts';
 import { namesNeverAccepted } from '../kube/crd.ts';
 import { clip, oneLine } from '../kube/text.ts';
 import { STILL_BEING_MADE } from '../rules/snapshot-failed.ts';
@@ -115,7 +115,7 @@ export class Safeguards {
   }
 
   async stop(): Promise<void> {
-    await until(
+    await byDeadline(
       Promise.allSettled(this.#underWay).then(() => this.#deletions.stop()),
       Date.now() + DRAIN_MS,
     );
@@ -153,7 +153,7 @@ export class Safeguards {
     const earlyMs = needsSnapshot(draft, settings) ? 0 : this.#timeQueued(call);
     this.#underWay.add(attempt);
     void attempt.then(() => this.#underWay.delete(attempt));
-    const result = await until(attempt, call.deadline - MARGIN_MS - earlyMs);
+    const result = await byDeadline(attempt, call.deadline - MARGIN_MS - earlyMs);
     if (result) return result;
     // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure };
@@ -168,7 +168,7 @@ export class Safeguards {
 
   async #inTime(work: Promise<unknown>, { deadline }: Call<unknown>): Promise<void> {
     const logged = work.catch((error) => this.#options.log.warn({ problem: causeOf(error) }, 'a hold was not changed'));
-    await until(logged, deadline);
+    await byDeadline(logged, deadline);
   }
 }
 
@@ -182,11 +182,4 @@ function deleteTry({ change, report }: Decision, settings: Settings, call: Call<
 
 function userOf({ request }: Call<unknown>): string {
   return clip(oneLine(request.userInfo.username ?? 'unknown'), 1000);
-}
-
-/** Undefined at the deadline. The work goes on. */
-async function until<T>(work: Promise<T>, deadline: number): Promise<T | undefined> {
-  const settled = new AbortController();
-  const late = pause(deadline - Date.now(), settled.signal).then(() => undefined);
-  return Promise.race([work, late]).finally(() => settled.abort());
 }

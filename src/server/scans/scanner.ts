@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import type { Logger } from 'pino';
+import { byDeadline } from '../../client/poll.ts';
 import type { Secret } from '../../helm/release.ts';
 import type { ReleaseCrds } from '../../helm/release-crds.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -47,12 +48,14 @@ export class Scanner {
   /** Settles by the deadline. `onEnd` is called when the thread is done with the task, which may be later. */
   scan(task: ScanTask, onEnd: () => void): Promise<Report> {
     const answer = this.#ask<Report>({ type: 'scan', ...task }).finally(onEnd);
-    return inTime(answer, task.deadline, new StillChecking());
+    return byDeadline(answer, task.deadline).then((report) => report ?? Promise.reject(new StillChecking()));
   }
 
   readRelease(secret: Secret, deadline: number): Promise<ReleaseCrds> {
     const answer = this.#ask<ReleaseCrds>({ type: 'release', secret, deadline });
-    return inTime(answer, deadline, new Error('the release was not read in time'));
+    return byDeadline(answer, deadline).then(
+      (crds) => crds ?? Promise.reject(new Error('the release was not read in time')),
+    );
   }
 
   stop(reason = 'the server is stopping'): void {
@@ -112,11 +115,4 @@ export class Scanner {
     this.#log.error({ err: error }, 'the scan thread failed');
     this.stop(`internal error in the scan thread: ${messageOf(error)}`);
   }
-}
-
-function inTime<T>(answer: Promise<T>, deadline: number, ifLate: Error): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(reject, deadline - Date.now(), ifLate);
-    answer.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
