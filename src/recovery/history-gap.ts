@@ -7,8 +7,6 @@ import { collectionPath } from '../client/paths.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
 
-/** The search for an object's last state takes about fifteen requests, while a delete of the CRD may be waiting. */
-const MAX_SEARCHED = 500;
 const SEARCHES_AT_ONCE = 4;
 
 export interface HistoryGap {
@@ -18,6 +16,7 @@ export interface HistoryGap {
   start: bigint;
   until: bigint;
   signal: AbortSignal;
+  maxSearched?: number;
 }
 
 type Identity = Pick<ObjectMeta, 'name' | 'namespace' | 'uid' | 'resourceVersion'>;
@@ -30,11 +29,12 @@ export async function deliverGone(
   gap: HistoryGap,
   deliver: (object: KubeObject, isCorrection: boolean) => void | Promise<void>,
 ): Promise<void> {
+  const { maxSearched = Infinity } = gap;
   const searched: Identity[] = [];
   for await (const object of goneObjects(gap)) {
     await deliver(object, false);
     const { name, namespace, uid, resourceVersion, deletionTimestamp } = object.metadata;
-    if (!deletionTimestamp && searched.length < MAX_SEARCHED) searched.push({ name, namespace, uid, resourceVersion });
+    if (!deletionTimestamp && searched.length < maxSearched) searched.push({ name, namespace, uid, resourceVersion });
   }
   const correct = async (first: Identity): Promise<void> => {
     const last = await lastState(gap, first);

@@ -40,6 +40,8 @@ export interface HistoryOptions {
   onWrite(write: PastWrite): void | Promise<void>;
   /** Ends the watch. */
   signal: AbortSignal;
+  /** Of the objects that went in a gap, only this many are searched for their last state. The default is all. */
+  maxSearched?: number;
 }
 
 export interface GoneObjects {
@@ -208,10 +210,10 @@ export class ObjectHistory {
   }
 
   async #readGap(from: bigint, until: bigint): Promise<void> {
-    const { onWrite, signal } = this.#options;
+    const { onWrite, signal, maxSearched } = this.#options;
     if ((await this.#countAt(from)) !== 0) {
       const start = await oldestRevision(this.#api, from);
-      const gap = { api: this.#api, crd: this.#crd, version: this.version, start, until, signal };
+      const gap = { api: this.#api, crd: this.#crd, version: this.version, start, until, signal, maxSearched };
       if (start < until) {
         await deliverGone(gap, (object, isCorrection) =>
           onWrite({ type: 'DELETED', object, revision: until, isCorrection }),

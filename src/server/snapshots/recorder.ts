@@ -25,6 +25,8 @@ import type { SavedChange, SnapshotStore } from './store.ts';
 const PENDING_BYTES = 16 * 2 ** 20;
 /** Smaller shares would make too many snapshots. */
 const LEAST_SHARE_BYTES = 256 * 1024;
+/** The search for an object's last state takes about fifteen requests, while a delete of the CRD may be waiting. */
+const MAX_SEARCHED = 500;
 /** How long such a save is tried again, before its objects are given up. */
 const SAVE_PATIENCE_MS = 3000;
 const holding = new Set<Recorder>();
@@ -128,7 +130,12 @@ export class Recorder {
     if (!crd || crd.metadata.uid !== wanted.uid) throw new Error('the CRD has gone');
     this.#crd = gzipSync(stringifyExact(crd), { level: 1 });
     const onWrite = (write: PastWrite): Promise<void> => this.#take(write);
-    return ObjectHistory.open(this.#store.api, crd, { since, onWrite, signal: this.#stop.signal });
+    return ObjectHistory.open(this.#store.api, crd, {
+      since,
+      onWrite,
+      signal: this.#stop.signal,
+      maxSearched: MAX_SEARCHED,
+    });
   }
 
   async #take(write: PastWrite): Promise<void> {
