@@ -5,7 +5,7 @@ import type { ServiceReference } from '../kube/types.ts';
 
 /** It has this name whatever the install is called, and no match condition of the chart's own. */
 const GUARD_WEBHOOK = 'deletes.crd-keeper.internal';
-const UPDATE_WEBHOOK = 'crds.crd-keeper.internal';
+export const UPDATE_WEBHOOK = 'crds.crd-keeper.internal';
 const CHARTS_CONDITION = 'could-harm';
 
 /** What the chart has the API server send to each webhook. */

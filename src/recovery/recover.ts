@@ -20,7 +20,7 @@ import pMap from 'p-map';
 import type { Api } from '../client/api.ts';
 import { ApiError } from '../client/errors.ts';
 import { patchCrd, requireCrd } from '../cluster/crds.ts';
-import { findInstall, GUARD_UNREACHABLE } from '../cluster/install.ts';
+import { findInstall, GUARD_UNREACHABLE, UPDATE_WEBHOOK } from '../cluster/install.ts';
 import { command } from '../kube/command.ts';
 import { APPROVAL_ANNOTATION, DEFAULT_NAME } from '../kube/names.ts';
 import { messageOf } from '../util/errors.ts';
@@ -217,7 +217,7 @@ async function serverDownAdvice(api: Api): Promise<string> {
   const install = await findInstall(api).catch((error) =>
     error instanceof ApiError ? undefined : Promise.reject(error),
   );
-  const patch = JSON.stringify({ webhooks: [{ name: 'crds.crd-keeper.internal', failurePolicy: 'Ignore' }] });
+  const patch = JSON.stringify({ webhooks: [{ name: UPDATE_WEBHOOK, failurePolicy: 'Ignore' }] });
   const letThrough = command(
     'kubectl',
     'patch',

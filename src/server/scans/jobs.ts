@@ -19,6 +19,7 @@
  * This file decides which jobs exist and which one answers. It does no I/O of its own: job.ts runs the scans.
  */
 import { LRUCache } from 'lru-cache';
+import { byDeadline } from '../../client/poll.ts';
 import { gapOver, type Report, StillChecking, TryAgain } from '../../verdict/report.ts';
 import type { ScanJob } from './job.ts';
 import type { ScanListener } from './live-scan.ts';
@@ -202,7 +203,7 @@ async function reportFor(entry: JobEntry, visit: Visit): Promise<Report | undefi
   while (entry.tookMs === undefined) {
     const graceIsOver = Date.now() - visit.arrivedAt > GRACE_MS;
     if (late.aborted || (graceIsOver && isDenied(job.report(), request))) return progressOf(entry);
-    await Promise.race([job.paged, new Promise((resolve) => setTimeout(resolve, POLL_MS))]);
+    await byDeadline(job.paged, Date.now() + POLL_MS);
   }
   if (!isOlder || job.failure !== undefined) return job.report();
   if (job.stale || fits(entry.tookMs, request.deadline - Date.now())) return undefined;
