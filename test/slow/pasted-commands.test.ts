@@ -1,17 +1,16 @@
 // A printed command acts on the cluster that it is about. The shell that it is pasted into has another one as its current.
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { helmBinary, kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
-import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { must, run } from '../../scripts/control-plane/process.ts';
-import { scratch } from '../support/cli.ts';
-import { createCrd, createObject, listObjects } from '../support/cluster.ts';
+import { createObject, listObjects } from '../support/cluster.ts';
 import { objectOf, widgets } from '../support/crds.ts';
 import { chartOf } from '../support/folders.ts';
 import { useGuard } from '../support/guard.ts';
+import { shellFor } from '../support/shell.ts';
 import { untilGone } from '../support/snapshots.ts';
+import { inUse } from '../support/status.ts';
 
 const THERE = `--kubeconfig 'all clusters' --context 'eu staging'`;
 
@@ -19,9 +18,7 @@ const plane = useGuard();
 const shell = {};
 
 beforeAll(async () => {
-  const cwd = scratch(plane);
-  const programs = { 'crd-keeper': MAIN, kubectl: await kubernetesBinary('kubectl'), helm: await helmBinary(3) };
-  for (const [name, target] of Object.entries(programs)) symlinkSync(target, join(cwd, name));
+  const { cwd, env } = await shellFor(plane);
   const config = parse(readFileSync(plane.kubeconfig, 'utf8'));
   const [{ context }] = config.contexts;
   const allClusters = {
@@ -34,8 +31,7 @@ beforeAll(async () => {
     'current-context': 'prod',
   };
   writeFileSync(join(cwd, 'all clusters'), JSON.stringify(allClusters));
-  const homes = { KUBECACHEDIR: cwd, HELM_CACHE_HOME: cwd, HELM_CONFIG_HOME: cwd, HELM_DATA_HOME: cwd };
-  const env = { ...homes, PATH: `${cwd}:${process.env.PATH}`, KUBECONFIG: join(cwd, 'prod only') };
+  env.KUBECONFIG = join(cwd, 'prod only');
   writeFileSync(env.KUBECONFIG, JSON.stringify({ ...allClusters, contexts: allClusters.contexts.slice(1) }));
   Object.assign(shell, { cwd, env });
 });
@@ -48,17 +44,11 @@ function printed({ stdout, stderr }, start) {
   return line;
 }
 
-async function populated() {
-  const crd = widgets();
-  await createCrd(plane, crd, [objectOf(crd, 'db')]);
-  return crd;
-}
-
 describe.concurrent('a printed command goes to the same cluster', () => {
   test.for([THERE, `--kubeconfig 'all clusters' --contexts 'eu *'`])(
     'from check %s to delete, and on to restore',
     async (flags) => {
-      const crd = await populated();
+      const { crd } = await inUse(plane);
       const checked = await paste(`crd-keeper check --delete ${crd.metadata.name} ${flags}`);
       const deleted = await paste(`${printed(checked, 'crd-keeper delete')} --yes`);
       expect(deleted).toMatchObject({ code: 0 });
@@ -69,7 +59,7 @@ describe.concurrent('a printed command goes to the same cluster', () => {
   );
 
   test('from check to the approval, and from status to its withdrawal', async () => {
-    const { name } = (await populated()).metadata;
+    const { name } = await inUse(plane);
     const check = () => paste(`crd-keeper check --delete ${name} ${THERE}`);
     await must(paste(printed(await check(), 'kubectl annotate')));
     expect(await check()).toMatchObject({ code: 0 });

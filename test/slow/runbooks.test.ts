@@ -2,13 +2,12 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { helmBinary, kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
-import { LOOPBACK_SERVICE, MAIN, startGuard, workloadOf } from '../../scripts/control-plane/guard.ts';
+import { LOOPBACK_SERVICE, startGuard, workloadOf } from '../../scripts/control-plane/guard.ts';
 import { freePort, must, run } from '../../scripts/control-plane/process.ts';
-import { scratch } from '../support/cli.ts';
 import { createCrd, listObjects, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
 import { writeFiles } from '../support/folders.ts';
+import { shellFor } from '../support/shell.ts';
 import { forceDelete, snapshotsOf, TEXT, untilGone } from '../support/snapshots.ts';
 import { deleteCrd } from '../support/verdicts.ts';
 
@@ -38,14 +37,8 @@ const terminal = {};
 
 beforeAll(async () => {
   const port = await freePort();
-  const cwd = scratch(plane);
-  const programs = { 'crd-keeper': MAIN, kubectl: await kubernetesBinary('kubectl'), helm: await helmBinary(3) };
-  for (const [name, target] of Object.entries({ ...programs, manifests: resolve('manifests') })) {
-    symlinkSync(target, join(cwd, name));
-  }
-  const homes = { KUBECACHEDIR: cwd, HELM_CACHE_HOME: cwd, HELM_CONFIG_HOME: cwd, HELM_DATA_HOME: cwd };
-  const env = { ...homes, PATH: `${cwd}:${process.env.PATH}`, KUBECONFIG: plane.kubeconfig, NO_COLOR: '1' };
-  Object.assign(terminal, { cwd, env });
+  Object.assign(terminal, await shellFor(plane));
+  symlinkSync(resolve('manifests'), join(terminal.cwd, 'manifests'));
 
   const release = ['crd-keeper', 'manifests/chart', '-n', 'crd-keeper', '--create-namespace'];
   await must(plane.helm(3, ['install', ...release, `--set=service.port=${port}`]));
