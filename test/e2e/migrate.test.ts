@@ -1,17 +1,15 @@
-import { readFileSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { kubernetesBinary } from '../../scripts/control-plane/binaries.ts';
-import { MAIN } from '../../scripts/control-plane/guard.ts';
 import { must, run } from '../../scripts/control-plane/process.ts';
 import { collectionPath } from '../../src/client/paths.ts';
-import { accountWith, cli, cliJson, offline, scratch } from '../support/cli.ts';
+import { accountWith, cli, cliJson, offline } from '../support/cli.ts';
 import { createCrd, createObject, getCrd } from '../support/cluster.ts';
 import { FREE_FORM, object, objectOf, version, widgets, withVersions } from '../support/crds.ts';
-import { withPrograms, writeFiles } from '../support/folders.ts';
+import { writeFiles } from '../support/folders.ts';
 import { useGuard } from '../support/guard.ts';
 import { killAfterWrites } from '../support/relay.ts';
+import { shellFor } from '../support/shell.ts';
 import { storedObjects, storing } from '../support/storage.ts';
 import { expectAdmitted, expectDenied, replaceCrd, setVersions } from '../support/verdicts.ts';
 
@@ -39,16 +37,13 @@ describe.concurrent('for one CRD', () => {
       plane.kubectl(['apply', '--server-side', '-f', '-'], JSON.stringify(objectOf(crd, 'a', { at, spec: { at } })));
     await must(applyAt('v1beta1'));
 
-    const cwd = scratch(plane);
-    symlinkSync(MAIN, join(cwd, 'crd-keeper'));
-    const tools = withPrograms(plane, join(cwd, 'crd-keeper'), process.execPath, await kubernetesBinary('kubectl'));
-    const env = { ...tools.env, KUBECONFIG: plane.kubeconfig, KUBECACHEDIR: cwd };
+    const shell = await shellFor(plane);
     const outputs = [];
     for (const [, language, text] of walk.matchAll(/```(\w+)\n(.*?)```/gs)) {
-      if (language === 'sh') outputs.push(await must(run('sh', ['-ec', text], { cwd, env })));
+      if (language === 'sh') outputs.push(await must(run('sh', ['-ec', text], shell)));
       else {
         const versions = parse(text).map((entry) => version(entry.name, FREE_FORM, entry));
-        writeFiles(cwd, { 'crd.yaml': JSON.stringify(withVersions(crd, versions)) });
+        writeFiles(shell.cwd, { 'crd.yaml': JSON.stringify(withVersions(crd, versions)) });
       }
     }
     expect(outputs).toHaveLength(5);
