@@ -6,6 +6,7 @@ import { type List, listPages } from '../client/list.ts';
 import { collectionPath } from '../client/paths.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../kube/types.ts';
+import type { Progress } from '../util/progress.ts';
 
 const SEARCHES_AT_ONCE = 4;
 
@@ -13,10 +14,11 @@ export interface HistoryGap {
   api: Api;
   crd: Crd;
   version: string;
+  /** Moves up as etcd forgets, so that no search goes on for long after the whole gap is forgotten. */
   start: bigint;
   until: bigint;
+  progress?: Progress;
   signal: AbortSignal;
-  maxSearched?: number;
 }
 
 type Identity = Pick<ObjectMeta, 'name' | 'namespace' | 'uid' | 'resourceVersion'>;
@@ -29,17 +31,21 @@ export async function deliverGone(
   gap: HistoryGap,
   deliver: (object: KubeObject, isCorrection: boolean) => void | Promise<void>,
 ): Promise<void> {
-  const { maxSearched = Infinity } = gap;
   const searched: Identity[] = [];
   for await (const object of goneObjects(gap)) {
     await deliver(object, false);
     const { name, namespace, uid, resourceVersion, deletionTimestamp } = object.metadata;
-    if (!deletionTimestamp && searched.length < maxSearched) searched.push({ name, namespace, uid, resourceVersion });
+    if (!deletionTimestamp) searched.push({ name, namespace, uid, resourceVersion });
   }
+  let done = 0;
+  const report = (): void => gap.progress?.('searching the history', done, searched.length);
   const correct = async (first: Identity): Promise<void> => {
     const last = await lastState(gap, first);
     if (last && last.metadata.resourceVersion !== first.resourceVersion) await deliver(last, true);
+    done++;
+    report();
   };
+  report();
   await pMap(searched, correct, { concurrency: SEARCHES_AT_ONCE });
 }
 
@@ -77,6 +83,7 @@ async function lastState(gap: HistoryGap, { name, namespace, uid }: Identity): P
       if (!hasCode(error, 410) && !isConversionFailure(error)) throw error;
       // This state cannot be read, but a later one may be.
       living = middle;
+      if (hasCode(error, 410) && middle > gap.start) gap.start = middle;
     }
   }
   return last;

@@ -18,6 +18,7 @@ import { oldestRevision } from '../cluster/revision.ts';
 import { readableVersions } from '../kube/crd.ts';
 import { parseExact } from '../kube/documents/exact-json.ts';
 import type { Crd, KubeObject } from '../kube/types.ts';
+import type { Progress } from '../util/progress.ts';
 import { deliverGone } from './history-gap.ts';
 import { noteChunk, waitOutQuiet } from './replay-end.ts';
 
@@ -38,10 +39,10 @@ export interface HistoryOptions {
   /** A revision. Without one, the history goes as far back as the API server can see. */
   since?: string;
   onWrite(write: PastWrite): void | Promise<void>;
+  /** Told how far the search of a gap has got. It starts at 0, when each object has been delivered in its first state. */
+  progress?: Progress;
   /** Ends the watch. */
   signal: AbortSignal;
-  /** Of the objects that went in a gap, only this many are searched for their last state. The default is all. */
-  maxSearched?: number;
 }
 
 export interface GoneObjects {
@@ -54,7 +55,7 @@ export interface GoneObjects {
 }
 
 /** The objects that were deleted after a revision, or as far back as the API server can see. */
-export async function objectsGoneSince(api: Api, crd: Crd, since?: string): Promise<GoneObjects> {
+export async function objectsGoneSince(api: Api, crd: Crd, progress: Progress, since?: string): Promise<GoneObjects> {
   const gone = new Map<string | undefined, PastWrite>();
   const firstTerminating = new Map<string | undefined, KubeObject>();
   let seenSince: string | undefined;
@@ -67,7 +68,7 @@ export async function objectsGoneSince(api: Api, crd: Crd, since?: string): Prom
   };
   const stop = new AbortController();
   try {
-    const history = await ObjectHistory.open(api, crd, { since, onWrite, signal: stop.signal });
+    const history = await ObjectHistory.open(api, crd, { since, onWrite, progress, signal: stop.signal });
     await history.catchUp();
     const lastFirst = [...gone.values()].sort((a, b) => Number(b.revision - a.revision));
     const objects = lastFirst.map(({ object }) => firstTerminating.get(object.metadata.uid) ?? object);
@@ -210,10 +211,10 @@ export class ObjectHistory {
   }
 
   async #readGap(from: bigint, until: bigint): Promise<void> {
-    const { onWrite, signal, maxSearched } = this.#options;
+    const { onWrite, progress, signal } = this.#options;
     if ((await this.#countAt(from)) !== 0) {
       const start = await oldestRevision(this.#api, from);
-      const gap = { api: this.#api, crd: this.#crd, version: this.version, start, until, signal, maxSearched };
+      const gap = { api: this.#api, crd: this.#crd, version: this.version, start, until, progress, signal };
       if (start < until) {
         await deliverGone(gap, (object, isCorrection) =>
           onWrite({ type: 'DELETED', object, revision: until, isCorrection }),

@@ -157,7 +157,8 @@ export class Safeguards {
     if (result) return result;
     // Or else a client would be told to try again for ever, for a snapshot that always fails after its request has ended.
     if (earlierFailure) return { failure: earlierFailure };
-    const progress = this.#copies.progressOf(key);
+    const progress =
+      this.#copies.progressOf(key) ?? this.#deletions.find(change.before.metadata.uid)?.recorder.progress;
     return { failure: `${STILL_BEING_MADE}${progress ? ` (${progress})` : ''}`, retry: true };
   }
 

@@ -1,5 +1,4 @@
 // Which state of a lost object comes back, where the history has a gap or several objects had its name.
-import pMap from 'p-map';
 import { expect, test } from 'vitest';
 import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { currentRevision } from '../../src/cluster/revision.ts';
@@ -50,20 +49,6 @@ test.for(SOURCES)('objects that the watch cache has forgotten come back from %s 
 
   await undoFrom(source, crd);
   expect(await contentsOf(plane, crd)).toEqual(before);
-});
-
-test('the history gives the last state of more forgotten objects than the server would search for', async () => {
-  const crd = await newCrd();
-  const names = Array.from({ length: 510 }, (_, index) => `db-${index}`);
-  const forEach = (write) => pMap(names, write, { concurrency: 8 });
-  await forEach((name) => createObject(plane, crd, objectOf(crd, name, { spec: { disk: '1Gi' } })));
-  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
-  await forEach((name) => edit(crd, name, { spec: { disk: '500Gi' } }));
-  await forEach((name) => deleteObject(plane.api, crd, name));
-  await restartWatchCache(plane, crd);
-
-  await undoFrom('the history', crd);
-  expect((await listObjects(plane, crd)).map(({ spec }) => spec.disk)).toEqual(names.map(() => '500Gi'));
 });
 
 test.for(SOURCES)('a blank object that took the name and went too does not hide the first, in %s', async (source) => {

@@ -41,7 +41,8 @@ export async function runUndo(crds: string[], flags: UndoFlags): Promise<void> {
 
 async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise<Undone> {
   const { snapshot, since, to: folder } = flags;
-  const chosen = await chooseLosses(api, { crds, snapshot, since, folder, namespace: flags.namespace?.at(-1) });
+  const choice = { crds, snapshot, since, folder, namespace: flags.namespace?.at(-1) };
+  const chosen = await withProgress((progress) => chooseLosses(api, choice, progress));
   const options = { ...recoveryOptions(flags, { folder, mayRollBack: true }), namespace: chosen.namespace };
   const done = await askAndRecover(api, chosen.rounds, flags, { ...options, ifNeeded: true, title: recordedTitle });
   const undone: Undone = [];
@@ -63,7 +64,7 @@ async function undoRecorded(api: Api, crds: string[], flags: UndoFlags): Promise
 }
 
 async function undoFromHistory(api: Api, crds: string[], flags: UndoFlags): Promise<Undone> {
-  const losses = await lossesInHistory(api, crds, flags);
+  const losses = await withProgress((progress) => lossesInHistory(api, crds, flags, progress));
   const options = recoveryOptions(flags, { folder: flags.to, mayRollBack: false });
   const done = await askAndRecover(api, [losses], flags, { ...options, listsObjects: true, title: historyTitle });
   return done.map((one) => ({ result: one.result, json: { ...undoneJson(one, []), seenSince: one.loss.seenSince } }));

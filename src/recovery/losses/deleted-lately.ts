@@ -7,7 +7,7 @@ import { findExactCrd } from '../../cluster/crds.ts';
 import { command } from '../../kube/command.ts';
 import { stringifyExact } from '../../kube/documents/exact-json.ts';
 import type { Crd } from '../../kube/types.ts';
-import { CONCURRENCY } from '../../util/progress.ts';
+import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { FORMAT, OBJECTS_FILE } from '../copy/format.ts';
 import type { Copy } from '../copy/open.ts';
 import { objectsGoneSince } from '../history.ts';
@@ -21,7 +21,12 @@ export interface LateLoss extends Loss {
 }
 
 /** Throws if it finds nothing: the objects may have gone before the history begins, and that is no success. */
-export async function lossesInHistory(api: Api, patterns: string[], selection: ObjectSelection): Promise<LateLoss[]> {
+export async function lossesInHistory(
+  api: Api,
+  patterns: string[],
+  selection: ObjectSelection,
+  progress: Progress,
+): Promise<LateLoss[]> {
   const filter = filterOf(selection);
   const lossOf = async (name: string): Promise<LateLoss[]> => {
     const crd = await findExactCrd(api, name);
@@ -29,7 +34,7 @@ export async function lossesInHistory(api: Api, patterns: string[], selection: O
       const undo = command('crd-keeper', 'undo', name);
       throw new Error(`the history can be read only while the CRD is there, and ${name} is not: try "${undo}"`);
     }
-    const { seenSince, ...source } = await sourceInHistory(api, crd);
+    const { seenSince, ...source } = await sourceInHistory(api, crd, progress);
     const sources = [{ ...source, filter }];
     // An object with finalizers is still there, Terminating.
     const hasAny = (await indexObjects(sources)).size > 0 || (await lastDeletion(api, name, filter));
@@ -47,9 +52,10 @@ export async function lossesInHistory(api: Api, patterns: string[], selection: O
 export async function sourceInHistory(
   api: Api,
   crd: Crd,
+  progress: Progress,
   since?: string,
 ): Promise<LossSource & { seenSince?: string }> {
-  const { version, objects, seenSince } = await objectsGoneSince(api, crd, since);
+  const { version, objects, seenSince } = await objectsGoneSince(api, crd, progress, since);
   const about = { crd: crd.metadata.name, createdAt: new Date().toISOString(), version, objects: objects.length };
   const copy: Copy = {
     path: "the API server's history",

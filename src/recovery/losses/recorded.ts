@@ -9,7 +9,7 @@ import { command } from '../../kube/command.ts';
 import { storageVersion } from '../../kube/crd.ts';
 import { messageOf } from '../../util/errors.ts';
 import { matches } from '../../util/patterns.ts';
-import { CONCURRENCY } from '../../util/progress.ts';
+import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { type Loss, sourceOf } from '../loss.ts';
 import { needsRun, planLosses } from '../plan.ts';
 import { findSnapshots, incompleteNote, installNamespace } from '../snapshots/find.ts';
@@ -50,10 +50,10 @@ export interface ChosenLosses {
   otherIncidents: Traces<StoredSnapshot>[];
 }
 
-export async function chooseLosses(api: Api, choice: UndoChoice): Promise<ChosenLosses> {
+export async function chooseLosses(api: Api, choice: UndoChoice, progress: Progress): Promise<ChosenLosses> {
   const from = choice.since === undefined ? undefined : Date.now() - choice.since;
   const namespace = choice.namespace ?? (await installNamespace(api));
-  const unsaved = await unsavedDeletes(api, namespace, choice.crds);
+  const unsaved = await unsavedDeletes(api, namespace, choice.crds, progress);
   const { snapshots } = await findSnapshots(api, undefined, { namespace });
   const { chosen, traces } = await chooseTraces(api, choice, [...snapshots.map(traceOf), ...unsaved.traces], namespace);
   const plain = choice.crds.filter((name) => !name.includes('*'));

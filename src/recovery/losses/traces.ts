@@ -8,7 +8,7 @@ import { lacksPermission } from '../../cluster/failures.ts';
 import type { Crd, ObjectMeta } from '../../kube/types.ts';
 import { messageOf } from '../../util/errors.ts';
 import { matches, selectNames } from '../../util/patterns.ts';
-import { CONCURRENCY } from '../../util/progress.ts';
+import { CONCURRENCY, type Progress } from '../../util/progress.ts';
 import { savedCrdNames } from '../copy/find.ts';
 import type { Hold } from '../holds/format.ts';
 import { listHolds } from '../holds/holds.ts';
@@ -44,6 +44,7 @@ export async function unsavedDeletes(
   api: Api,
   namespace: string,
   patterns: string[],
+  progress: Progress,
 ): Promise<{ traces: LossTrace[]; gaps: Map<string, string> }> {
   const gaps = new Map<string, string>();
   let open: { hold: Hold; live?: Crd }[] = [];
@@ -59,7 +60,7 @@ export async function unsavedDeletes(
   }
   const tracesOf = async ({ hold: { crd, deleting }, live }: (typeof open)[number]): Promise<LossTrace[]> => {
     if (!deleting?.since || !live || live.metadata.uid !== deleting.uid || live.metadata.deletionTimestamp) return [];
-    const source = await sourceInHistory(api, live, deleting.since).catch((error: unknown) => {
+    const source = await sourceInHistory(api, live, progress, deleting.since).catch((error: unknown) => {
       gaps.set(
         crd,
         `objects of ${crd} may have gone since its delete was tried, and its history cannot be read: ${messageOf(error)}`,

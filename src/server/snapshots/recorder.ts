@@ -15,9 +15,11 @@ import { findExactCrd } from '../../cluster/crds.ts';
 import { findMetadata } from '../../cluster/objects.ts';
 import { objectName } from '../../kube/crd.ts';
 import { parseExact, stringifyExact } from '../../kube/documents/exact-json.ts';
+import { numeral } from '../../kube/text.ts';
 import type { ObjectMeta } from '../../kube/types.ts';
 import { writeGivenObjects } from '../../recovery/copy/write.ts';
 import { ObjectHistory, type PastWrite } from '../../recovery/history.ts';
+import type { Progress } from '../../util/progress.ts';
 import { type Coverage, fingerprint, type IndexEntry, MAX_FINGERPRINTS } from './entries.ts';
 import type { SavedChange, SnapshotStore } from './store.ts';
 
@@ -25,10 +27,10 @@ import type { SavedChange, SnapshotStore } from './store.ts';
 const PENDING_BYTES = 16 * 2 ** 20;
 /** Smaller shares would make too many snapshots. */
 const LEAST_SHARE_BYTES = 256 * 1024;
-/** The search for an object's last state takes about fifteen requests, while a delete of the CRD may be waiting. */
-const MAX_SEARCHED = 500;
 /** How long such a save is tried again, before its objects are given up. */
 const SAVE_PATIENCE_MS = 3000;
+/** The search for the last states of more objects than this may take minutes, so their first states are saved meanwhile. */
+const LONG_SEARCH = 500;
 const holding = new Set<Recorder>();
 
 export interface RecorderOptions {
@@ -57,6 +59,8 @@ interface UnsavedObject {
 export class Recorder {
   /** The CRD's objects can no longer be watched. */
   hasEnded = false;
+  /** How far the search of a gap has got, while there is one. */
+  progress?: string;
   readonly #store: SnapshotStore;
   readonly #options: RecorderOptions;
   readonly #stop = new AbortController();
@@ -130,12 +134,12 @@ export class Recorder {
     if (!crd || crd.metadata.uid !== wanted.uid) throw new Error('the CRD has gone');
     this.#crd = gzipSync(stringifyExact(crd), { level: 1 });
     const onWrite = (write: PastWrite): Promise<void> => this.#take(write);
-    return ObjectHistory.open(this.#store.api, crd, {
-      since,
-      onWrite,
-      signal: this.#stop.signal,
-      maxSearched: MAX_SEARCHED,
-    });
+    const progress: Progress = (step, done, total = done) => {
+      this.progress = done < total ? `${step}, ${numeral(done)} of ${numeral(total)} objects` : undefined;
+      // If this fails, they stay in memory for the save that follows the search.
+      if (done === 0 && total > LONG_SEARCH) void this.#saveOrFailure();
+    };
+    return ObjectHistory.open(this.#store.api, crd, { since, onWrite, progress, signal: this.#stop.signal });
   }
 
   async #take(write: PastWrite): Promise<void> {

@@ -1,0 +1,84 @@
+// So many objects went in a gap of the history that the search for their last states outlasts a request.
+import pMap from 'p-map';
+import { expect, test } from 'vitest';
+import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
+import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
+import { retryWhileChecking } from '../../src/cluster/failures.ts';
+import { currentRevision } from '../../src/cluster/revision.ts';
+import { useControlPlane } from '../support/cluster.ts';
+import { gate } from '../support/gate.ts';
+import { useReplicas } from '../support/replicas.ts';
+import {
+  deleteObject,
+  restartWatchCache,
+  savedSpecs,
+  shortcutsFor,
+  untilGone,
+  withObjects,
+} from '../support/snapshots.ts';
+import { deleteCrd, eventually, expectDenied } from '../support/verdicts.ts';
+
+const plane = useControlPlane();
+const { server, relayed } = useReplicas(plane);
+const { edit, undo, specsOf } = shortcutsFor(plane);
+const MANY = 510;
+const [FIRST, LAST] = [{ disk: '1Gi' }, { disk: '500Gi' }];
+const isSearch = (url) => /widgets\?fieldSelector=metadata\.name/.test(url);
+
+/** A CRD whose objects were all edited and then deleted, which only etcd still knows. */
+async function emptiedInGap(count) {
+  const crd = await withObjects(plane, count, () => ({ spec: FIRST }));
+  const names = Array.from({ length: count }, (_, n) => `w${n}`);
+  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await pMap(names, (name) => edit(crd, name, { spec: LAST }), { concurrency: 8 });
+  await pMap(names, (name) => deleteObject(plane.api, crd, name), { concurrency: 8 });
+  await restartWatchCache(plane, crd);
+  return crd;
+}
+
+async function deleteOnceSaved(crd) {
+  await retryWhileChecking(() => sendDelete(plane.api, crd.metadata.name));
+  await untilGone(plane, crd);
+}
+
+test('undo --history brings all of them back as last written', async () => {
+  await server();
+  const crd = await emptiedInGap(MANY);
+  expect(await undo(crd, '--history')).toMatchObject({ code: 0 });
+  expect(await specsOf(crd)).toEqual(Array(MANY).fill(LAST));
+});
+
+test('the server saves their first states at once, and the delete waits for the last', {
+  timeout: 300_000,
+}, async () => {
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig });
+  const crd = await emptiedInGap(MANY);
+  const searches = gate();
+  relay.before = (url) => isSearch(url) && searches;
+  const denial = async () => expectDenied(await deleteCrd(plane, crd), 'snapshot-failed');
+  await denial();
+  await eventually(
+    () => savedSpecs(plane, crd).then(Object.values),
+    (it) => it.toEqual(Array(MANY).fill(FIRST)),
+  );
+  expect(await denial()).toContain('still being made (searching the history, 0 of 510 objects), try again');
+
+  searches.open();
+  await deleteOnceSaved(crd);
+  expect(await undo(crd)).toMatchObject({ code: 0 });
+  expect(await specsOf(crd)).toEqual(Array(MANY).fill(LAST));
+});
+
+test('the search ends when etcd has forgotten the gap, and the first states are kept', async () => {
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig });
+  const crd = await emptiedInGap(100);
+  let searches = 0;
+  // A watch cache may go on serving a compacted revision, so the relay answers as etcd would.
+  relay.fault = (url) => isSearch(url) && ++searches && { code: 410, message: 'The resourceVersion is too old' };
+  await deleteOnceSaved(crd);
+  expect(searches).toBeGreaterThan(0);
+  expect(searches).toBeLessThan(100);
+  expect(Object.values(await savedSpecs(plane, crd))).toEqual(Array(100).fill(FIRST));
+});
