@@ -1,5 +1,5 @@
 import type { Crd, Json, Schema } from '../kube/types.ts';
-import { nodesOf } from './structure.ts';
+import { childrenOf, nodesOf, withChildren } from './structure.ts';
 import { BOUNDS_MUST_FIT_SINCE, fitsRange, unfitKeyword } from './unfit-bounds.ts';
 
 // Older API servers accept these formats in a schema and ignore them.
@@ -35,16 +35,31 @@ export function fitsEnforcedFormat({ enforcedFormat = '' }: Schema, value: Json)
   return LATE_FORMATS.get(enforcedFormat)?.accepts(value) ?? true;
 }
 
-/** The CRD with `enforcedFormat` and `refusesNumbers` on each node to which they apply in this release of Kubernetes. */
+/**
+ * The CRD with `enforcedFormat` and `refusesNumbers` on each node to which they apply in this release of Kubernetes.
+ * A schema may take most of the scan thread's heap, so only those nodes and their ancestors are copied.
+ */
 export function withEnforcedFormats(crd: Crd, kubernetes: number): Crd {
   if ([...LATE_FORMATS.values()].every(({ since }) => kubernetes < since)) return crd;
-  const versions = structuredClone(crd.spec.versions);
-  for (const node of nodesOf(versions)) {
-    const format = LATE_FORMATS.get(node.format ?? '');
-    if (format && kubernetes >= format.since && (node.type ?? 'string') === format.type) {
-      node.enforcedFormat = node.format;
+  const copies = new Map<Schema, Schema>();
+  const marked = (node: Schema): Schema => copies.get(node) ?? node;
+  // In this order, a node comes after its children.
+  for (const node of nodesOf(crd.spec.versions).reverse()) {
+    const marks = marksOf(node, kubernetes);
+    if (marks || childrenOf(node).some((child) => copies.has(child))) {
+      copies.set(node, Object.assign(withChildren(node, marked), marks));
     }
-    if (kubernetes >= BOUNDS_MUST_FIT_SINCE && unfitKeyword(node)) node.refusesNumbers = true;
   }
+  const versions = crd.spec.versions.map((version) => {
+    const root = version.schema?.openAPIV3Schema;
+    return root ? { ...version, schema: { openAPIV3Schema: marked(root) } } : version;
+  });
   return { ...crd, spec: { ...crd.spec, versions } };
+}
+
+function marksOf(node: Schema, kubernetes: number): Schema | undefined {
+  const format = LATE_FORMATS.get(node.format ?? '');
+  const isEnforced = format && kubernetes >= format.since && (node.type ?? 'string') === format.type;
+  const marks = isEnforced ? { enforcedFormat: node.format } : undefined;
+  return kubernetes >= BOUNDS_MUST_FIT_SINCE && unfitKeyword(node) ? { ...marks, refusesNumbers: true } : marks;
 }

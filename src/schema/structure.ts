@@ -23,11 +23,26 @@ export function schemaAt(crd: Crd, version: string): Schema {
 /** Every node of the versions' schemas, with those inside `allOf` and its kin. */
 export function nodesOf(versions: CrdVersion[]): Schema[] {
   const nodes = versions.flatMap(({ schema }) => schema?.openAPIV3Schema ?? []);
-  for (const { properties = {}, items, additionalProperties, allOf = [], anyOf = [], oneOf = [], not } of nodes) {
-    const children = [...Object.values(properties), items, additionalProperties, ...allOf, ...anyOf, ...oneOf, not];
-    for (const child of children) if (typeof child === 'object') nodes.push(child);
-  }
+  for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child);
   return nodes;
+}
+
+export function childrenOf(node: Schema): Schema[] {
+  const { properties = {}, items, additionalProperties, allOf = [], anyOf = [], oneOf = [], not } = node;
+  const children = [...Object.values(properties), items, additionalProperties, ...allOf, ...anyOf, ...oneOf, not];
+  return children.filter((child) => typeof child === 'object');
+}
+
+/** A copy of the node, with what `replace` gives for each of its children. */
+export function withChildren(node: Schema, replace: (child: Schema) => Schema): Schema {
+  const copy = { ...node };
+  const fields = Object.entries(node.properties ?? {}).map(([name, field]) => [name, replace(field)]);
+  if (node.properties) copy.properties = Object.fromEntries(fields);
+  for (const key of ['items', 'additionalProperties', 'not'] as const) {
+    if (typeof node[key] === 'object') copy[key] = replace(node[key]);
+  }
+  for (const key of ['allOf', 'anyOf', 'oneOf'] as const) if (node[key]) copy[key] = node[key].map(replace);
+  return copy;
 }
 
 function keepingUnknown(schema: Schema): Schema {
