@@ -10,6 +10,7 @@ import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import {
   deleteObject,
+  inMode,
   restartWatchCache,
   savedSpecs,
   shortcutsFor,
@@ -26,8 +27,8 @@ const [FIRST, LAST] = [{ disk: '1Gi' }, { disk: '500Gi' }];
 const isSearch = (url) => /widgets\?fieldSelector=metadata\.name/.test(url);
 
 /** A CRD whose objects were all edited and then deleted, which only etcd still knows. */
-async function emptiedInGap(count) {
-  const crd = await withObjects(plane, count, () => ({ spec: FIRST }));
+async function emptiedInGap(count, manifest) {
+  const crd = await withObjects(plane, count, () => ({ spec: FIRST }), manifest);
   const names = Array.from({ length: count }, (_, n) => `w${n}`);
   await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
   await pMap(names, (name) => edit(crd, name, { spec: LAST }), { concurrency: 8 });
@@ -68,6 +69,21 @@ test('the server saves their first states at once, and the delete waits for the 
   await deleteOnceSaved(crd);
   expect(await undo(crd)).toMatchObject({ code: 0 });
   expect(await specsOf(crd)).toEqual(Array(MANY).fill(LAST));
+});
+
+test('in warn mode the delete does not wait for the search, and the objects are still saved', async () => {
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig });
+  const crd = await emptiedInGap(2, inMode('warn'));
+  const searches = gate();
+  relay.before = (url) => isSearch(url) && searches;
+  expect(await deleteCrd(plane, crd)).toMatchObject({ code: 0, stderr: expect.stringContaining('[snapshot-failed]') });
+  await untilGone(plane, crd);
+  searches.open();
+  await eventually(
+    () => savedSpecs(plane, crd).then(Object.keys),
+    (it) => it.toHaveLength(2),
+  );
 });
 
 test('the search ends when etcd has forgotten the gap, and the first states are kept', async () => {
