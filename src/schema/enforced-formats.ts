@@ -1,5 +1,6 @@
 import type { Crd, Json, Schema } from '../kube/types.ts';
-import { childrenOf, nodesOf, withChildren } from './structure.ts';
+import { withChildren, withRoot } from './rewrite.ts';
+import { childrenOf, nodesOf } from './structure.ts';
 import { BOUNDS_MUST_FIT_SINCE, fitsRange, unfitKeyword } from './unfit-bounds.ts';
 
 // Older API servers accept these formats in a schema and ignore them.
@@ -50,10 +51,7 @@ export function withEnforcedFormats(crd: Crd, kubernetes: number): Crd {
       copies.set(node, Object.assign(withChildren(node, marked), marks));
     }
   }
-  const versions = crd.spec.versions.map((version) => {
-    const root = version.schema?.openAPIV3Schema;
-    return root ? { ...version, schema: { openAPIV3Schema: marked(root) } } : version;
-  });
+  const versions = crd.spec.versions.map((version) => withRoot(version, marked));
   return { ...crd, spec: { ...crd.spec, versions } };
 }
 

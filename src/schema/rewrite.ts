@@ -16,6 +16,23 @@ export function rewriteSchema(schema: Schema, rewrite: Rewrite): Schema {
 }
 
 export function rewriteVersion(version: CrdVersion, rewrite: Rewrite): CrdVersion {
-  const schema = version.schema?.openAPIV3Schema;
-  return schema ? { ...version, schema: { openAPIV3Schema: rewriteSchema(schema, rewrite) } } : version;
+  return withRoot(version, (root) => rewriteSchema(root, rewrite));
+}
+
+/** The version with what `replace` gives for its schema, if it has one. */
+export function withRoot(version: CrdVersion, replace: (root: Schema) => Schema): CrdVersion {
+  const root = version.schema?.openAPIV3Schema;
+  return root ? { ...version, schema: { openAPIV3Schema: replace(root) } } : version;
+}
+
+/** A copy of the node, with what `replace` gives for each of its children, those in `allOf` and its kin too. */
+export function withChildren(node: Schema, replace: (child: Schema) => Schema): Schema {
+  const copy = { ...node };
+  const fields = Object.entries(node.properties ?? {}).map(([name, field]) => [name, replace(field)]);
+  if (node.properties) copy.properties = Object.fromEntries(fields);
+  for (const key of ['items', 'additionalProperties', 'not'] as const) {
+    if (typeof node[key] === 'object') copy[key] = replace(node[key]);
+  }
+  for (const key of ['allOf', 'anyOf', 'oneOf'] as const) if (node[key]) copy[key] = node[key].map(replace);
+  return copy;
 }

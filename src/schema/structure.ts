@@ -33,18 +33,6 @@ export function childrenOf(node: Schema): Schema[] {
   return children.filter((child) => typeof child === 'object');
 }
 
-/** A copy of the node, with what `replace` gives for each of its children. */
-export function withChildren(node: Schema, replace: (child: Schema) => Schema): Schema {
-  const copy = { ...node };
-  const fields = Object.entries(node.properties ?? {}).map(([name, field]) => [name, replace(field)]);
-  if (node.properties) copy.properties = Object.fromEntries(fields);
-  for (const key of ['items', 'additionalProperties', 'not'] as const) {
-    if (typeof node[key] === 'object') copy[key] = replace(node[key]);
-  }
-  for (const key of ['allOf', 'anyOf', 'oneOf'] as const) if (node[key]) copy[key] = node[key].map(replace);
-  return copy;
-}
-
 function keepingUnknown(schema: Schema): Schema {
   return { ...schema, 'x-kubernetes-preserve-unknown-fields': true };
 }
