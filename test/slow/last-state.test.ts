@@ -1,12 +1,11 @@
 // Which state of a lost object comes back, where the history has a gap or several objects had its name.
 import { expect, test } from 'vitest';
-import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
-import { currentRevision } from '../../src/cluster/revision.ts';
 import { createCrd, createObject, listObjects, mergePatch, objectPath } from '../support/cluster.ts';
 import { FREE_FORM, objectOf, version, widgets } from '../support/crds.ts';
 import { useGuard } from '../support/guard.ts';
 import { createCore, ownedBy, WITH_STATUS } from '../support/owners.ts';
 import {
+  compactEtcd,
   connectAs,
   contentsOf,
   deleteObject,
@@ -36,7 +35,7 @@ test.for(SOURCES)('objects that the watch cache has forgotten come back from %s 
   for (const name of ['edited', 'same', 'stays']) await createObject(plane, crd, objectOf(crd, name, { spec: {} }));
   await createObject(plane, crd, objectOf(crd, 'torn-down', { metadata: held, spec: {} }));
   // The history now begins before the edits, as it does on any cluster of some age.
-  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await compactEtcd(plane);
   for (const name of ['edited', 'torn-down']) {
     await edit(crd, name, { spec: { disk: '500Gi' } });
     await edit(crd, name, { status: { volume: 'vol-17' } }, 'status');

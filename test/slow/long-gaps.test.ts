@@ -1,14 +1,13 @@
 // So many objects went in a gap of the history that the search for their last states outlasts a request.
 import pMap from 'p-map';
 import { expect, test } from 'vitest';
-import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
-import { currentRevision } from '../../src/cluster/revision.ts';
 import { useControlPlane } from '../support/cluster.ts';
 import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import {
+  compactEtcd,
   deleteObject,
   inMode,
   restartWatchCache,
@@ -30,7 +29,7 @@ const isSearch = (url) => /widgets\?fieldSelector=metadata\.name/.test(url);
 async function emptiedInGap(count, manifest) {
   const crd = await withObjects(plane, count, () => ({ spec: FIRST }), manifest);
   const names = Array.from({ length: count }, (_, n) => `w${n}`);
-  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await compactEtcd(plane);
   await pMap(names, (name) => edit(crd, name, { spec: LAST }), { concurrency: 8 });
   await pMap(names, (name) => deleteObject(plane.api, crd, name), { concurrency: 8 });
   await restartWatchCache(plane, crd);

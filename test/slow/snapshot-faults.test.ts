@@ -1,5 +1,4 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { MERGE_PATCH } from '../../src/client/api.ts';
 import { ifFound } from '../../src/client/errors.ts';
@@ -7,7 +6,6 @@ import { collectionPath, crdPath } from '../../src/client/paths.ts';
 import { poll } from '../../src/client/poll.ts';
 import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
-import { currentRevision } from '../../src/cluster/revision.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
 import { createObject, getCrd, mergePatch, objectPath, useControlPlane } from '../support/cluster.ts';
 import { object, objectOf, version } from '../support/crds.ts';
@@ -15,6 +13,7 @@ import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import { post, reviewOf } from '../support/reviews.ts';
 import {
+  compactEtcd,
   connectAs,
   contentsOf,
   deleteObject,
@@ -195,7 +194,7 @@ test('a snapshot that meets a compaction denies with "try again"', async () => {
   relay.fault = (url) => isCopyPage(url) && { code: 410, message: 'The provided continue parameter is too old' };
   expect(expectDenied(await deleteCrd(plane, crd), 'snapshot-failed')).toMatch(/compacted meanwhile, try again/);
   relay.fault = undefined;
-  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await compactEtcd(plane);
   await retryWhileChecking(() => sendDelete(plane.api, crd.metadata.name));
   expect(Object.keys(await savedSpecs(plane, crd))).toHaveLength(120);
 });
@@ -283,7 +282,7 @@ test('what goes while no server runs is saved by the next, and the hold stays in
 test('objects that the watch cache has forgotten are read from etcd', async () => {
   const crd = crds.forgotten;
   // With this, the oldest revision that etcd has is one at which the objects exist, as on any cluster of some age.
-  await callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
+  await compactEtcd(plane);
   await server();
   await deleteObjects(crd);
   await restartWatchCache(plane, crd);

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
+import { callEtcd } from '../../scripts/control-plane/etcd-client.ts';
 import { must, waitFor } from '../../scripts/control-plane/process.ts';
 import { connect } from '../../src/client/api.ts';
 import { collectionPath, subPath } from '../../src/client/paths.ts';
 import { findCrd } from '../../src/cluster/crds.ts';
+import { currentRevision } from '../../src/cluster/revision.ts';
 import { readObjects } from '../../src/recovery/copy/open.ts';
 import { listHolds } from '../../src/recovery/holds/holds.ts';
 import { listSnapshots } from '../../src/recovery/snapshots/list.ts';
@@ -109,6 +111,10 @@ export const connectAs = (plane, user) =>
 
 export const deleteObject = (api, crd, name, query = {}) =>
   api.text({ method: 'DELETE', path: objectPath(crd, objectOf(crd, name)), query });
+
+/** Makes etcd forget every revision before the present one. */
+export const compactEtcd = async (plane) =>
+  callEtcd(plane, 'compaction', { revision: await currentRevision(plane.api) });
 
 /** Changes the spec of a free-form CRD, and waits until its watch cache has forgotten the earlier writes. */
 export async function restartWatchCache(plane, crd) {
