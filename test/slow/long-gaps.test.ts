@@ -3,12 +3,14 @@ import pMap from 'p-map';
 import { expect, test } from 'vitest';
 import { deleteCrd as sendDelete } from '../../src/cluster/crds.ts';
 import { retryWhileChecking } from '../../src/cluster/failures.ts';
-import { useControlPlane } from '../support/cluster.ts';
+import { createObject, useControlPlane } from '../support/cluster.ts';
+import { objectOf } from '../support/crds.ts';
 import { gate } from '../support/gate.ts';
 import { useReplicas } from '../support/replicas.ts';
 import {
   compactEtcd,
   deleteObject,
+  holdOf,
   inMode,
   restartWatchCache,
   savedSpecs,
@@ -83,6 +85,23 @@ test('in warn mode the delete does not wait for the search, and the objects are 
     () => savedSpecs(plane, crd).then(Object.keys),
     (it) => it.toHaveLength(2),
   );
+});
+
+test('the hold on a caller ends on time, while that on dependents waits for the search', async () => {
+  const relay = await relayed();
+  await server({ kubeconfig: relay.kubeconfig, args: ['--hold-duration=2s'] });
+  const crd = await emptiedInGap(2);
+  await createObject(plane, crd, objectOf(crd, 'living'));
+  const searches = gate();
+  relay.before = (url) => isSearch(url) && searches;
+  // The second try comes when the first one's hold already waits for the search.
+  for (const _ of [1, 2]) {
+    expectDenied(await deleteCrd(plane, crd));
+    await expect.poll(() => holdOf(plane, crd)).toMatchObject({ callers: [], deleting: { dependents: 'keep' } });
+  }
+  searches.open();
+  await expect.poll(() => holdOf(plane, crd)).toHaveProperty('lost');
+  expect(await savedSpecs(plane, crd)).toEqual({ w0: LAST, w1: LAST });
 });
 
 test('the search ends when etcd has forgotten the gap, and the first states are kept', async () => {

@@ -1,12 +1,12 @@
 /**
- * Every replica follows the holds, and runs a `OpenDeletion` for each delete that has been tried in the last minute, so
+ * Every replica follows the holds, and runs an `OpenDeletion` for each delete that has been tried in the last minute, so
  * nothing depends on the replica that answered. When the CRD has gone or the minute is over, any of them works out
  * whether objects were lost, and ends the hold or makes it last. Start at `tries.ts`.
  */
 import type { Logger } from 'pino';
 import { pause } from '../../client/poll.ts';
 import { type RoundOutcome, reconcileForever } from '../../client/reconcile.ts';
-import type { Deleting, Hold } from '../../recovery/holds/format.ts';
+import type { Deleting } from '../../recovery/holds/format.ts';
 import type { KnownCrds } from '../known-crds.ts';
 import { causeOf, type SnapshotStore } from '../snapshots/store.ts';
 import type { HoldsAccount } from './account.ts';
@@ -29,7 +29,7 @@ export class Deletions {
   readonly #options: DeletionsOptions;
   /** By the CRD's uid. */
   readonly #running = new Map<string | undefined, OpenDeletion>();
-  /** The CRDs whose holds are being looked at. */
+  /** The parts of holds that are being ended, as `CRD/PART`. */
   readonly #ending = new Set<string>();
 
   constructor(options: DeletionsOptions) {
@@ -90,12 +90,11 @@ export class Deletions {
   #reconcile(): RoundOutcome {
     const holds = this.#options.account.holds ?? [];
     const wasBusy = this.#ending.size > 0;
-    for (const hold of holds) {
-      const deletion = hold.deleting && this.#standBy(hold.crd, hold.deleting);
-      if (this.#ending.has(hold.crd)) continue;
-      this.#ending.add(hold.crd);
-      // Not awaited, so that one CRD whose objects are slow to read keeps no other hold from ending.
-      void this.#endWhatIsOver(hold, deletion).finally(() => this.#ending.delete(hold.crd));
+    // Nothing is awaited, so objects that are slow to read hold up neither other CRDs nor their own CRD's callers.
+    for (const { crd, callers, deleting } of holds) {
+      if (callers.some(isOver)) void this.#end(crd, 'callers', () => this.#dropExpiredCallers(crd));
+      const deletion = deleting && this.#standBy(crd, deleting);
+      if (deletion) void this.#end(crd, 'deleting', () => this.#settleIfOver(deletion, deleting));
     }
     const losses = new Set(holds.map(({ deleting }) => deleting?.loss));
     for (const [uid, deletion] of this.#running) {
@@ -121,27 +120,37 @@ export class Deletions {
     return deletion;
   }
 
-  async #endWhatIsOver({ crd, callers, deleting }: Hold, deletion?: OpenDeletion): Promise<void> {
-    const { account, crds, log, signal } = this.#options;
+  /** Does nothing while an earlier round is still at work on this part of the hold. */
+  async #end(crd: string, part: 'callers' | 'deleting', work: () => Promise<void>): Promise<void> {
+    const { log, signal } = this.#options;
+    const key = `${crd}/${part}`;
+    if (this.#ending.has(key)) return;
+    this.#ending.add(key);
     try {
-      if (callers.some(isOver)) {
-        await account.change(crd, (hold) => {
-          hold.callers = hold.callers.filter((caller) => !isOver(caller));
-        });
-      }
-      if (!deletion || !deleting) return;
-      const seemsGone = crds.uids !== undefined && crds.uids.get(crd) !== deleting.uid;
-      if (!isOver(deleting) && !seemsGone) return;
-      await deletion.saveNow();
-      const lost = await deletion.lostObjects(signal);
-      if (!isOver(deleting) && !lost?.isCrdGone) return;
-      await account.change(crd, (hold) => {
-        const isSame = hold.deleting?.loss === deleting.loss && hold.deleting.until === deleting.until;
-        if (isSame) settle(hold, lost, this.#options);
-      });
+      await work();
     } catch (error) {
       log.warn({ crd, problem: causeOf(error) }, 'a hold cannot be ended');
       await pause(RETRY_MS, signal);
     }
+    this.#ending.delete(key);
+  }
+
+  #dropExpiredCallers(crd: string): Promise<void> {
+    return this.#options.account.change(crd, (hold) => {
+      hold.callers = hold.callers.filter((caller) => !isOver(caller));
+    });
+  }
+
+  async #settleIfOver(deletion: OpenDeletion, deleting: Deleting): Promise<void> {
+    const { account, crds, signal } = this.#options;
+    const seemsGone = crds.uids !== undefined && crds.uids.get(deletion.crd) !== deleting.uid;
+    if (!isOver(deleting) && !seemsGone) return;
+    await deletion.saveNow();
+    const lost = await deletion.lostObjects(signal);
+    if (!isOver(deleting) && !lost?.isCrdGone) return;
+    await account.change(deletion.crd, (hold) => {
+      const isSame = hold.deleting?.loss === deleting.loss && hold.deleting.until === deleting.until;
+      if (isSame) settle(hold, lost, this.#options);
+    });
   }
 }
