@@ -1,6 +1,7 @@
 import { findVersion, storageVersion, usesConversionWebhook } from '../../kube/crd.ts';
 import { jsonEqual, own } from '../../kube/json.ts';
 import type { Crd, CrdSpec, CrdVersion, Schema } from '../../kube/types.ts';
+import { withRoot } from '../../schema/rewrite.ts';
 import { keptItems, keptOthers, mapValues, RESOURCE_FIELDS } from '../../schema/structure.ts';
 import { creatableSpec } from '../restore/legacy.ts';
 
@@ -22,9 +23,8 @@ export function oldSpec(saved: Crd, live: Crd): CrdSpec {
   // With no webhook, a write through a version erases the stored fields that it lacks.
   const erasesNothing = (version: CrdVersion): CrdVersion => {
     const isNewlyServed = version.served && !findVersion(saved, version.name)?.served;
-    const schema = schemaOf(version);
-    if (!isNewlyServed || !schema || conversion?.strategy === 'Webhook') return version;
-    return { ...version, schema: { openAPIV3Schema: widenRoot(schema, schemaOf(stored)) } };
+    if (!isNewlyServed || conversion?.strategy === 'Webhook') return version;
+    return withRoot(version, (root) => widenRoot(root, schemaOf(stored)));
   };
   const all = [...old, ...added.map((version) => ({ ...version, storage: false }))];
   return { ...live.spec, versions: all.map(erasesNothing), conversion };
@@ -39,10 +39,8 @@ export function widenedSpec(spec: CrdSpec, live: Crd): CrdSpec {
   const versions = spec.versions.map((version) => {
     const passesStoredFields = (version.storage || version.served) && spec.conversion?.strategy !== 'Webhook';
     const names = [version.name, ...(passesStoredFields ? [storageVersion(live)] : [])];
-    const old = schemaOf(version);
-    if (!old) return version;
-    const openAPIV3Schema = names.reduce((schema, name) => widenRoot(schema, schemaOf(findVersion(live, name))), old);
-    return { ...version, schema: { openAPIV3Schema } };
+    const liveRoots = names.map((name) => schemaOf(findVersion(live, name)));
+    return withRoot(version, (root) => liveRoots.reduce(widenRoot, root));
   });
   return { ...spec, versions };
 }
